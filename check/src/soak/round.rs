@@ -36,8 +36,13 @@ pub(super) fn run(options: &Options, pulse: &Pulse) -> Verdict<Done> {
     let config = (setup.change)(Config::new().with_backend(options.backend).with_host_devices(3))
         .with_log(LogLevel::Warn)
         .with_log_sink(move |_, line| lock(&sink).push(line.to_owned()));
-    // A tiny ring takes thousands of steps for a megabyte.
-    let room = if setup.name.contains("tiny") { 64 * KIB } else { 4 * MIB };
+    // For a megabyte, a tiny ring takes thousands of steps. With no kernels it can take a driver
+    // call for each element, and so long that it would pass for a hang.
+    let room = match setup.name {
+        name if name.contains("tiny") => 64 * KIB,
+        name if name.contains("without_kernels") => 256 * KIB,
+        _ => 4 * MIB,
+    };
 
     let mut done = Done::default();
     let halves = || {
