@@ -13,6 +13,12 @@ const SLACK: Footprint =
 /// With fewer rounds than this in each quarter, one round's noise would decide.
 const LEAST_ROUNDS: usize = 5;
 
+/// NVIDIA's driver sets this much of the device aside for managed memory, gives it back as it is used
+/// and freed, and then takes as much again. So the device's figure is a sawtooth, whose floor counts.
+const RESERVE_BYTES: usize = 128 * MIB;
+/// The reserve lasts about 20 rounds. A quarter with fewer than this may miss the floor.
+const FLOOR_ROUNDS: usize = 40;
+
 /// What a process holds. A figure that the system does not give is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Footprint {
@@ -71,50 +77,62 @@ impl Footprint {
             threads: figure("Threads:").unwrap_or(0),
         })
     }
-
-    /// Says what has grown by more than noise can explain.
-    pub(super) fn growth_since(&self, early: &Self) -> Option<String> {
-        let figures = |it: &Self| [it.heap_bytes, it.resident_bytes, it.device_bytes, it.threads];
-        let names =
-            ["bytes of heap", "bytes of resident memory", "bytes of device memory", "threads"];
-        let [early, late, slack] = [early, self, &SLACK].map(figures);
-        let grown = (0..names.len()).find(|&i| late[i] > early[i] + slack[i])?;
-        Some(format!("the process grew from {} to {} {}", early[grown], late[grown], names[grown]))
-    }
 }
 
-/// The medians of the second quarter and of the last. The first quarter warms up.
+/// Says what has grown over these rounds by more than noise can explain.
+pub(super) fn growth(footprints: &[Footprint]) -> Option<String> {
+    let [early, late] = trend(footprints)?;
+    let saws = !footprints.is_sorted_by_key(|it| it.device_bytes);
+    let reserve = if saws && footprints.len() / 4 < FLOOR_ROUNDS { RESERVE_BYTES } else { 0 };
+    let slack = Footprint { device_bytes: SLACK.device_bytes + reserve, ..SLACK };
+    let figures = |it: Footprint| [it.heap_bytes, it.resident_bytes, it.device_bytes, it.threads];
+    let names = ["bytes of heap", "bytes of resident memory", "bytes of device memory", "threads"];
+    let [early, late, slack] = [early, late, slack].map(figures);
+    let grown = (0..names.len()).find(|&i| late[i] > early[i] + slack[i])?;
+    Some(format!("the process grew from {} to {} {}", early[grown], late[grown], names[grown]))
+}
+
+/// The medians of the second quarter and of the last, and for the device their floors. The first
+/// quarter warms up.
 pub(super) fn trend(footprints: &[Footprint]) -> Option<[Footprint; 2]> {
     let quarter = footprints.len() / 4;
-    let medians = |start: usize| {
-        let median = |figure: fn(&Footprint) -> usize| {
+    let typical = |start: usize| {
+        let ranked = |rank: usize, figure: fn(&Footprint) -> usize| {
             let mut figures = Vec::from_iter(footprints[start..][..quarter].iter().map(figure));
-            *figures.select_nth_unstable(quarter / 2).1
+            *figures.select_nth_unstable(rank).1
         };
         Footprint {
-            heap_bytes: median(|it| it.heap_bytes),
-            resident_bytes: median(|it| it.resident_bytes),
-            device_bytes: median(|it| it.device_bytes),
-            threads: median(|it| it.threads),
+            heap_bytes: ranked(quarter / 2, |it| it.heap_bytes),
+            resident_bytes: ranked(quarter / 2, |it| it.resident_bytes),
+            device_bytes: ranked(0, |it| it.device_bytes),
+            threads: ranked(quarter / 2, |it| it.threads),
         }
     };
-    (quarter >= LEAST_ROUNDS).then(|| [quarter, footprints.len() - quarter].map(medians))
+    (quarter >= LEAST_ROUNDS).then(|| [quarter, footprints.len() - quarter].map(typical))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The verdict on 100 rounds, each with this many MiB of each memory and this many threads.
-    fn growth(figures: impl Fn(usize) -> [usize; 4]) -> Option<String> {
+    /// The verdict on these rounds, each with this many MiB of each memory and this many threads.
+    fn growth_over(rounds: usize, figures: impl Fn(usize) -> [usize; 4]) -> Option<String> {
         let footprint = |[heap, resident, device, threads]: [usize; 4]| Footprint {
             heap_bytes: heap * MIB,
             resident_bytes: resident * MIB,
             device_bytes: device * MIB,
             threads,
         };
-        let [early, late] = trend(&Vec::from_iter((0..100).map(figures).map(footprint))).unwrap();
-        late.growth_since(&early)
+        super::growth(&Vec::from_iter((0..rounds).map(figures).map(footprint)))
+    }
+
+    fn growth(figures: impl Fn(usize) -> [usize; 4]) -> Option<String> {
+        growth_over(100, figures)
+    }
+
+    /// The device's MiB as an H200 gives them.
+    fn sawtooth(round: usize) -> usize {
+        704 - 6 * round % 128
     }
 
     #[test]
@@ -133,6 +151,21 @@ mod tests {
             growth(|round| [0, 0, 0, round]).unwrap(),
             "the process grew from 37 to 87 threads"
         );
+    }
+
+    #[test]
+    fn the_drivers_reserve_is_no_growth_wherever_the_soak_ends() {
+        for rounds in 1..400 {
+            assert_eq!(growth_over(rounds, |round| [0, 0, sawtooth(round), 1]), None, "{rounds}");
+        }
+    }
+
+    #[test]
+    fn the_drivers_reserve_hides_no_leak_from_a_long_soak() {
+        for rounds in 4 * FLOOR_ROUNDS..400 {
+            let verdict = growth_over(rounds, |round| [0, 0, sawtooth(round) + round / 2, 1]);
+            assert!(verdict.unwrap().ends_with("device memory"));
+        }
     }
 
     #[test]

@@ -64,7 +64,7 @@ impl Tally {
             report(self);
             next.seed = Rng::with_seed(!next.seed).u64(..);
         }
-        match self.trend().and_then(|[early, late]| late.growth_since(&early)) {
+        match footprint::growth(&self.footprints) {
             Some(how) => Err(Failure { seed: options.seed, how }),
             None => Ok(()),
         }
