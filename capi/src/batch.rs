@@ -6,8 +6,8 @@ use std::sync::Arc;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Error, Indices, MAX_RANK, Result};
 use wharf_core::batch::Along;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 use wharf_core::{Request, error};
 
 use crate::arguments::{entries, natural};
@@ -162,7 +162,7 @@ unsafe fn members(count: i64, transfers: *const wharf_transfer) -> Result<Member
 
 /// Defines the four forms of a transfer of many members.
 macro_rules! batches {
-    ($call:ident, $timing:ident, $pointers:ident, $stride:ident, $indexed:ident, $list:ident, $doc:literal) => {
+    ($direction:ident, $mode:ident, $pointers:ident, $stride:ident, $indexed:ident, $list:ident, $doc:literal) => {
         #[doc = $doc]
         ///
         /// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
@@ -188,7 +188,7 @@ macro_rules! batches {
             let validate = || unsafe { by_pointers(size, elem_bytes, (a, lda), (b, ldb)) };
             // SAFETY: the caller vouches for the members.
             submit(stringify!($pointers), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Call::$call, batch, Timing::$timing)
+                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
             })
         }
 
@@ -219,7 +219,7 @@ macro_rules! batches {
                 || Request::matrices((rows, cols, count), elem_bytes, a.cast(), from, b.cast(), to);
             // SAFETY: the caller vouches for both arrays.
             submit(stringify!($stride), validate, queue, |queue, request| unsafe {
-                queue.transfer(Call::$call, request, Timing::$timing)
+                queue.transfer(Direction::$direction, request, Mode::$mode)
             })
         }
 
@@ -259,7 +259,7 @@ macro_rules! batches {
             };
             // SAFETY: the caller vouches for both arrays, and no destination's index repeats.
             submit(stringify!($indexed), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Call::$call, batch, Timing::$timing)
+                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
             })
         }
 
@@ -281,7 +281,7 @@ macro_rules! batches {
             let validate = || batch().map(|batch| (!batch.is_empty()).then_some(batch));
             // SAFETY: the caller vouches for the members.
             submit(stringify!($list), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Call::$call, batch, Timing::$timing)
+                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
             })
         }
     };
@@ -345,16 +345,11 @@ pub unsafe extern "C" fn wharf_list_create(
 /// # Safety
 ///
 /// As for [`wharf_list_run`].
-unsafe fn run(
-    call: &str,
-    list: wharf_list_t,
-    queue: wharf_queue_t,
-    timing: Timing,
-) -> wharf_status {
+unsafe fn run(call: &str, list: wharf_list_t, queue: wharf_queue_t, mode: Mode) -> wharf_status {
     with_session(call, |session| {
         let (list, queue) = (session.lists.get(list)?, session.queue(queue)?);
         // SAFETY: the caller vouches for the members, and preparing has shown them to be apart.
-        unsafe { queue.transfer_batch(Call::Copy, &list, timing) }
+        unsafe { queue.transfer_batch(Direction::Copy, &list, mode) }
     })
 }
 
@@ -366,7 +361,7 @@ unsafe fn run(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wharf_list_run(list: wharf_list_t, queue: wharf_queue_t) -> wharf_status {
     // SAFETY: the caller's contract is the same.
-    unsafe { run("wharf_list_run", list, queue, Timing::Blocking) }
+    unsafe { run("wharf_list_run", list, queue, Mode::Blocking) }
 }
 
 /// Enqueues a prepared list's members.
@@ -380,7 +375,7 @@ pub unsafe extern "C" fn wharf_list_run_async(
     queue: wharf_queue_t,
 ) -> wharf_status {
     // SAFETY: the caller's contract is the same.
-    unsafe { run("wharf_list_run_async", list, queue, Timing::Async) }
+    unsafe { run("wharf_list_run_async", list, queue, Mode::Async) }
 }
 
 /// Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.

@@ -7,8 +7,8 @@ use std::ffi::{c_char, c_void};
 use wharf::Result;
 use wharf_core::error;
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 
 use crate::handles::wharf_queue_t;
 use crate::status::wharf_status;
@@ -73,11 +73,11 @@ pub(crate) fn check(
 /// Defines a blocking and an async entry point for each call, from the parameters before the queue
 /// and the check that they get.
 macro_rules! conversions {
-    ($parameters:tt => $check:expr; $doc:literal, $($call:ident: $blocking:ident, $async:ident;)*) => {$(
-        conversions!(@ $call, Blocking, $blocking, $parameters, $check, $doc);
-        conversions!(@ $call, Async, $async, $parameters, $check, $doc);
+    ($parameters:tt => $check:expr; $doc:literal, $($direction:ident: $blocking:ident, $async:ident;)*) => {$(
+        conversions!(@ $direction, Blocking, $blocking, $parameters, $check, $doc);
+        conversions!(@ $direction, Async, $async, $parameters, $check, $doc);
     )*};
-    (@ $call:ident, $timing:ident, $name:ident, ($($parameters:tt)*), $check:expr, $doc:literal) => {
+    (@ $direction:ident, $mode:ident, $name:ident, ($($parameters:tt)*), $check:expr, $doc:literal) => {
         #[doc = $doc]
         ///
         /// # Safety
@@ -87,7 +87,7 @@ macro_rules! conversions {
         pub unsafe extern "C" fn $name($($parameters)*, queue: wharf_queue_t) -> wharf_status {
             // SAFETY: the caller vouches for both arrays.
             submit(stringify!($name), || $check, queue, |queue, converted| unsafe {
-                queue.convert(Call::$call, Some(converted), Timing::$timing)
+                queue.convert(Direction::$direction, Some(converted), Mode::$mode)
             })
         }
     };

@@ -5,10 +5,10 @@ use std::ffi::c_void;
 use wharf::Result;
 use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
 use wharf_core::error;
+use wharf_core::layout::Side;
 use wharf_core::matrix::Stored;
-use wharf_core::plan::Timing;
-use wharf_core::shape::Side;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 
 use crate::arguments::{entries, natural, required};
 use crate::conversion::stored;
@@ -36,7 +36,7 @@ impl Dealing {
     /// # Safety
     ///
     /// As for `wharf_set_cyclic`.
-    unsafe fn run(&self, call: Call, timing: Timing) -> Result<()> {
+    unsafe fn run(&self, direction: Direction, mode: Mode) -> Result<()> {
         let Self { size: size @ (rows, cols), elem_bytes, blocks, grid, whole, .. } = *self;
         if rows == 0 || cols == 0 {
             return Ok(());
@@ -52,7 +52,7 @@ impl Dealing {
                 entries("queues", self.queues, count)?,
             )
         };
-        let side = if call == Call::Set { Side::Src } else { Side::Dst };
+        let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
         let shares = locals.iter().zip(ldl).enumerate().map(|(device, (&start, &ld))| {
             let local = Stored { names: ["an entry of local", "an entry of ldl"], start, ld };
             distribution.share(device, size, elem_bytes, side, [whole, local])
@@ -63,13 +63,13 @@ impl Dealing {
         let queues = queues.iter().map(|&queue| session.queue(queue));
         let grid = DeviceGrid::new(distribution, &queues.collect::<Result<Vec<_>>>()?)?;
         // SAFETY: the caller vouches for the matrices.
-        unsafe { grid.transfer(call, &shares, timing) }
+        unsafe { grid.transfer(direction, &shares, mode) }
     }
 }
 
-/// Defines both directions for one timing.
+/// Defines both directions for one mode.
 macro_rules! cyclic {
-    ($timing:ident, $set:ident, $get:ident, $doc:literal) => {
+    ($mode:ident, $set:ident, $get:ident, $doc:literal) => {
         /// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
         /// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
         /// dimension at that index. A grid of one row deals whole columns, and one of one column
@@ -100,7 +100,7 @@ macro_rules! cyclic {
             let (whole, locals) = (stored!(a, lda), local.cast());
             let dealing = Dealing { size, elem_bytes, blocks, grid, whole, locals, ldl, queues };
             // SAFETY: the caller's contract is the same.
-            guard(stringify!($set), || unsafe { dealing.run(Call::Set, Timing::$timing) })
+            guard(stringify!($set), || unsafe { dealing.run(Direction::Set, Mode::$mode) })
         }
 
         /// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
@@ -129,7 +129,7 @@ macro_rules! cyclic {
             let (whole, locals) = (stored!(a, lda), local.cast());
             let dealing = Dealing { size, elem_bytes, blocks, grid, whole, locals, ldl, queues };
             // SAFETY: the caller's contract is the same.
-            guard(stringify!($get), || unsafe { dealing.run(Call::Get, Timing::$timing) })
+            guard(stringify!($get), || unsafe { dealing.run(Direction::Get, Mode::$mode) })
         }
     };
 }

@@ -6,8 +6,8 @@ use std::ffi::c_void;
 use wharf::Result;
 use wharf_core::dlpack::{Layout, Tensor};
 use wharf_core::error;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 
 use crate::handles::wharf_queue_t;
 use crate::status::wharf_status;
@@ -42,7 +42,7 @@ unsafe fn copy(
     call: &str,
     [src, dst]: [(*const c_void, i32); 2],
     queue: wharf_queue_t,
-    timing: Timing,
+    mode: Mode,
 ) -> wharf_status {
     let validate = || {
         // SAFETY: the caller vouches for both structs.
@@ -52,7 +52,7 @@ unsafe fn copy(
     submit(call, validate, queue, |queue, (request, sides)| {
         sides.iter().try_for_each(|side| side.check_driver(queue.device().backend().vendor()))?;
         // SAFETY: the caller vouches for both arrays.
-        unsafe { queue.transfer(Call::Copy, request, timing) }
+        unsafe { queue.transfer(Direction::Copy, request, mode) }
     })
 }
 
@@ -73,9 +73,7 @@ pub unsafe extern "C" fn wharf_copy_dlpack(
     queue: wharf_queue_t,
 ) -> wharf_status {
     // SAFETY: the caller's contract is the same.
-    unsafe {
-        copy("wharf_copy_dlpack", [(src, src_kind), (dst, dst_kind)], queue, Timing::Blocking)
-    }
+    unsafe { copy("wharf_copy_dlpack", [(src, src_kind), (dst, dst_kind)], queue, Mode::Blocking) }
 }
 
 /// Enqueues that copy. It does not wait, even for pageable memory.
@@ -93,6 +91,6 @@ pub unsafe extern "C" fn wharf_copy_dlpack_async(
 ) -> wharf_status {
     // SAFETY: the caller's contract is the same.
     unsafe {
-        copy("wharf_copy_dlpack_async", [(src, src_kind), (dst, dst_kind)], queue, Timing::Async)
+        copy("wharf_copy_dlpack_async", [(src, src_kind), (dst, dst_kind)], queue, Mode::Async)
     }
 }

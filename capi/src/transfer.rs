@@ -4,8 +4,8 @@ use std::ffi::c_void;
 
 use wharf::{MAX_RANK, Queue, Result};
 use wharf_core::Request;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 
 use crate::handles::wharf_queue_t;
 use crate::session::Session;
@@ -35,7 +35,7 @@ fn on_queue(queue: wharf_queue_t, run: &dyn Fn(&Queue) -> Result<()>) -> Result<
 
 /// Defines the vector, matrix and strided forms of a transfer.
 macro_rules! transfers {
-    ($call:ident, $timing:ident, $vector:ident, $matrix:ident, $strided:ident, $doc:literal) => {
+    ($direction:ident, $mode:ident, $vector:ident, $matrix:ident, $strided:ident, $doc:literal) => {
         #[doc = $doc]
         ///
         /// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
@@ -56,7 +56,7 @@ macro_rules! transfers {
             let validate = || Request::vector(n, elem_bytes, x.cast(), incx, y.cast(), incy);
             // SAFETY: the caller vouches for both arrays.
             submit(stringify!($vector), validate, queue, |queue, request| unsafe {
-                queue.transfer(Call::$call, request, Timing::$timing)
+                queue.transfer(Direction::$direction, request, Mode::$mode)
             })
         }
 
@@ -82,7 +82,7 @@ macro_rules! transfers {
                 || Request::matrix((rows, cols), elem_bytes, a.cast(), lda, b.cast(), ldb);
             // SAFETY: the caller vouches for both arrays.
             submit(stringify!($matrix), validate, queue, |queue, request| unsafe {
-                queue.transfer(Call::$call, request, Timing::$timing)
+                queue.transfer(Direction::$direction, request, Mode::$mode)
             })
         }
 
@@ -112,7 +112,7 @@ macro_rules! transfers {
             };
             // SAFETY: the caller vouches for both arrays.
             submit(stringify!($strided), validate, queue, |queue, request| unsafe {
-                queue.transfer(Call::$call, request, Timing::$timing)
+                queue.transfer(Direction::$direction, request, Mode::$mode)
             })
         }
     };
@@ -146,7 +146,7 @@ transfers! {
 /// Defines the vector, matrix and strided forms of a fill. Each is validated as a transfer whose
 /// source has a layout that breaks no rule of its own.
 macro_rules! fills {
-    ($timing:ident, $vector:ident, $matrix:ident, $strided:ident, $doc:literal) => {
+    ($mode:ident, $vector:ident, $matrix:ident, $strided:ident, $doc:literal) => {
         #[doc = $doc]
         ///
         /// The one element at `x`, in host memory, is read during the call and goes to all of `y`.
@@ -166,7 +166,7 @@ macro_rules! fills {
             let validate = || Request::vector(n, elem_bytes, x.cast(), 1, y.cast(), incy);
             // SAFETY: the caller vouches for the element and the destination.
             submit(stringify!($vector), validate, queue, |queue, request| unsafe {
-                queue.fill_from(request, Timing::$timing)
+                queue.fill_from(request, Mode::$mode)
             })
         }
 
@@ -191,7 +191,7 @@ macro_rules! fills {
                 || Request::matrix((rows, cols), elem_bytes, a.cast(), rows, b.cast(), ldb);
             // SAFETY: the caller vouches for the element and the destination.
             submit(stringify!($matrix), validate, queue, |queue, request| unsafe {
-                queue.fill_from(request, Timing::$timing)
+                queue.fill_from(request, Mode::$mode)
             })
         }
 
@@ -221,7 +221,7 @@ macro_rules! fills {
             };
             // SAFETY: the caller vouches for the element and the destination.
             submit(stringify!($strided), validate, queue, |queue, request| unsafe {
-                queue.fill_from(request, Timing::$timing)
+                queue.fill_from(request, Mode::$mode)
             })
         }
     };

@@ -10,8 +10,7 @@ use wharf_core::{Request, Result};
 
 use crate::Case;
 use crate::kit::{
-    Arena, Context, KIB, Kind, Layout, Op, Rig, Side, Stop, TIMINGS, Timing, Trial, Verdict,
-    ensure_eq,
+    Arena, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Side, Stop, Trial, Verdict, ensure_eq,
 };
 
 /// Just too many floats for an offset of 32 bits: as a stride, as a count at a stride of 32, and as
@@ -71,13 +70,13 @@ impl Leg {
     }
 
     /// What the call means, for the oracle.
-    fn trial(&self, timing: Timing) -> Trial {
+    fn trial(&self, mode: Mode) -> Trial {
         let (rows, cols) = match self.size {
             Vector(n) => (1, n),
             Matrix(rows, cols) => (rows, cols),
         };
         let axes = [(rows as usize, 1, 1), (cols as usize, self.src as isize, self.dst as isize)];
-        Trial::new(self.op, timing, Layout::new(self.elem_bytes as usize, &axes))
+        Trial::new(self.op, mode, Layout::new(self.elem_bytes as usize, &axes))
     }
 
     /// The source and the destination, of what the host and the device have.
@@ -138,8 +137,8 @@ fn vectors(lengths: &[i64], incxs: &[i64], incys: &[i64], incds: &[i64]) -> Vec<
 fn exact(context: &Context, rows: &[Row], widths: &[i64]) -> Verdict {
     let rig = context.rig()?;
     for leg in Leg::all(rows, widths) {
-        for (timing, host) in [(Timing::Blocking, Kind::Pageable), (Timing::Async, Kind::Pinned)] {
-            let (trial, (src, dst)) = (leg.trial(timing), leg.sides(host, Kind::DEVICE));
+        for (mode, host) in [(Mode::Blocking, Kind::Pageable), (Mode::Async, Kind::Pinned)] {
+            let (trial, (src, dst)) = (leg.trial(mode), leg.sides(host, Kind::DEVICE));
             let src = rig.arena(src, trial.room(Side::Src))?;
             let dst = rig.arena(dst, trial.room(Side::Dst))?;
             rig.verify_request(&trial, &leg.request_for(&trial, &src, &dst)?, &src, &dst)?;
@@ -154,8 +153,8 @@ fn probed(rig: &Rig, legs: &[Leg]) -> Verdict {
         .map_err(|_| Stop::Skip("needs 64-bit addresses".into()))?;
     let (host, device) = (rig.arena(Kind::Pageable, bytes)?, rig.arena(Kind::DEVICE, bytes)?);
     for leg in legs {
-        for timing in TIMINGS {
-            let (trial, (src, dst)) = (leg.trial(timing), leg.sides(&host, &device));
+        for mode in MODES {
+            let (trial, (src, dst)) = (leg.trial(mode), leg.sides(&host, &device));
             rig.probe(&trial, &leg.request_for(&trial, src, dst)?, src, dst)?;
         }
     }
@@ -198,10 +197,10 @@ fn bad_arguments(context: &Context) -> Verdict {
     use Status::{InvalidPointer, InvalidSize, Success};
     let rig = context.rig()?;
     let statuses = |row: Row, address: *mut u8| {
-        TIMINGS.map(|timing| {
+        MODES.map(|mode| {
             Leg::both(&row, 4).map(|leg| {
                 // SAFETY: the only address that is not null is that of one element.
-                let call = |request| unsafe { rig.complete(leg.op, &request, timing) };
+                let call = |request| unsafe { rig.complete(leg.op, &request, mode) };
                 let result = leg.request(address, address).and_then(|r| r.map_or(Ok(()), call));
                 result.map_or_else(|error| error.status(), |()| Success)
             })

@@ -4,13 +4,13 @@ use std::ptr;
 
 use wharf::{Memory, Status, raw};
 use wharf_core::Request;
+use wharf_core::layout::{Layout as _, Strided};
 use wharf_core::plan::{Plan, Situation, Tuning};
-use wharf_core::shape::{Shape, Strided};
 use wharf_core::sides::Sides;
 
 use crate::Case;
 use crate::kit::{
-    Context, Detail, Kind, Layout, MIB, Op, Rig, Seen, Setup, Side, Stop, TIMINGS, Trial, Verdict,
+    Context, Detail, Kind, Layout, MIB, MODES, Op, Rig, Seen, Setup, Side, Stop, Trial, Verdict,
     ensure, ensure_eq, refused,
 };
 
@@ -33,9 +33,9 @@ fn both_ways(
     host: Kind,
     mut run: impl FnMut(&Trial, Kind, Kind) -> Verdict,
 ) -> Verdict {
-    TIMINGS.into_iter().try_for_each(|timing| {
-        run(&Trial::new(Op::Set, timing, layout.clone()), host, Kind::DEVICE)?;
-        run(&Trial::new(Op::Get, timing, layout.reversed()), Kind::DEVICE, host)
+    MODES.into_iter().try_for_each(|mode| {
+        run(&Trial::new(Op::Set, mode, layout.clone()), host, Kind::DEVICE)?;
+        run(&Trial::new(Op::Get, mode, layout.reversed()), Kind::DEVICE, host)
     })
 }
 
@@ -73,14 +73,14 @@ fn a_plan_counts_bytes_in_64_bits(context: &Context) -> Verdict {
             let situation = Situation {
                 sides: Sides::on(0, host, Memory::Device(0)),
                 abilities,
-                timing: TIMINGS[0],
+                mode: MODES[0],
                 settled_source: false,
                 ring_bytes: settings.staging_bytes,
                 workers: settings.threads,
                 tuning: Tuning::of(&abilities),
             };
             let shape = Strided::new(&layout.request(src, dst)?, situation.lead());
-            let plan = Plan::new(&shape.outline(abilities.max_pitch), &situation)?;
+            let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
             let steps = plan.schedule.slots().flat_map(|slot| plan.steps(&shape, ring, slot));
             ensure_eq!(steps.map(|step| step.bytes() as u64).sum::<u64>(), bytes);
         }

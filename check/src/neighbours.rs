@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::Case;
 use crate::kit::{
-    Axis, Context, KIB, Kind, Layout, Op, Setup, Side, TIMINGS, Trial, Verdict, ensure, page_bytes,
+    Axis, Context, KIB, Kind, Layout, MODES, Op, Setup, Side, Trial, Verdict, ensure, page_bytes,
     same_bytes,
 };
 
@@ -38,8 +38,8 @@ fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
                 })
             });
             // SAFETY: both sides outlive the calls, and the other thread touches only gaps.
-            let get = |timing| unsafe { rig.complete(Op::Get, &request, timing) };
-            let done = TIMINGS.repeat(50).into_iter().try_for_each(get);
+            let get = |mode| unsafe { rig.complete(Op::Get, &request, mode) };
+            let done = MODES.repeat(50).into_iter().try_for_each(get);
             over.store(true, Relaxed);
             (done, counter.join().unwrap_or(true))
         });
@@ -66,9 +66,7 @@ fn pages_without_an_element(context: &Context) -> Verdict {
         let shapes = [1, 2, 3, 4, 8, 16]
             .into_iter()
             .flat_map(|width| [1, 2, 3, 4].map(|step| (width, step)));
-        for ((width, step), timing) in
-            shapes.flat_map(|shape| TIMINGS.map(|timing| (shape, timing)))
-        {
+        for ((width, step), mode) in shapes.flat_map(|shape| MODES.map(|mode| (shape, mode))) {
             let count = (page - width) / (width * step) + 1;
             let row = Layout::new(width, &[(count, step as isize, 1)]);
             let across = Axis { extent: ROWS, src: 2 * page as isize, dst: page as isize };
@@ -80,7 +78,7 @@ fn pages_without_an_element(context: &Context) -> Verdict {
                 layout.apply(&image[start..], &mut expected);
                 // SAFETY: the arenas hold the elements.
                 unsafe {
-                    rig.complete(Op::Set, &layout.request(host.at(start), device.at(0))?, timing)
+                    rig.complete(Op::Set, &layout.request(host.at(start), device.at(0))?, mode)
                 }?;
                 device.holds("the device", &expected).map_err(|stop| stop.during(&layout))?;
 
@@ -88,7 +86,7 @@ fn pages_without_an_element(context: &Context) -> Verdict {
                 back.apply(&rig.scramble(&device)?, &mut image[start..]);
                 // SAFETY: as above.
                 unsafe {
-                    rig.complete(Op::Get, &back.request(device.at(0), host.at(start))?, timing)
+                    rig.complete(Op::Get, &back.request(device.at(0), host.at(start))?, mode)
                 }?;
                 for at in rows() {
                     let what = format_args!("the page at {at}, after {back},");
@@ -107,9 +105,9 @@ fn memory_may_be_pinned_in_part(context: &Context) -> Verdict {
         (rig.arena(Kind::Pageable, 3 * page)?, rig.arena(Kind::DEVICE, 3 * page)?);
     for pinned in [0, 2 * page] {
         host.pin(pinned..pinned + page)?;
-        for (timing, at) in TIMINGS.into_iter().flat_map(|timing| [(timing, 0), (timing, page)]) {
+        for (mode, at) in MODES.into_iter().flat_map(|mode| [(mode, 0), (mode, page)]) {
             let layout = Layout::new(1, &[(3 * page - at, 1, 1)]);
-            let set = Trial { op: Op::Set, timing, layout, src_at: at, dst_at: at };
+            let set = Trial { op: Op::Set, mode, layout, src_at: at, dst_at: at };
             rig.verify(&set, &host, &device)?;
             rig.verify(&Trial { op: Op::Get, ..set }, &device, &host)?;
         }
@@ -122,15 +120,10 @@ fn half_of_a_managed_buffer(context: &Context) -> Verdict {
     let rig = context.rig()?;
     let (host, managed) =
         (rig.arena(Kind::Pageable, 2 * HALF)?, rig.arena(Kind::Managed, 2 * HALF)?);
-    for timing in TIMINGS {
+    for mode in MODES {
         let layout = Layout::new(8, &[(64, 1, 1), (64, 70, 64)]);
-        let back =
-            Trial { op: Op::Get, timing, layout: layout.reversed(), src_at: HALF, dst_at: 0 };
-        rig.verify(
-            &Trial { op: Op::Set, timing, layout, src_at: 0, dst_at: HALF },
-            &host,
-            &managed,
-        )?;
+        let back = Trial { op: Op::Get, mode, layout: layout.reversed(), src_at: HALF, dst_at: 0 };
+        rig.verify(&Trial { op: Op::Set, mode, layout, src_at: 0, dst_at: HALF }, &host, &managed)?;
         rig.verify(&back, &managed, &host)?;
     }
     Ok(())

@@ -2,8 +2,7 @@
 
 use crate::Case;
 use crate::kit::{
-    Arena, Axis, KIB, Kind, MIB, Op, Rig, Rng, Setup, Side, TIMINGS, Timing, Trial, Verdict,
-    generate,
+    Arena, Axis, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Side, Trial, Verdict, generate,
 };
 
 /// Every kind of memory that all devices have.
@@ -50,8 +49,8 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
     let (sources, destinations) = (arenas()?, arenas()?);
     for src in &sources {
         for dst in &destinations {
-            for timing in TIMINGS.repeat(rounds) {
-                rig.verify(&trial(rng, timing, src, dst), src, dst)?;
+            for mode in MODES.repeat(rounds) {
+                rig.verify(&trial(rng, mode, src, dst), src, dst)?;
             }
         }
     }
@@ -62,8 +61,8 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
 fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
     for kind in COMMON {
         let arena = rig.arena(kind, ROOM)?;
-        for timing in TIMINGS.repeat(rounds) {
-            let mut trial = trial(rng, timing, &arena, &arena);
+        for mode in MODES.repeat(rounds) {
+            let mut trial = trial(rng, mode, &arena, &arena);
             if rng.bool() {
                 trial.layout = trial.layout.with_axes(|axis| Axis { src: axis.dst, ..axis });
             }
@@ -77,11 +76,11 @@ fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
     Ok(())
 }
 
-pub(crate) fn trial(rng: &mut Rng, timing: Timing, src: &Arena, dst: &Arena) -> Trial {
+pub(crate) fn trial(rng: &mut Rng, mode: Mode, src: &Arena, dst: &Arena) -> Trial {
     let ops = [Op::Set, Op::Set, Op::Get, Op::Get, Op::Copy, Op::Copy, Op::Copy, Op::Fill];
     let op = Some(ops[rng.usize(..ops.len())]).filter(|op| op.suits(src.kind(), dst.kind()));
     let layout = generate::layout(rng, src.bytes().min(dst.bytes()));
     let src_at = generate::place(rng, layout.span(Side::Src), src.bytes());
     let dst_at = generate::place(rng, layout.span(Side::Dst), dst.bytes());
-    Trial { op: op.unwrap_or(Op::Copy), timing, layout, src_at, dst_at }
+    Trial { op: op.unwrap_or(Op::Copy), mode, layout, src_at, dst_at }
 }

@@ -9,7 +9,7 @@ use wharf_core::{Request, Result};
 
 use crate::Case;
 use crate::kit::{
-    Arena, Context, KIB, Kind, Layout, Op, Rig, TIMINGS, Timing, Trial, Verdict, ensure, ensure_eq,
+    Arena, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Trial, Verdict, ensure, ensure_eq,
     refused,
 };
 
@@ -151,7 +151,7 @@ fn in_order(context: &Context, form: &Form) -> Verdict {
     let rig = context.rig()?;
     let (host, device) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
     let faults = || form.faults.iter().chain(&SHARED);
-    for (op, timing) in [Op::Set, Op::Get].into_iter().flat_map(|op| TIMINGS.map(|t| (op, t))) {
+    for (op, mode) in [Op::Set, Op::Get].into_iter().flat_map(|op| MODES.map(|t| (op, t))) {
         let call = |arguments: &Arguments| {
             let on_device = device.at(if arguments.overhangs { ROOM - 8 } else { 0 });
             let homes =
@@ -163,7 +163,7 @@ fn in_order(context: &Context, form: &Form) -> Verdict {
             });
             let request = (form.request)(arguments, src, dst)?;
             // SAFETY: a call that is not refused lies within the arenas.
-            request.map_or(Ok(()), |request| unsafe { rig.complete(op, &request, timing) })
+            request.map_or(Ok(()), |request| unsafe { rig.complete(op, &request, mode) })
         };
         call(&Arguments::VALID)?;
 
@@ -204,7 +204,7 @@ fn changing_nothing(rig: &Rig, arenas: [&Arena; 2], calls: impl FnOnce() -> Verd
 fn rank_0_needs_no_arrays(context: &Context) -> Verdict {
     let rig = context.rig()?;
     let (src, dst) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
-    let trial = Trial::new(Op::Set, Timing::Blocking, Layout::new(8, &[]));
+    let trial = Trial::new(Op::Set, Mode::Blocking, Layout::new(8, &[]));
     let arguments = Arguments { rank: 0, shape: None, strides: [None; 2], ..Arguments::VALID };
     let request = (STRIDED.request)(&arguments, src.at(trial.src_at), dst.at(trial.dst_at))?;
     ensure_eq!(request.as_ref().map(Request::payload_bytes), Some(8));
@@ -230,9 +230,9 @@ fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
                 (Op::Copy, &down, "src"),
             ];
             for (op, request, name) in calls {
-                for timing in TIMINGS {
+                for mode in MODES {
                     // SAFETY: the contract has the call refused before it touches anything.
-                    let result = unsafe { rig.complete(op, request, timing) };
+                    let result = unsafe { rig.complete(op, request, mode) };
                     refused(result, InvalidSize, &format!("{name} is 0x"))?;
                 }
             }
@@ -244,17 +244,13 @@ fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
 fn a_device_side_is_out_of_reach(context: &Context) -> Verdict {
     let rig = context.rig_of(3)?;
     let (host, far) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::Device(2), ROOM)?);
-    let trial = Trial::new(Op::Set, Timing::Blocking, Layout::new(8, &[(100, 2, 3)]));
+    let trial = Trial::new(Op::Set, Mode::Blocking, Layout::new(8, &[(100, 2, 3)]));
     if rig.spy.behind().reach_peer(0, 2)? {
         return rig.verify(&trial, &host, &far).map(drop);
     }
     let request = trial.request(&host, &far)?;
     changing_nothing(&rig, [&host, &far], || {
         // SAFETY: the arenas hold the elements.
-        refused(
-            unsafe { rig.complete(Op::Set, &request, trial.timing) },
-            InvalidPointer,
-            "dst is 0x",
-        )
+        refused(unsafe { rig.complete(Op::Set, &request, trial.mode) }, InvalidPointer, "dst is 0x")
     })
 }

@@ -6,8 +6,8 @@ use wharf_core::platform::Heap;
 
 use crate::Case;
 use crate::kit::{
-    Context, Detail, KIB, Kind, Layout, MIB, Op, Setup, Side, Stop, TIMINGS, Timing, Trial,
-    Verdict, ensure, ensure_eq,
+    Context, Detail, KIB, Kind, Layout, MIB, MODES, Mode, Op, Setup, Side, Stop, Trial, Verdict,
+    ensure, ensure_eq,
 };
 
 /// A layout of doubles from one kind of memory to another, and how its route starts.
@@ -103,10 +103,10 @@ fn there_and_back(context: &Context, way: &Way) -> Verdict {
     let (rig, layout) = (context.rig()?, Layout::new(way.elem_bytes, way.axes));
     let in_place = way.kinds.0 == Kind::Pinned && rig.queue.device().properties().integrated;
     let route = if in_place && way.route == "staged" { "kernel" } else { way.route };
-    for timing in TIMINGS {
-        let there = Trial::new(Op::Copy, timing, layout.clone());
+    for mode in MODES {
+        let there = Trial::new(Op::Copy, mode, layout.clone());
         took(&there, &rig.verify_between(&there, way.kinds.0, way.kinds.1)?, route)?;
-        let back = Trial::new(Op::Copy, timing, layout.reversed());
+        let back = Trial::new(Op::Copy, mode, layout.reversed());
         took(&back, &rig.verify_between(&back, way.kinds.1, way.kinds.0)?, route)?;
     }
     Ok(())
@@ -116,16 +116,16 @@ fn a_launch_carries_a_few_bytes(context: &Context) -> Verdict {
     let rig = context.rig()?;
     // The vendor's pitched copy would be quicker, but it cannot go backwards.
     let widths = [1, 2, 4, 8, 16];
-    let sets = widths
-        .map(|width| Trial::new(Op::Set, Timing::Blocking, Layout::new(width, &[(5, 2, -3)])));
-    let fills = TIMINGS.map(|timing| Trial::new(Op::Fill, timing, Layout::new(8, &[(9999, 1, 2)])));
+    let sets =
+        widths.map(|width| Trial::new(Op::Set, Mode::Blocking, Layout::new(width, &[(5, 2, -3)])));
+    let fills = MODES.map(|mode| Trial::new(Op::Fill, mode, Layout::new(8, &[(9999, 1, 2)])));
     for trial in sets.iter().chain(&fills) {
         took(trial, &rig.verify_between(trial, Kind::Pageable, Kind::DEVICE)?, "carried")?;
     }
     Ok(())
 }
 
-/// Runs a trial within one arena of each kind, at each timing, and lets `judge` see its routes and
+/// Runs a trial within one arena of each kind, at each mode, and lets `judge` see its routes and
 /// whether it allocated device memory.
 fn in_one_array(
     context: &Context,
@@ -135,8 +135,8 @@ fn in_one_array(
 ) -> Verdict {
     let rig = context.rig()?;
     for kind in [Kind::Pageable, Kind::Pinned, Kind::DEVICE] {
-        for timing in TIMINGS {
-            let trial = Trial { src_at, dst_at, ..Trial::new(Op::Copy, timing, layout.clone()) };
+        for mode in MODES {
+            let trial = Trial { src_at, dst_at, ..Trial::new(Op::Copy, mode, layout.clone()) };
             let arena = rig.arena(kind, trial.room(Side::Src).max(trial.room(Side::Dst)))?;
             let routes = rig.verify(&trial, &arena, &arena)?;
             let mut seen = rig.spy.take().into_iter();
@@ -182,9 +182,9 @@ fn devices_that_are_not_peers_relay(context: &Context) -> Verdict {
     if rig.spy.behind().reach_peer(0, 2)? || rig.spy.behind().reach_peer(2, 0)? {
         return Err(Stop::Skip("needs two devices that are not peers".into()));
     }
-    for timing in TIMINGS {
+    for mode in MODES {
         for axes in [(MIB, 1, 1), (99_999, 2, -3)] {
-            let trial = Trial::new(Op::Copy, timing, Layout::new(8, &[axes]));
+            let trial = Trial::new(Op::Copy, mode, Layout::new(8, &[axes]));
             took(&trial, &rig.verify_between(&trial, Kind::Device(0), Kind::Device(2))?, "relay")?;
             took(&trial, &rig.verify_between(&trial, Kind::Device(2), Kind::Device(0))?, "relay")?;
         }
@@ -196,12 +196,11 @@ fn devices_that_are_not_peers_relay(context: &Context) -> Verdict {
 fn each_setup_changes_the_way(context: &Context) -> Verdict {
     let layout = Layout::new(8, &[(64 * KIB, 2, 3)]);
     for setup in Setup::ALL {
-        let (rig, trial) =
-            (setup.rig(context)?, Trial::new(Op::Set, Timing::Async, layout.clone()));
+        let (rig, trial) = (setup.rig(context)?, Trial::new(Op::Set, Mode::Async, layout.clone()));
         let routes = rig.verify_between(&trial, Kind::Pageable, Kind::DEVICE)?;
         took(&trial, &routes, "staged")?;
         let has = |part| setup.name.contains(part);
-        let (launches, waits) = (rig.spy.count("launch"), rig.spy.count("follow_flag"));
+        let (launches, waits) = (rig.spy.count("launch"), rig.spy.count("stream_wait_value"));
         let pinned = setup.pin_limit > 0;
         let flags =
             rig.spy.behind().abilities(0)?.flags && wharf::raw::settings(&rig.wharf).threads > 0;

@@ -7,10 +7,10 @@ use wharf::raw::RawBatch;
 use wharf::{Batch, Queue, View, ViewMut};
 use wharf_core::Request;
 use wharf_core::platform::Heap;
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 
 use crate::Case;
-use crate::kit::{Detail, MIB, Rig, Timing, Verdict, ensure};
+use crate::kit::{Detail, MIB, Mode, Rig, Verdict, ensure};
 
 /// Words in a column of the payload, in a member of a batch, and in a queue's transfer.
 const COLUMN: usize = 4096;
@@ -122,7 +122,7 @@ fn pointers(queue: &Queue, members: usize, runs: usize) -> Verdict<Vec<Duration>
         let first = first.expect("a member has words");
         let batch = RawBatch::pointers(&first, starts(src, MEMBER + 1), starts(dst, MEMBER))?;
         // SAFETY: the members are the columns of the two views, of which there is an even number.
-        unsafe { queue.transfer_batch(Call::Set, &batch, Timing::Blocking) }
+        unsafe { queue.transfer_batch(Direction::Set, &batch, Mode::Blocking) }
     })
 }
 

@@ -5,11 +5,11 @@ use std::fmt;
 use wharf::matrix::Conversion;
 use wharf::raw::RawBatch;
 use wharf::{Queue, Result};
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 
 use crate::batches::lot::Lot;
 pub use crate::batches::lot::{FORMS, Form};
-use crate::kit::{Arena, Op, Rng, Timing, Trial};
+use crate::kit::{Arena, Mode, Op, Rng, Trial};
 use crate::{matrices, random};
 
 /// A transfer between two arenas, or within one.
@@ -38,7 +38,7 @@ impl Shape {
                     break Any::Converted(trial);
                 }
             },
-            _ => match random::trial(rng, Timing::Blocking, src, dst) {
+            _ => match random::trial(rng, Mode::Blocking, src, dst) {
                 // Its sets and gets suit the first device only.
                 trial if device == 0 || trial.op == Op::Fill => Any::Strided(trial),
                 trial => Any::Strided(Trial { op: Op::Copy, ..trial }),
@@ -46,7 +46,7 @@ impl Shape {
         })
     }
 
-    /// A strided transfer or a fill. The trial's own timing does not count.
+    /// A strided transfer or a fill. The trial's own mode does not count.
     pub const fn strided(trial: Trial) -> Self {
         Self(Any::Strided(trial))
     }
@@ -90,21 +90,21 @@ impl Shape {
         &self,
         queue: &Queue,
         [src, dst]: [&Arena; 2],
-        timing: Timing,
+        mode: Mode,
     ) -> Result<Option<RawBatch>> {
         // SAFETY: the caller's contract is the same, and a lot's members are apart.
         unsafe {
             match &self.0 {
-                Any::Strided(trial) => trial.op.call(queue, &trial.request(src, dst)?, timing)?,
+                Any::Strided(trial) => trial.op.call(queue, &trial.request(src, dst)?, mode)?,
                 Any::Converted(trial) => {
-                    queue.convert(Call::Copy, trial.converted([src, dst])?.as_ref(), timing)?;
+                    queue.convert(Direction::Copy, trial.converted([src, dst])?.as_ref(), mode)?;
                 }
                 Any::Batch { lot, prepared } => {
                     let mut batch = lot.batch(src, dst)?;
                     if *prepared {
                         batch.prepare(queue)?;
                     }
-                    queue.transfer_batch(Call::Copy, &batch, timing)?;
+                    queue.transfer_batch(Direction::Copy, &batch, mode)?;
                     return Ok(prepared.then_some(batch));
                 }
             }

@@ -6,7 +6,7 @@ use wharf::{Status, View, ViewMut};
 use wharf_core::Request;
 
 use crate::Case;
-use crate::kit::{Context, Kind, Layout, Op, TIMINGS, Verdict, ensure_eq, refused};
+use crate::kit::{Context, Kind, Layout, MODES, Op, Verdict, ensure_eq, refused};
 
 pub(crate) fn cases() -> Vec<Case> {
     vec![
@@ -96,10 +96,10 @@ fn within_one_array(context: &Context) -> Verdict {
         let array = rig.arena(kind, 9)?;
         for (what, axis, (from, to), expected) in examples {
             let request = Layout::new(1, &[axis]).request(array.at(from), array.at(to))?;
-            for timing in TIMINGS {
+            for mode in MODES {
                 array.write(0, &[0, 1, 2, 3, 4, 5, 6, 7, 8])?;
                 // SAFETY: the arena holds both sides.
-                unsafe { rig.complete(Op::Copy, &request, timing) }?;
+                unsafe { rig.complete(Op::Copy, &request, mode) }?;
                 array
                     .holds(what, &expected)
                     .map_err(|stop| stop.during(format_args!("{array:?}")))?;

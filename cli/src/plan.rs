@@ -11,8 +11,8 @@ use serde::Serialize;
 use wharf::Config;
 use wharf::raw::Settings;
 use wharf_core::Abilities;
-use wharf_core::plan::{Flow, Plan, Route, Situation, Timing, Tuning};
-use wharf_core::shape::{Shape, Strided};
+use wharf_core::layout::{Layout as _, Strided};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Tuning};
 use wharf_core::sides::Sides;
 
 use crate::cases::{self, Case, numbers};
@@ -76,7 +76,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let planner = Planner {
         abilities: typical_gpu(),
         settings: Config::new().settings()?,
-        timing: if options.deferred { Timing::Async } else { Timing::Blocking },
+        mode: if options.deferred { Mode::Async } else { Mode::Blocking },
     };
     let shown = if options.all_steps { usize::MAX } else { SHOWN_STEPS };
     let plans = cases.iter().map(|case| {
@@ -105,7 +105,7 @@ fn typical_gpu() -> Abilities {
 pub(crate) struct Planner {
     pub(crate) abilities: Abilities,
     pub(crate) settings: Settings,
-    pub(crate) timing: Timing,
+    pub(crate) mode: Mode,
 }
 
 impl Planner {
@@ -115,7 +115,7 @@ impl Planner {
         direction: Direction,
         memory: Memory,
     ) -> wharf::Result<(Strided, Plan)> {
-        let Self { abilities, settings, timing } = *self;
+        let Self { abilities, settings, mode } = *self;
         let device = wharf::Memory::Device(0);
         let host = match memory {
             Memory::Pageable => wharf::Memory::Pageable,
@@ -126,17 +126,17 @@ impl Planner {
         let situation = Situation {
             sides: Sides::on(0, src, dst),
             abilities,
-            timing,
+            mode,
             settled_source: false,
             ring_bytes: settings.staging_bytes,
-            workers: match timing {
-                Timing::Blocking => settings.blocking_threads,
+            workers: match mode {
+                Mode::Blocking => settings.blocking_threads,
                 _ => settings.threads,
             },
             tuning: Tuning::of(&abilities),
         };
         let shape = Strided::new(&layout.imagined_request(direction)?, situation.lead());
-        let plan = Plan::new(&shape.outline(abilities.max_pitch), &situation)?;
+        let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
         Ok((shape, plan))
     }
 }

@@ -209,7 +209,7 @@ pub unsafe trait Driver {
     ///
     /// Both are live during the call.
     #[doc(hidden)]
-    unsafe fn follow_event(&self, _stream: Stream, _event: Event) -> Result<()> {
+    unsafe fn stream_wait_event(&self, _stream: Stream, _event: Event) -> Result<()> {
         unsupported("events")
     }
 
@@ -219,7 +219,12 @@ pub unsafe trait Driver {
     ///
     /// The stream is live, and the flag stays in pinned memory until the store has run.
     #[doc(hidden)]
-    unsafe fn write_flag(&self, _stream: Stream, _flag: &AtomicU32, _value: u32) -> Result<()> {
+    unsafe fn stream_write_value(
+        &self,
+        _stream: Stream,
+        _flag: &AtomicU32,
+        _value: u32,
+    ) -> Result<()> {
         unsupported("stream flags")
     }
 
@@ -229,7 +234,12 @@ pub unsafe trait Driver {
     ///
     /// The stream is live, and the flag stays in pinned memory until the wait has ended.
     #[doc(hidden)]
-    unsafe fn follow_flag(&self, _stream: Stream, _flag: &AtomicU32, _value: u32) -> Result<()> {
+    unsafe fn stream_wait_value(
+        &self,
+        _stream: Stream,
+        _flag: &AtomicU32,
+        _value: u32,
+    ) -> Result<()> {
         unsupported("stream flags")
     }
 

@@ -7,7 +7,7 @@ mod columns;
 
 use core::ffi::CStr;
 
-pub use columns::{ColumnArguments, Columns, Placement, Stairs};
+pub use columns::{BandExtent, ColumnArguments, Columns, Placement};
 
 use crate::MAX_RANK;
 

@@ -44,7 +44,6 @@ pub mod matrix;
 mod models;
 mod overlap;
 mod request;
-mod ring;
 mod size;
 mod standalone;
 mod status;
@@ -71,6 +70,8 @@ pub mod kernel;
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
+pub mod layout;
+#[doc(hidden)]
 pub mod pack;
 #[doc(hidden)]
 pub mod plan;
@@ -80,8 +81,6 @@ pub mod platform;
 pub mod pool;
 #[doc(hidden)]
 pub mod queue;
-#[doc(hidden)]
-pub mod shape;
 #[doc(hidden)]
 pub mod sides;
 #[doc(hidden)]

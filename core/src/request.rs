@@ -4,8 +4,8 @@ use core::ops::Range;
 use core::{fmt, iter};
 
 use crate::MAX_RANK;
+use crate::layout::{Side, Strided};
 use crate::overlap::{meets_its_shift, runs};
-use crate::shape::{Side, Strided};
 use crate::transfer::{Operand, Overlap, Transfer};
 
 /// One dimension of a transfer: its extent, and the stride of each side in bytes.
@@ -78,7 +78,7 @@ impl Request {
 
 // SAFETY: the spans were computed from the axes that the shape walks.
 unsafe impl Transfer for Request {
-    type Shape = Strided;
+    type Layout = Strided;
 
     fn payload_bytes(&self) -> usize {
         self.payload_bytes
@@ -104,7 +104,7 @@ unsafe impl Transfer for Request {
         }
     }
 
-    fn shape(&self, lead: Side) -> Strided {
+    fn layout(&self, lead: Side) -> Strided {
         Strided::new(self, lead)
     }
 }

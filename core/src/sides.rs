@@ -4,14 +4,14 @@
 use core::ops::Range;
 use core::{fmt, iter};
 
+use crate::layout::Side;
 use crate::platform::{Memory, Platform};
-use crate::shape::Side;
 use crate::transfer::{Operand, Transfer};
 use crate::{Result, error};
 
 /// What a call promises about its two sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
+pub enum Direction {
     /// From the host to the device.
     Set,
     /// From the device to the host.
@@ -20,7 +20,7 @@ pub enum Call {
     Copy,
 }
 
-impl fmt::Display for Call {
+impl fmt::Display for Direction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Set => "set",
@@ -53,18 +53,18 @@ impl Sides {
     pub fn find(
         platform: &dyn Platform,
         device: u32,
-        call: Call,
+        direction: Direction,
         transfer: &impl Transfer,
     ) -> Result<Self> {
         let src = Found::all(platform, device, transfer.operands(Side::Src))?;
         let dst = Found::all(platform, device, transfer.operands(Side::Dst))?;
-        Self::choose(platform, device, call, &src, &dst)
+        Self::choose(platform, device, direction, &src, &dst)
     }
 
     fn choose(
         platform: &dyn Platform,
         device: u32,
-        call: Call,
+        direction: Direction,
         src: &Found,
         dst: &Found,
     ) -> Result<Self> {
@@ -73,10 +73,10 @@ impl Sides {
             _ => Ok(true),
         };
 
-        let roles = match call {
-            Call::Set => Some((src, dst)),
-            Call::Get => Some((dst, src)),
-            Call::Copy => None,
+        let roles = match direction {
+            Direction::Set => Some((src, dst)),
+            Direction::Get => Some((dst, src)),
+            Direction::Copy => None,
         };
         if let Some((host, near)) = roles {
             if let Memory::Device(_) = host.memory {

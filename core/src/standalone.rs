@@ -3,9 +3,9 @@
 use core::fmt;
 
 use crate::execute::{Alone, Direct, Executor, Job};
-use crate::plan::{Plan, Situation, Timing, Tuning};
+use crate::layout::{Layout, Strided};
+use crate::plan::{Mode, Plan, Situation, Tuning};
 use crate::platform::Memory;
-use crate::shape::{Shape, Strided};
 use crate::sides::Sides;
 use crate::{Abilities, Driver, Request, Result, Stream, error};
 
@@ -67,18 +67,18 @@ impl<'a> Stager<'a> {
         let situation = Situation {
             sides: Sides::on(self.executor.stream.device, src, dst),
             abilities: self.abilities,
-            timing: Timing::Blocking,
+            mode: Mode::Blocking,
             settled_source: false,
             ring_bytes: self.staging.len(),
             workers: 0,
             tuning: Tuning::of(&self.abilities),
         };
-        let shape = Strided::new(request, situation.lead());
-        let plan = Plan::new(&shape.outline(self.abilities.max_pitch), &situation)?;
+        let layout = Strided::new(request, situation.lead());
+        let plan = Plan::new(&layout.summary(self.abilities.max_pitch), &situation)?;
         // SAFETY: memory of an unknown kind is always staged, within the buffer, which is borrowed
         // here. The caller vouches for the sides, and `new` was promised the stream.
         unsafe {
-            let job = Job::new(shape, plan, self.staging.as_mut_ptr());
+            let job = Job::new(layout, plan, self.staging.as_mut_ptr());
             Direct::run(&self.executor, &job, &Alone, &[])
         }
     }

@@ -1,12 +1,12 @@
-//! The one interface between a valid transfer of any kind and the way to its [`Shape`].
+//! The one interface between a valid transfer of any kind and the way to its [`Layout`].
 //!
-//! A transfer says where its sides are and what they share. Its shape, which is made once the
+//! A transfer says where its sides are and what they share. Its layout, which is made once the
 //! memory of both sides is known, moves the bytes.
 
 use core::fmt;
 use core::ops::Range;
 
-use crate::shape::{Half, Shape, Side};
+use crate::layout::{Half, Layout, Side};
 
 /// One side of a transfer, or one of the separate ranges that make up a side.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,11 +54,11 @@ pub enum Overlap {
 ///
 /// # Safety
 ///
-/// Its shapes have its payload's length, and touch only bytes within its operands. They can run
+/// Its layouts have its payload's length, and touch only bytes within its operands. They can run
 /// in any order of their ranges if the overlap is [`Overlap::None`].
 pub unsafe trait Transfer: fmt::Display {
     /// What moves its bytes. A job owns it, and may outlive the call.
-    type Shape: Shape + Send + Sync + 'static;
+    type Layout: Layout + Send + Sync + 'static;
 
     /// The bytes of all the elements.
     fn payload_bytes(&self) -> usize;
@@ -69,9 +69,9 @@ pub unsafe trait Transfer: fmt::Display {
     /// What the two sides have in common.
     fn overlap(&self) -> Overlap;
 
-    /// Its shape. The payload should run forwards through the memory of the `lead` side, and has
+    /// Its layout. The payload should run forwards through the memory of the `lead` side, and has
     /// the same order whenever that is the same.
-    fn shape(&self, lead: Side) -> Self::Shape;
+    fn layout(&self, lead: Side) -> Self::Layout;
 
     /// The same transfer as two, into and out of a dense temporary of the payload's size, which is
     /// aligned for any word.
@@ -90,7 +90,7 @@ pub struct Through<'a, T: ?Sized> {
 
 // SAFETY: a half touches the kept side's bytes and the temporary's, which share none.
 unsafe impl<T: Transfer + ?Sized> Transfer for Through<'_, T> {
-    type Shape = Half<T::Shape>;
+    type Layout = Half<T::Layout>;
 
     fn payload_bytes(&self) -> usize {
         self.whole.payload_bytes()
@@ -106,9 +106,9 @@ unsafe impl<T: Transfer + ?Sized> Transfer for Through<'_, T> {
         Overlap::None
     }
 
-    fn shape(&self, _: Side) -> Self::Shape {
+    fn layout(&self, _: Side) -> Self::Layout {
         // Both halves must agree on the temporary's order, whatever their own memory would prefer.
-        Half::new(self.whole.shape(Side::Dst), self.kept, self.temporary)
+        Half::new(self.whole.layout(Side::Dst), self.kept, self.temporary)
     }
 }
 

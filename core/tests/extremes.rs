@@ -6,9 +6,9 @@
 
 use std::ptr;
 
-use wharf_core::plan::{Flow, Plan, Situation, Timing, Tuning};
+use wharf_core::layout::{Layout, Leg, Strided};
+use wharf_core::plan::{Flow, Mode, Plan, Situation, Tuning};
 use wharf_core::platform::Memory;
-use wharf_core::shape::{Leg, Shape, Strided};
 use wharf_core::sides::Sides;
 use wharf_core::{Abilities, Request, Result, Status};
 
@@ -33,14 +33,14 @@ fn plan(
     let situation = Situation {
         sides: Sides::on(0, src, dst),
         abilities,
-        timing: Timing::Blocking,
+        mode: Mode::Blocking,
         settled_source: false,
         ring_bytes,
         workers: 8,
         tuning: Tuning::of(&abilities),
     };
     let shape = Strided::new(request, situation.lead());
-    let plan = Plan::new(&shape.outline(abilities.max_pitch), &situation)?;
+    let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
     let (schedule, payload) = (plan.schedule, request.payload_bytes());
     assert!(!plan.uses_ring() || schedule.ring_bytes() <= ring_bytes, "{request}: {plan:?}");
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use wharf_core::plan::Tuning;
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 use wharf_core::{Handle, Request, Result};
 
 /// The planner's thresholds, for the calls that are passed on before their device is known.
@@ -20,7 +20,7 @@ pub(crate) struct Array {
 /// A call, unchecked. A vector is a matrix of one row, whose increment is its leading dimension.
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments {
-    pub(crate) call: Call,
+    pub(crate) call: Direction,
     pub(crate) rows: i64,
     pub(crate) cols: i64,
     pub(crate) elem_bytes: i64,

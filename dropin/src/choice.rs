@@ -1,10 +1,10 @@
 //! Decides whether Wharf does a call: only if the program could tell by nothing but the time.
 
 use wharf::{Device, Memory, Wharf, raw};
-use wharf_core::plan::{Route, Timing};
+use wharf_core::layout::Side;
+use wharf_core::plan::{Mode, Route};
 use wharf_core::platform::Platform;
-use wharf_core::shape::Side;
-use wharf_core::sides::{Call, Sides};
+use wharf_core::sides::{Direction, Sides};
 use wharf_core::transfer::Transfer;
 use wharf_core::{Error, Handle, Request, Result, Stream, error};
 
@@ -20,7 +20,7 @@ const NO_GAIN: &str = "the vendor's copy is the quickest way";
 pub(crate) struct Choice {
     pub(crate) stream: Stream,
     pub(crate) request: Request,
-    pub(crate) timing: Timing,
+    pub(crate) mode: Mode,
     /// Whether the vendor's call might return without waiting for the stream's earlier work.
     prompt: bool,
     /// Whether the call is async and needs the kernels.
@@ -50,13 +50,13 @@ impl Choice {
         // The vendors' async calls have finished with pageable memory when they return.
         let is_async = arguments.stream.is_some();
         let enqueued = is_async && [sides.src, sides.dst].contains(&Memory::Pinned);
-        let wanted = if enqueued { Timing::Async } else { Timing::Blocking };
+        let wanted = if enqueued { Mode::Async } else { Mode::Blocking };
         let plan = raw::plan(&device, &request, sides, wanted)?;
-        let timing = match plan.route {
+        let mode = match plan.route {
             Route::Vendor => return Err(declined(NO_GAIN)),
-            _ if !enqueued => Timing::Blocking,
+            _ if !enqueued => Mode::Blocking,
             // As in a graph, the device does it alone, and Wharf keeps no track of it.
-            Route::Kernel => Timing::Captured,
+            Route::Kernel => Mode::Captured,
             // The program may reset the device, and so free the ring, while workers are at it.
             _ => return Err(declined("it would leave work to threads after it has returned")),
         };
@@ -68,15 +68,9 @@ impl Choice {
             return Err(declined("its stream is capturing"));
         }
         let short_upload =
-            arguments.call == Call::Set && request.payload_bytes() < WAITING_UPLOAD_BYTES;
+            arguments.call == Direction::Set && request.payload_bytes() < WAITING_UPLOAD_BYTES;
         let prompt = enqueued || (is_async && short_upload);
-        Ok(Self {
-            stream,
-            request,
-            timing,
-            prompt,
-            launches_async: is_async && plan.uses_kernels(),
-        })
+        Ok(Self { stream, request, mode, prompt, launches_async: is_async && plan.uses_kernels() })
     }
 
     /// Declines the call if `device` would wait for earlier work, and the vendor might not. Loading
@@ -87,7 +81,7 @@ impl Choice {
     /// The call's stream is live.
     pub(crate) unsafe fn check_waits(&self, device: &Device) -> Result<()> {
         let loads = self.launches_async && !raw::has_kernels(device)?;
-        let must_be_idle = loads || (self.prompt && self.timing == Timing::Blocking);
+        let must_be_idle = loads || (self.prompt && self.mode == Mode::Blocking);
         if !must_be_idle {
             return Ok(());
         }
@@ -121,7 +115,7 @@ fn sides(
         };
         if whole { Ok(first.memory) } else { Err(declined("a side is not in one allocation")) }
     };
-    let (call, is_set) = (arguments.call, arguments.call == Call::Set);
+    let (call, is_set) = (arguments.call, arguments.call == Direction::Set);
     let host = memory(if is_set { Side::Src } else { Side::Dst })?;
     // The planner would say the same, but such calls are common, and each further question is felt.
     if host == Memory::Pinned && arguments.are_wide() {

@@ -5,7 +5,7 @@ use std::mem;
 use std::ptr::NonNull;
 
 use wharf_core::Handle;
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 
 use crate::arguments::{Arguments, Array};
 use crate::real::Real;
@@ -49,7 +49,7 @@ macro_rules! export {
             static REAL: Real = Real::new(concat!(stringify!($name), "\0"));
 
             let arguments = Arguments {
-                call: Call::$call,
+                call: Direction::$call,
                 rows: 1 $(* i64::from($rows))?,
                 cols: cols.into(),
                 elem_bytes: elem_bytes.into(),

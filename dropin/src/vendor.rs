@@ -123,7 +123,7 @@ impl Machine {
         let Stream { device: index, handle } = choice.stream;
         let device = self.seats[index as usize].device(&self.config, index)?;
         // SAFETY: the stream is live, and was found to be this device's. The program keeps both
-        // arrays for as long as the vendor's copy would need them, which the timing matches.
+        // arrays for as long as the vendor's copy would need them, which the mode matches.
         unsafe {
             choice.check_waits(&device)?;
             let queue = match handle {
@@ -131,7 +131,7 @@ impl Machine {
                 // The program may destroy its stream at any time, so no queue stays on it.
                 _ => device.queue_from_raw(Lent::stream(handle.0)),
             }?;
-            queue.transfer(arguments.call, &choice.request, choice.timing)
+            queue.transfer(arguments.call, &choice.request, choice.mode)
         }
     }
 }

@@ -7,8 +7,8 @@ use std::ptr;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Indices, Queue, Result, Status};
 use wharf_check::Options;
-use wharf_check::kit::{Arena, Context, Kind, Op, Rig, Setup, TIMINGS, Timing, Verdict};
-use wharf_core::sides::Call;
+use wharf_check::kit::{Arena, Context, Kind, MODES, Mode, Op, Rig, Setup, Verdict};
+use wharf_core::sides::Direction;
 use wharf_fuzz::model::{Described, Dice, Sample, tuning};
 
 /// Devices 0 and 1 are peers, and 2 is out of their reach.
@@ -36,12 +36,12 @@ fn rig(dice: &mut Dice, setup: Setup) -> Verdict<Rig> {
 /// # Safety
 ///
 /// As for `Queue::transfer`.
-unsafe fn submit(queue: &Queue, call: Call, timing: Timing, described: Described) -> Result<()> {
+unsafe fn submit(queue: &Queue, call: Direction, mode: Mode, described: Described) -> Result<()> {
     let batch = match described {
         // SAFETY: the caller's contract is the same.
-        Described::Strided(request) => return unsafe { queue.transfer(call, &request, timing) },
+        Described::Strided(request) => return unsafe { queue.transfer(call, &request, mode) },
         // SAFETY: as above.
-        Described::Converted(it) => return unsafe { queue.convert(call, it.as_ref(), timing) },
+        Described::Converted(it) => return unsafe { queue.convert(call, it.as_ref(), mode) },
         Described::Pointers(members) => {
             let side = |side: usize| members.iter().map(move |member| member.addresses()[side]);
             RawBatch::pointers(&members[0], side(0), side(1))
@@ -57,7 +57,7 @@ unsafe fn submit(queue: &Queue, call: Call, timing: Timing, described: Described
         }
     };
     // SAFETY: as above, and a sample's members are apart.
-    unsafe { queue.transfer_batch(call, &batch?, timing) }
+    unsafe { queue.transfer_batch(call, &batch?, mode) }
 }
 
 fn verify(
@@ -67,10 +67,13 @@ fn verify(
     room: usize,
     [src, dst]: [&Arena; 2],
 ) -> Verdict {
-    let (shared, timing) = (ptr::eq(src, dst), dice.pick(&TIMINGS));
-    let (op, call) =
-        dice.pick(&[(Op::Set, Call::Set), (Op::Get, Call::Get), (Op::Copy, Call::Copy)]);
-    let call = if op.suits(src.kind(), dst.kind()) { call } else { Call::Copy };
+    let (shared, mode) = (ptr::eq(src, dst), dice.pick(&MODES));
+    let (op, call) = dice.pick(&[
+        (Op::Set, Direction::Set),
+        (Op::Get, Direction::Get),
+        (Op::Copy, Direction::Copy),
+    ]);
+    let call = if op.suits(src.kind(), dst.kind()) { call } else { Direction::Copy };
     let sample = Sample::new(dice, room, shared);
 
     let source = rig.scramble(src)?;
@@ -86,14 +89,14 @@ fn verify(
             && [src.kind(), dst.kind()].contains(&Kind::Device(2))
             && !matches!(described, Described::Strided(_) | Described::Converted(_));
         // SAFETY: the arenas hold the sample, and wait for it when they are dropped.
-        match unsafe { submit(&rig.queue, call, timing, described) } {
+        match unsafe { submit(&rig.queue, call, mode, described) } {
             Err(error) if may_lack_memory && error.status() == Status::MemoryError => {
                 return dst.holds("the destination of a refused batch", &before);
             }
             submitted => submitted?,
         }
         // A blocking call gets no wait, which would hide that it had returned too soon.
-        if timing == Timing::Async {
+        if mode == Mode::Async {
             rig.queue.wait()?;
         }
         dst.holds("the destination", &expected)?;
@@ -101,7 +104,7 @@ fn verify(
     };
     done().map_err(|stop| {
         let routes = rig.take_routes();
-        stop.during(format_args!("{timing:?} {call} of {sample:?}, {src:?} to {dst:?}, {routes:?}"))
+        stop.during(format_args!("{mode:?} {call} of {sample:?}, {src:?} to {dst:?}, {routes:?}"))
     })
 }
 

@@ -5,7 +5,7 @@
  * on another. */
 #include "copy.h"
 #include "device.h"
-#include "stairs.h"
+#include "band.h"
 
 typedef uint8_t word1;
 typedef uint16_t word2;

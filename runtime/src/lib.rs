@@ -30,31 +30,12 @@
 //! - The features `ndarray`, `cudarc` and `dlpack` make views of those libraries' arrays.
 //! - Every failure is an [`Error`] with a [`Status`] and a sentence that names its cause.
 
-mod backend;
-mod batch;
-mod buffer;
-mod config;
-#[cfg(feature = "cudarc")]
-mod cudarc;
-mod device;
+mod api;
 mod engine;
-mod event;
-mod host;
-mod log;
-pub mod matrix;
-mod module;
-mod pending;
-mod queue;
+mod os;
 #[doc(hidden)]
 pub mod raw;
-mod report;
-mod scope;
-mod sync;
-mod system;
-mod timer;
-mod transfer;
-mod view;
-mod wharf;
+mod submit;
 
 pub use bytemuck::{Pod, Zeroable};
 #[doc(inline)]
@@ -67,23 +48,25 @@ pub use wharf_core::pool::{PoolOptions, PoolStatus};
 pub use wharf_core::queue::{QueueFlags, QueueOptions};
 pub use wharf_core::{Error, MAX_RANK, Result, Status};
 
-pub use crate::backend::Backend;
-pub use crate::batch::{Batch, Indices};
-pub use crate::buffer::{DeviceBuffer, PinnedBuffer};
-pub use crate::config::Config;
+pub use crate::api::batch::{Batch, Indices};
+pub use crate::api::buffer::{DeviceBuffer, PinnedBuffer};
 #[cfg(feature = "cudarc")]
-pub use crate::cudarc::CudarcSlice;
-pub use crate::device::Device;
-pub use crate::event::Event;
-pub use crate::log::LogLevel;
-pub use crate::module::{Kernel, LoadError, Module};
-pub use crate::pending::{Failed, Pending};
-pub use crate::queue::{Argument, Lent, Queue, QueueChange, Timing};
-pub use crate::report::Report;
-pub use crate::scope::{InFlight, Operand, Scope, scope};
-pub use crate::timer::micros;
-pub use crate::view::{View, ViewMut};
-pub use crate::wharf::Wharf;
+pub use crate::api::cudarc::CudarcSlice;
+pub use crate::api::device::Device;
+pub use crate::api::event::Event;
+#[doc(inline)]
+pub use crate::api::matrix;
+pub use crate::api::module::{Kernel, LoadError, Module};
+pub use crate::api::pending::{Failed, Pending};
+pub use crate::api::queue::{Argument, Lent, Queue, QueueChange, Timing};
+pub use crate::api::report::Report;
+pub use crate::api::scope::{InFlight, Operand, Scope, scope};
+pub use crate::api::timer::micros;
+pub use crate::api::view::{View, ViewMut};
+pub use crate::api::wharf::Wharf;
+pub use crate::engine::backend::Backend;
+pub use crate::engine::config::Config;
+pub use crate::engine::log::LogLevel;
 
 /// DLPack's structs, for [`View::from_dlpack`]. A pointer to any other binding's can be cast to them.
 #[cfg(feature = "dlpack")]

@@ -4,20 +4,20 @@
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use wharf_core::plan::{Plan, Timing};
+use wharf_core::layout::Layout;
+use wharf_core::plan::{Mode, Plan};
 use wharf_core::platform::{Heap, Platform};
-use wharf_core::shape::Shape;
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};
+pub use wharf_shim::with_signals_blocked;
 
-pub use crate::batch::{Members, RawBatch};
-pub use crate::config::Settings;
+pub use crate::api::batch::{Members, RawBatch};
+use crate::api::queue::Users;
 pub use crate::engine::AllocationKind;
-pub use crate::host::Host;
-use crate::queue::Users;
-pub use crate::system::fork::{check as check_fork, watch as watch_forks};
-use crate::transfer::situation;
+pub use crate::engine::config::Settings;
+pub use crate::os::fork::{check as check_fork, watch as watch_forks};
+use crate::submit::situation;
 use crate::{Device, Queue, Wharf};
 
 /// The runtime's back end, or why it has none.
@@ -52,9 +52,9 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
 
 /// The plan that a transfer would have, if the kernels load and a ring can be pinned. This makes
 /// no call to the driver.
-pub fn plan(device: &Device, request: &Request, sides: Sides, timing: Timing) -> Result<Plan> {
-    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, timing);
-    let outline = request.shape(situation.lead()).outline(situation.abilities.max_pitch);
+pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Result<Plan> {
+    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode);
+    let outline = request.layout(situation.lead()).summary(situation.abilities.max_pitch);
     Plan::new(&outline, &situation)
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_DEINITIALIZED;
 use cudarc::driver::sys::{CUdevice, CUstreamCaptureMode};
 use wharf_core::{Result, error};
-use wharf_shim::insisting;
+use wharf_shim::retry_once;
 
 use crate::Cuda;
 use crate::api::{Api, Raw};
@@ -81,16 +81,16 @@ impl Cuda {
         calls: impl FnOnce(&Api) -> Result<T>,
     ) -> Result<T> {
         let context = self.primary(device)?;
-        if insisting(|| self.current())? == context {
+        if retry_once(|| self.current())? == context {
             return calls(&self.api);
         }
         // SAFETY: the context is retained for as long as `self` lives.
-        insisting(|| unsafe { self.api.cuCtxPushCurrent_v2(context) }.check())?;
+        retry_once(|| unsafe { self.api.cuCtxPushCurrent_v2(context) }.check())?;
         let result = calls(&self.api);
         // Only a driver that has shut down refuses this, and the caller must still learn whether
         // its own calls took effect.
         // SAFETY: this pops what was pushed above, into a writable place.
-        let _ = insisting(|| unsafe { self.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.check());
+        let _ = retry_once(|| unsafe { self.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.check());
         result
     }
 

@@ -66,14 +66,19 @@ unsafe impl Driver for Cuda {
         self.relaxed(event.device, |api| unsafe { api.cuEventQuery(event.handle.0).done() })
     }
 
-    unsafe fn follow_event(&self, stream: Stream, event: Event) -> Result<()> {
+    unsafe fn stream_wait_event(&self, stream: Stream, event: Event) -> Result<()> {
         // SAFETY: the caller vouches for both.
         self.within(stream.device, |api| unsafe {
             api.cuStreamWaitEvent(stream.handle.0, event.handle.0, 0).check()
         })
     }
 
-    unsafe fn write_flag(&self, stream: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
+    unsafe fn stream_write_value(
+        &self,
+        stream: Stream,
+        flag: &AtomicU32,
+        value: u32,
+    ) -> Result<()> {
         // The default has a system-wide fence before the write.
         let how = CU_STREAM_WRITE_VALUE_DEFAULT as u32;
         // SAFETY: the caller vouches for the stream, and keeps the flag pinned.
@@ -82,7 +87,7 @@ unsafe impl Driver for Cuda {
         })
     }
 
-    unsafe fn follow_flag(&self, stream: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
+    unsafe fn stream_wait_value(&self, stream: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
         let how = CU_STREAM_WAIT_VALUE_GEQ as u32;
         // SAFETY: the caller vouches for the stream, and keeps the flag pinned.
         self.within(stream.device, |api| unsafe {

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use wharf_core::{Result, error};
-use wharf_shim::insisting;
+use wharf_shim::retry_once;
 
 use crate::Hip;
 use crate::api::{Api, hipErrorDeinitialized, hipStreamCaptureModeRelaxed};
@@ -40,14 +40,14 @@ impl Hip {
         device: u32,
         calls: impl FnOnce(&Api) -> Result<T>,
     ) -> Result<T> {
-        let (wanted, before) = (self.device(device)?, insisting(|| self.current())?);
+        let (wanted, before) = (self.device(device)?, retry_once(|| self.current())?);
         if wanted == before {
             return calls(&self.api);
         }
-        insisting(|| self.choose(wanted))?;
+        retry_once(|| self.choose(wanted))?;
         let result = calls(&self.api);
         // The caller must learn whether its own calls took effect, whatever becomes of this one.
-        let _ = insisting(|| self.choose(before));
+        let _ = retry_once(|| self.choose(before));
         result
     }
 

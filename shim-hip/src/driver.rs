@@ -65,7 +65,11 @@ unsafe impl Driver for Hip {
         self.relaxed(device, |api| unsafe { api.hipEventQuery(handle.0) }.done())
     }
 
-    unsafe fn follow_event(&self, Stream { device, handle }: Stream, event: Event) -> Result<()> {
+    unsafe fn stream_wait_event(
+        &self,
+        Stream { device, handle }: Stream,
+        event: Event,
+    ) -> Result<()> {
         // SAFETY: the caller vouches for both.
         self.within(device, |api| unsafe {
             api.hipStreamWaitEvent(handle.0, event.handle.0, 0).check()

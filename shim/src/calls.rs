@@ -62,7 +62,7 @@ pub fn with_extra<T>(
 /// release that is skipped for that looks done to its caller, which is true only of a driver that
 /// has shut down. That one fails again.
 #[inline]
-pub fn insisting<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn retry_once<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     call().or_else(|_| call())
 }
 
@@ -74,7 +74,7 @@ pub fn in_capture_mode<T>(
     exchange: impl Fn(&mut u32) -> bool,
     calls: impl FnOnce() -> T,
 ) -> T {
-    // The second try is for the reason that `insisting` gives.
+    // The second try is for the reason that `retry_once` gives.
     let mut exchange = || exchange(&mut mode) || exchange(&mut mode);
     let changed = exchange();
     let result = calls();

@@ -8,9 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wharf::matrix::{Band, Conversion, DeviceGrid, Distribution, Uplo};
 use wharf::{Backend, Batch, Queue, View, ViewMut, Wharf};
 use wharf_check::Options;
-use wharf_check::kit::{
-    Context, KIB, Kind, Layout, MIB, Op, Side, TIMINGS, Timing, Trial, Verdict,
-};
+use wharf_check::kit::{Context, KIB, Kind, Layout, MIB, MODES, Mode, Op, Side, Trial, Verdict};
 use wharf_core::Request;
 use wharf_tests::Standin;
 
@@ -58,8 +56,8 @@ fn on_standin(body: impl FnOnce(&Context, &Queue) -> Verdict) {
 unsafe fn cost(queue: &Queue, trial: &Trial, request: &Request) -> Verdict<(usize, usize)> {
     measured(|| {
         // SAFETY: the caller vouches for the elements, and the wait ends their use.
-        unsafe { trial.op.call(queue, request, trial.timing) }?;
-        if trial.timing == Timing::Blocking { Ok(()) } else { queue.wait() }
+        unsafe { trial.op.call(queue, request, trial.mode) }?;
+        if trial.mode == Mode::Blocking { Ok(()) } else { queue.wait() }
     })
 }
 
@@ -85,7 +83,7 @@ fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
                     if !op.suits(src.kind(), dst.kind()) {
                         continue;
                     }
-                    let trial = Trial::new(op, Timing::Blocking, Layout::new(8, &[axis]));
+                    let trial = Trial::new(op, Mode::Blocking, Layout::new(8, &[axis]));
                     let routes = rig.verify(&trial, &src, &dst)?;
                     // SAFETY: the arenas hold the elements.
                     let cost = unsafe { cost(queue, &trial, &trial.request(&src, &dst)?) }?;
@@ -106,13 +104,13 @@ fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
     on_standin(|context, queue| {
         let rig = context.rig()?;
         let layout = |payload_bytes| Layout::new(8, &[(payload_bytes / 8, 2, 1)]);
-        let largest = Trial::new(Op::Set, Timing::Blocking, layout(256 * MIB));
+        let largest = Trial::new(Op::Set, Mode::Blocking, layout(256 * MIB));
         let host = rig.arena(Kind::Pageable, largest.room(Side::Src))?;
         let device = rig.arena(Kind::DEVICE, largest.room(Side::Dst))?;
-        for timing in TIMINGS {
+        for mode in MODES {
             let peaks = |payload_bytes| -> Verdict<usize> {
-                let set = Trial::new(Op::Set, timing, layout(payload_bytes));
-                let get = Trial::new(Op::Get, timing, set.layout.reversed());
+                let set = Trial::new(Op::Set, mode, layout(payload_bytes));
+                let get = Trial::new(Op::Get, mode, set.layout.reversed());
                 // SAFETY: the arenas hold the elements of the largest trial.
                 let (up, down) = unsafe {
                     (
@@ -124,7 +122,7 @@ fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
             };
             let (small, large) = (peaks(4 * MIB)?, peaks(256 * MIB)?);
             // Other threads let go of an earlier task when they come to it, so a peak is not exact.
-            assert!(large <= small + 4 * KIB, "{timing:?}: {small} bytes grew to {large}");
+            assert!(large <= small + 4 * KIB, "{mode:?}: {small} bytes grew to {large}");
         }
         Ok(())
     });

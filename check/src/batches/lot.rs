@@ -6,7 +6,7 @@ use wharf::raw::{Members, RawBatch};
 use wharf::{Indices, MAX_RANK, Result};
 use wharf_core::batch::Along;
 
-use crate::kit::{Arena, Axis, Layout, Op, Rng, Side, Timing, Trial, generate};
+use crate::kit::{Arena, Axis, Layout, Mode, Op, Rng, Side, Trial, generate};
 
 /// The ways to give a batch its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub(crate) struct Lot {
 }
 
 fn member(layout: Layout, src_at: usize, dst_at: usize) -> Trial {
-    Trial { op: Op::Copy, timing: Timing::Blocking, layout, src_at, dst_at }
+    Trial { op: Op::Copy, mode: Mode::Blocking, layout, src_at, dst_at }
 }
 
 /// A layout that leaves an axis free.

@@ -6,10 +6,10 @@ pub(crate) mod lot;
 use std::ptr;
 
 use lot::{FORMS, Lot};
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 
 use crate::Case;
-use crate::kit::{Arena, KIB, Kind, MIB, Op, Rig, Rng, Setup, TIMINGS, Timing, Verdict};
+use crate::kit::{Arena, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Verdict};
 
 const KINDS: [Kind; 3] = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
 const ROOM: usize = 64 * KIB;
@@ -52,11 +52,11 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
     let (sources, destinations) = (arenas()?, arenas()?);
     for (src, dst) in sources.iter().flat_map(|src| destinations.iter().map(move |dst| (src, dst)))
     {
-        for (form, timing) in
-            FORMS.iter().flat_map(|form| TIMINGS.repeat(rounds).into_iter().map(move |t| (form, t)))
+        for (form, mode) in
+            FORMS.iter().flat_map(|form| MODES.repeat(rounds).into_iter().map(move |t| (form, t)))
         {
             let lot = Lot::random(rng, *form, room, false);
-            verify(rig, rng, &lot, timing, src, dst)?;
+            verify(rig, rng, &lot, mode, src, dst)?;
         }
     }
     Ok(())
@@ -66,28 +66,21 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
 fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
     for kind in KINDS {
         let arena = rig.arena(kind, ROOM)?;
-        for (form, timing) in FORMS.repeat(rounds).into_iter().zip(TIMINGS.into_iter().cycle()) {
+        for (form, mode) in FORMS.repeat(rounds).into_iter().zip(MODES.into_iter().cycle()) {
             let lot = Lot::random(rng, form, ROOM, true);
-            verify(rig, rng, &lot, timing, &arena, &arena)?;
+            verify(rig, rng, &lot, mode, &arena, &arena)?;
         }
     }
     Ok(())
 }
 
 /// Runs a batch, perhaps prepared, between arenas of noise, and compares the whole of both.
-fn verify(
-    rig: &Rig,
-    rng: &mut Rng,
-    lot: &Lot,
-    timing: Timing,
-    src: &Arena,
-    dst: &Arena,
-) -> Verdict {
+fn verify(rig: &Rig, rng: &mut Rng, lot: &Lot, mode: Mode, src: &Arena, dst: &Arena) -> Verdict {
     let (source, apart) = (rig.scramble(src)?, !ptr::eq(src, dst));
     let mut expected = if apart { rig.scramble(dst)? } else { source.clone() };
     lot.apply(&source, &mut expected);
 
-    let calls = [(Op::Set, Call::Set), (Op::Get, Call::Get), (Op::Copy, Call::Copy)];
+    let calls = [(Op::Set, Direction::Set), (Op::Get, Direction::Get), (Op::Copy, Direction::Copy)];
     let suitable = calls.into_iter().filter(|(op, _)| op.suits(src.kind(), dst.kind()));
     let (call, prepared) =
         (rng.choice(suitable.collect::<Vec<_>>()).expect("a copy suits").1, rng.u8(..3) == 0);
@@ -99,10 +92,10 @@ fn verify(
             batch.prepare(&rig.queue)?;
         }
         // SAFETY: the arenas hold the members, which are apart, and are borrowed until the wait.
-        unsafe { rig.queue.transfer_batch(call, &batch, timing) }?;
+        unsafe { rig.queue.transfer_batch(call, &batch, mode) }?;
         // The table must not depend on the batch any more.
         drop(batch);
-        if timing == Timing::Async {
+        if mode == Mode::Async {
             rig.queue.wait()?;
         }
         dst.holds("the destination", &expected)?;
@@ -111,7 +104,7 @@ fn verify(
     run().map_err(|stop| {
         let routes = rig.take_routes();
         stop.during(format_args!(
-            "{timing:?} {call} of {lot}, prepared: {prepared}, {src:?} to {dst:?}, {routes:?}"
+            "{mode:?} {call} of {lot}, prepared: {prepared}, {src:?} to {dst:?}, {routes:?}"
         ))
     })
 }

@@ -24,12 +24,12 @@ pub use layout::{Axis, Layout};
 pub use mapping::page_bytes;
 pub use setup::Setup;
 pub use spy::{Detail, Effect, Made, Seen, Spy};
-pub use trial::{Op, TIMINGS, Trial};
+pub use trial::{MODES, Op, Trial};
 pub use verdict::{Stop, Verdict, refused, same_bytes};
 pub(crate) use verdict::{catching, ensure, ensure_eq, pinning};
 pub use watchdog::{Pulse, watch};
-pub use wharf_core::plan::Timing;
-pub use wharf_core::shape::Side;
+pub use wharf_core::layout::Side;
+pub use wharf_core::plan::Mode;
 
 /// Bytes in a kibibyte.
 pub const KIB: usize = 1 << 10;

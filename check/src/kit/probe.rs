@@ -60,7 +60,7 @@ impl Rig {
             same_bytes(format_args!("the source's element {index}"), &kept, source)
         };
         // SAFETY: the arenas hold the request's elements, and are borrowed.
-        let done = unsafe { self.complete(trial.op, request, trial.timing) };
+        let done = unsafe { self.complete(trial.op, request, trial.mode) };
         done.map_err(Stop::from)
             .and_then(|()| probes.iter().try_for_each(judge))
             .map_err(|stop| stop.during(format_args!("{trial}, {src:?} to {dst:?}")))

@@ -193,11 +193,11 @@ unsafe impl Driver for Spy {
             { Effect::Recorded(stream, event) };
         [unsafe] fn poll_event(event: Event) -> bool,
             { for done: if done { Effect::EventDone(event) } else { Effect::NotYet } };
-        [unsafe] fn follow_event(stream: Stream, event: Event) -> (),
+        [unsafe] fn stream_wait_event(stream: Stream, event: Event) -> (),
             { Effect::Followed(stream, event) };
-        [unsafe] fn write_flag(stream: Stream, flag: &AtomicU32, value: u32) -> (),
+        [unsafe] fn stream_write_value(stream: Stream, flag: &AtomicU32, value: u32) -> (),
             { Effect::Enqueued(stream) };
-        [unsafe] fn follow_flag(stream: Stream, flag: &AtomicU32, value: u32) -> (),
+        [unsafe] fn stream_wait_value(stream: Stream, flag: &AtomicU32, value: u32) -> (),
             { Effect::Enqueued(stream) };
         [unsafe] fn call_back(stream: Stream, callback: Callback) -> (),
             { Effect::Enqueued(stream) };

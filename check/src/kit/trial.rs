@@ -3,13 +3,13 @@
 use std::{fmt, ptr};
 
 use wharf::Queue;
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 use wharf_core::{Request, Result};
 
-use super::{Arena, Axis, Kind, Layout, Rig, Side, Stop, Timing, Verdict};
+use super::{Arena, Axis, Kind, Layout, Mode, Rig, Side, Stop, Verdict};
 
 /// The two ways in which a transfer can be called.
-pub const TIMINGS: [Timing; 2] = [Timing::Blocking, Timing::Async];
+pub const MODES: [Mode; 2] = [Mode::Blocking, Mode::Async];
 
 /// Bytes on either side of a span in an arena that is made for it. They keep its alignment.
 const MARGIN: usize = 256;
@@ -46,14 +46,14 @@ impl Op {
     /// # Safety
     ///
     /// As for `Queue::transfer`.
-    pub unsafe fn call(self, queue: &Queue, request: &Request, timing: Timing) -> Result<()> {
+    pub unsafe fn call(self, queue: &Queue, request: &Request, mode: Mode) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         unsafe {
             match self {
-                Self::Set => queue.transfer(Call::Set, request, timing),
-                Self::Get => queue.transfer(Call::Get, request, timing),
-                Self::Copy => queue.transfer(Call::Copy, request, timing),
-                Self::Fill => queue.fill_from(request, timing),
+                Self::Set => queue.transfer(Direction::Set, request, mode),
+                Self::Get => queue.transfer(Direction::Get, request, mode),
+                Self::Copy => queue.transfer(Direction::Copy, request, mode),
+                Self::Fill => queue.fill_from(request, mode),
             }
         }
     }
@@ -65,7 +65,7 @@ pub struct Trial {
     /// What it is called as.
     pub op: Op,
     /// Whether the call blocks.
-    pub timing: Timing,
+    pub mode: Mode,
     /// Its elements.
     pub layout: Layout,
     /// Where the source's lowest byte is in its arena.
@@ -76,8 +76,8 @@ pub struct Trial {
 
 impl Trial {
     /// A trial whose sides have a margin before them.
-    pub const fn new(op: Op, timing: Timing, layout: Layout) -> Self {
-        Self { op, timing, layout, src_at: MARGIN, dst_at: MARGIN }
+    pub const fn new(op: Op, mode: Mode, layout: Layout) -> Self {
+        Self { op, mode, layout, src_at: MARGIN, dst_at: MARGIN }
     }
 
     /// The size of an arena that holds one side, with a margin after it.
@@ -107,8 +107,8 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { op, timing, layout, src_at, dst_at } = self;
-        write!(f, "{timing:?} {op:?} of {layout}, from byte {src_at} to byte {dst_at}")
+        let Self { op, mode, layout, src_at, dst_at } = self;
+        write!(f, "{mode:?} {op:?} of {layout}, from byte {src_at} to byte {dst_at}")
     }
 }
 
@@ -118,11 +118,11 @@ impl Rig {
     /// # Safety
     ///
     /// The request's elements are valid, and nothing else uses them during the call.
-    pub unsafe fn complete(&self, op: Op, request: &Request, timing: Timing) -> Result<()> {
+    pub unsafe fn complete(&self, op: Op, request: &Request, mode: Mode) -> Result<()> {
         // SAFETY: the caller vouches for the elements until the wait has returned.
-        unsafe { op.call(&self.queue, request, timing) }?;
+        unsafe { op.call(&self.queue, request, mode) }?;
         // A blocking call gets no wait, which would hide that it had returned too soon.
-        if timing == Timing::Blocking { Ok(()) } else { self.queue.wait() }
+        if mode == Mode::Blocking { Ok(()) } else { self.queue.wait() }
     }
 
     /// Runs a trial between arenas of noise, which may be one and the same, and compares the whole
@@ -146,7 +146,7 @@ impl Rig {
         self.take_log();
         self.spy.take();
         // SAFETY: the arenas hold the request's elements, and are borrowed.
-        let done = unsafe { self.complete(trial.op, request, trial.timing) };
+        let done = unsafe { self.complete(trial.op, request, trial.mode) };
         let routes = self.take_routes();
         done.map_err(Stop::from)
             .and_then(|()| dst.holds("the destination", &expected))

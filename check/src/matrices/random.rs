@@ -4,11 +4,11 @@ use std::ptr;
 
 use wharf::matrix::{Band, Conversion, Uplo};
 use wharf_core::matrix::{Converted, Stored};
-use wharf_core::sides::Call;
+use wharf_core::sides::Direction;
 
 use crate::Case;
 use crate::kit::{
-    Arena, KIB, Kind, MIB, Op, Rig, Rng, Setup, Stop, TIMINGS, Timing, Verdict, ensure, generate,
+    Arena, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Stop, Verdict, ensure, generate,
 };
 
 const COMMON: [Kind; 3] = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
@@ -131,8 +131,8 @@ impl Trial {
     fn verify(
         &self,
         rig: &Rig,
-        call: Call,
-        timing: Timing,
+        call: Direction,
+        mode: Mode,
         [src, dst]: [&Arena; 2],
     ) -> Verdict<Vec<String>> {
         let (source, apart) = (rig.scramble(src)?, !ptr::eq(src, dst));
@@ -142,38 +142,43 @@ impl Trial {
         rig.take_log();
         let done = self.converted([src, dst]).and_then(|converted| {
             // SAFETY: the arenas are borrowed, and the oracle has found every element in them.
-            unsafe { rig.queue.convert(call, converted.as_ref(), timing) }?;
-            if timing == Timing::Blocking { Ok(()) } else { rig.queue.wait() }
+            unsafe { rig.queue.convert(call, converted.as_ref(), mode) }?;
+            if mode == Mode::Blocking { Ok(()) } else { rig.queue.wait() }
         });
         let routes = rig.take_routes();
         done.map_err(Stop::from)
             .and_then(|()| dst.holds("the destination", &expected))
             .and_then(|()| if apart { src.holds("the source", &source) } else { Ok(()) })
             .map_err(|stop| {
-                stop.during(format_args!("{timing:?} {self:?}, {src:?} to {dst:?}, {routes:?}"))
+                stop.during(format_args!("{mode:?} {self:?}, {src:?} to {dst:?}, {routes:?}"))
             })?;
         Ok(routes)
     }
 }
 
-/// For each pair of kinds, and within one arena of each, this many trials of each timing.
+/// For each pair of kinds, and within one arena of each, this many trials of each mode.
 fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
     let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations, mut rng) = (arenas()?, arenas()?, rig.rng());
     for src in &sources {
         for dst in destinations.iter().chain([src]) {
-            for timing in TIMINGS.repeat(rounds) {
+            for mode in MODES.repeat(rounds) {
                 let mut trial = Trial::new(&mut rng, room);
                 if ptr::eq(src, dst) && rng.bool() {
                     let lowest = trial.starts[0].min(trial.starts[1]);
                     trial.starts =
                         [0; 2].map(|_| lowest.saturating_sub(rng.usize(..2) * rng.usize(..99)));
                 }
-                let calls = [(Op::Set, Call::Set), (Op::Get, Call::Get)];
+                let calls = [(Op::Set, Direction::Set), (Op::Get, Direction::Get)];
                 let call = calls
                     .into_iter()
                     .find(|(op, _)| op.suits(src.kind(), dst.kind()) && rng.bool());
-                trial.verify(rig, call.map_or(Call::Copy, |(_, call)| call), timing, [src, dst])?;
+                trial.verify(
+                    rig,
+                    call.map_or(Direction::Copy, |(_, call)| call),
+                    mode,
+                    [src, dst],
+                )?;
             }
         }
     }
@@ -182,17 +187,17 @@ fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
 
 /// Transposes within one kind of memory, with the square ones in place.
 fn transposes(rig: &Rig, kind: Kind, sizes: &[(usize, usize)]) -> Verdict {
-    let mut timings = TIMINGS.into_iter().cycle();
+    let mut modes = MODES.into_iter().cycle();
     for &size @ (rows, cols) in sizes {
-        for (elem_bytes, timing) in [1, 2, 4, 8, 12, 16, 40].into_iter().zip(&mut timings) {
+        for (elem_bytes, mode) in [1, 2, 4, 8, 12, 16, 40].into_iter().zip(&mut modes) {
             let (lds, starts) = ([rows + 1, cols + 1], [16; 2]);
             let trial = Trial { conversion: Conversion::Transpose, size, elem_bytes, lds, starts };
             let arena = || rig.arena(kind, 32 + (rows + 1) * (cols + 1) * elem_bytes);
             let (src, other) = (arena()?, arena()?);
             let routes = trial.verify(
                 rig,
-                Call::Copy,
-                timing,
+                Direction::Copy,
+                mode,
                 [&src, if rows == cols { &src } else { &other }],
             )?;
             ensure!(routes.len() == 1 && routes[0] != "temporary", "{trial:?} took {routes:?}");

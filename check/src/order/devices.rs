@@ -10,7 +10,7 @@ use super::gate::{delay, waits_for_queue};
 use super::{RING, STAGED, enqueue, near, noisy, on_rigs};
 use crate::Case;
 use crate::kit::{
-    Context, KIB, Kind, Layout, Op, Rig, Stop, TIMINGS, Timing, Trial, Verdict, ensure, ensure_eq,
+    Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Stop, Trial, Verdict, ensure, ensure_eq,
     refused,
 };
 
@@ -105,7 +105,7 @@ fn only_make_current_changes_a_threads_device(rig: &Rig) -> Verdict {
 }
 
 fn after_a_warm_up_nothing_is_pinned_or_loaded(rig: &Rig) -> Verdict {
-    let trial = Trial::new(Op::Set, Timing::Async, Layout::new(8, &[(STAGED / 8, 2, 3)]));
+    let trial = Trial::new(Op::Set, Mode::Async, Layout::new(8, &[(STAGED / 8, 2, 3)]));
     rig.verify_between(&trial, Kind::Pageable, near(rig))?;
     ensure_eq!(["allocate", "load", "function"].map(|call| rig.spy.count(call)), [0; 3]);
     Ok(())
@@ -124,8 +124,8 @@ fn between_devices(context: &Context) -> Verdict {
         let (from, to, peers) = (Kind::Device(from), Kind::Device(to), (from, to));
         let reaches = |a, b| rig.spy.behind().reach_peer(a, b);
         let direct = reaches(peers.0, peers.1)? || reaches(peers.1, peers.0)?;
-        for (timing, step) in TIMINGS.into_iter().flat_map(|timing| [(timing, 1), (timing, 2)]) {
-            let trial = Trial::new(Op::Copy, timing, Layout::new(8, &[(STAGED / 8, step, 1)]));
+        for (mode, step) in MODES.into_iter().flat_map(|mode| [(mode, 1), (mode, 2)]) {
+            let trial = Trial::new(Op::Copy, mode, Layout::new(8, &[(STAGED / 8, step, 1)]));
             let routes = rig.verify_between(&trial, from, to)?;
             ensure!(
                 routes.len() == 1 && routes[0].starts_with("relay") != direct,

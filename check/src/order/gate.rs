@@ -89,7 +89,7 @@ fn behind_gate<T>(
         unsafe {
             let offered = platform.abilities(device)?.flags;
             let callback = Callback { run: block, data: ptr::from_ref(flag).cast() };
-            match offered.then(|| platform.follow_flag(stream, flag, 1)) {
+            match offered.then(|| platform.stream_wait_value(stream, flag, 1)) {
                 Some(Ok(())) => {}
                 Some(Err(error)) if error.status() != Status::NotSupported => Err(error)?,
                 _ => platform.call_back(stream, callback)?,

@@ -11,7 +11,7 @@ use super::gate::{hold, waits_for_queue};
 use super::{STAGED, enqueue, near, noisy, on_rigs, send};
 use crate::Case;
 use crate::kit::{
-    Context, KIB, Kind, Rig, Stop, TIMINGS, Verdict, ensure_eq, page_bytes, pinning, refused,
+    Context, KIB, Kind, MODES, Rig, Stop, Verdict, ensure_eq, page_bytes, pinning, refused,
     same_bytes,
 };
 
@@ -129,10 +129,10 @@ fn memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned(rig: &Rig) -
         // SAFETY: the range is in the arena, and is refused.
         refused(unsafe { rig.wharf.pin(host.at(pinned), page) }, Status::InvalidPointer, "pinned")?;
         is_registered(rig, rig.wharf.memory_at(host.at(pinned))?)?;
-        for timing in TIMINGS {
+        for mode in MODES {
             for (src, dst) in [(&host, &device), (&device, &host)] {
                 let noise = rig.scramble(src)?;
-                send(&rig.queue, src, dst, timing)?;
+                send(&rig.queue, src, dst, mode)?;
                 rig.queue.wait()?;
                 dst.holds("the destination", &noise)?;
             }

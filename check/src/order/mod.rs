@@ -18,7 +18,7 @@ mod transfers;
 use wharf::{Backend, Config, Queue, QueueFlags, QueueOptions};
 
 use crate::Case;
-use crate::kit::{Arena, Context, Kind, Layout, MIB, Op, Rig, Timing, Verdict};
+use crate::kit::{Arena, Context, Kind, Layout, MIB, Mode, Op, Rig, Verdict};
 
 /// The size of a ring in these cases.
 const RING: usize = MIB;
@@ -91,14 +91,14 @@ fn noisy(rig: &Rig, kind: Kind, bytes: usize) -> Verdict<(Arena, Vec<u8>)> {
 }
 
 /// Copies all of one arena to another.
-fn send(queue: &Queue, src: &Arena, dst: &Arena, timing: Timing) -> Verdict {
+fn send(queue: &Queue, src: &Arena, dst: &Arena, mode: Mode) -> Verdict {
     assert!(src.bytes() <= dst.bytes());
     let request = Layout::new(src.bytes(), &[]).request(src.at(0), dst.at(0))?;
     // SAFETY: both arenas hold the element, and wait for the transfer before they are freed.
-    Ok(unsafe { Op::Copy.call(queue, &request, timing) }?)
+    Ok(unsafe { Op::Copy.call(queue, &request, mode) }?)
 }
 
 /// Enqueues that.
 fn enqueue(queue: &Queue, src: &Arena, dst: &Arena) -> Verdict {
-    send(queue, src, dst, Timing::Async)
+    send(queue, src, dst, Mode::Async)
 }

@@ -9,7 +9,7 @@ use wharf_core::platform::StreamOptions;
 use super::gate::{delay, hold, linger, needs_overtaking, waits_for_queue};
 use super::{RING, STAGED, enqueue, near, noisy, on_rigs, queue_with, send};
 use crate::Case;
-use crate::kit::{KIB, Kind, Rig, TIMINGS, Timing, Verdict, ensure, ensure_eq, refused};
+use crate::kit::{KIB, Kind, MODES, Mode, Rig, Verdict, ensure, ensure_eq, refused};
 
 pub(super) fn cases() -> Vec<Case> {
     let held = on_rigs![
@@ -73,9 +73,7 @@ fn a_non_blocking_queue_passes_the_null_stream(rig: &Rig) -> Verdict {
     let queue = queue_with(rig, QueueFlags::NON_BLOCKING)?;
     let (source, noise) = noisy(rig, Kind::Pinned, 4 * KIB)?;
     let target = rig.arena(near(rig), 4 * KIB)?;
-    hold(rig, &queue.device().default_queue()?, || {
-        send(&queue, &source, &target, Timing::Blocking)
-    })?;
+    hold(rig, &queue.device().default_queue()?, || send(&queue, &source, &target, Mode::Blocking))?;
     target.holds("the destination", &noise)
 }
 
@@ -150,7 +148,7 @@ fn a_profiling_queue_times_each_transfer(rig: &Rig) -> Verdict {
     let queue = queue_with(rig, QueueFlags::PROFILING)?;
     let device = rig.arena(near(rig), STAGED)?;
     let (large, small) = (rig.arena(Kind::Pageable, STAGED)?, rig.arena(Kind::Pinned, 64)?);
-    for timing in TIMINGS {
+    for timing in MODES {
         send(&queue, &large, &device, timing)?;
         send(&queue, &small, &device, timing)?;
     }

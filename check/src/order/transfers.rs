@@ -7,7 +7,7 @@ use wharf::{Config, QueueFlags, ViewMut};
 use super::gate::{delay, hold, linger};
 use super::{STAGED, enqueue, near, noisy, queue_with, send, with_rigs};
 use crate::Case;
-use crate::kit::{KIB, Kind, Rig, Timing, Verdict, ensure, same_bytes};
+use crate::kit::{KIB, Kind, Mode, Rig, Verdict, ensure, same_bytes};
 
 type Change = fn(Config) -> Config;
 type Body = fn(&Rig) -> Verdict;
@@ -79,7 +79,7 @@ fn chain_on_one_queue(rig: &Rig) -> Verdict {
                 .into_iter()
                 .try_for_each(|(src, dst)| enqueue(queue, src, dst))
         })?;
-        send(queue, &shared, &last, Timing::Blocking)?;
+        send(queue, &shared, &last, Mode::Blocking)?;
         target.holds("the upload of the first download", &early)?;
         last.holds("the blocking copy of the second download", &late)?;
     }

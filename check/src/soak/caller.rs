@@ -4,7 +4,7 @@ use std::iter;
 
 use wharf::{Queue, raw};
 
-use crate::kit::{Arena, KIB, Kind, Pulse, Rng, Stop, TIMINGS, Timing, Verdict, ensure, generate};
+use crate::kit::{Arena, KIB, Kind, MODES, Mode, Pulse, Rng, Stop, Verdict, ensure, generate};
 use crate::shapes::Shape;
 use crate::trips::TRIPS;
 
@@ -59,7 +59,7 @@ impl<'a> Caller<'a> {
         Ok(1)
     }
 
-    /// A few transfers of any shape and timing, from one arena to another or within one.
+    /// A few transfers of any shape and mode, from one arena to another or within one.
     fn burst(&mut self, queue: &Queue) -> Verdict<u64> {
         self.pulse.beat(self.thread, "allocating".into());
         let from = self.arena(queue, false)?;
@@ -67,7 +67,7 @@ impl<'a> Caller<'a> {
         let (rng, arenas @ [src, dst]) = (&mut self.rng, [from, to].map(|at| &self.arenas[at].1));
         let count = rng.usize(1..=BURST);
         let shape =
-            |_| (TIMINGS[rng.usize(..2)], Shape::random(rng, queue.device().index(), src, dst));
+            |_| (MODES[rng.usize(..2)], Shape::random(rng, queue.device().index(), src, dst));
         let (burst, by_event) = (Vec::from_iter((0..count).map(shape)), rng.bool());
         let what = format!("{burst:?}, {src:?} to {dst:?}, on {:?}", queue.options()?);
         self.pulse.beat(self.thread, what.clone());
@@ -82,16 +82,16 @@ impl<'a> Caller<'a> {
         let settle = if from == to { Queue::wait } else { Queue::barrier };
         let run = || {
             let mut batches = Vec::new();
-            for (index, (timing, shape)) in burst.iter().enumerate() {
+            for (index, (mode, shape)) in burst.iter().enumerate() {
                 if index > 0 {
                     settle(queue)?;
                 }
                 // SAFETY: the shape was made for the arenas, which only this thread uses, and whose
                 // drop waits.
-                batches.push(unsafe { shape.call(queue, arenas, *timing) }?);
+                batches.push(unsafe { shape.call(queue, arenas, *mode) }?);
             }
             match (burst[count - 1].0, by_event) {
-                (Timing::Blocking, _) => {}
+                (Mode::Blocking, _) => {}
                 (_, false) => queue.wait()?,
                 (_, true) => {
                     let event = queue.device().event()?;

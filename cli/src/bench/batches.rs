@@ -5,8 +5,8 @@ use std::slice;
 use fastrand::Rng;
 use wharf::raw::RawBatch;
 use wharf::{Batch, Queue, View, ViewMut};
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides;
 use wharf_core::{BoxCopy, Pitched, Request};
 
 use super::report::Times;
@@ -77,7 +77,7 @@ fn pointers(bench: &mut Bench) -> Result<Figures> {
             (0..count).map(|index| dst.expose_provenance() + index * WIDTH),
         )?;
         // SAFETY: the members are apart, and within the two arrays, which `upload` lends.
-        unsafe { queue.transfer_batch(Call::Set, &batch, Timing::Blocking) }
+        unsafe { queue.transfer_batch(sides::Direction::Set, &batch, Mode::Blocking) }
     })
 }
 

@@ -5,8 +5,8 @@
 //! device-to-device copy by Wharf, so the route differs from Wharf's own only on the host's side.
 
 use wharf::{Queue, Result};
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides;
 use wharf_core::{BoxCopy, Request};
 
 use super::grid::{Grid, PlainLoop};
@@ -57,7 +57,8 @@ impl Hand {
         // SAFETY: the caller vouches for the buffers, and the loop runs only while the stream is idle.
         let on_host = || self.on_host.iter().for_each(|packer| unsafe { packer.run() });
         // SAFETY: the caller vouches for the buffers, and both directions end with a wait.
-        let launch = |kernel, timing| unsafe { queue.transfer(Call::Copy, kernel, timing) };
+        let launch =
+            |kernel, timing| unsafe { queue.transfer(sides::Direction::Copy, kernel, timing) };
         match self.direction {
             Direction::Up => {
                 on_host();
@@ -65,13 +66,13 @@ impl Hand {
                 unsafe { vendor.enqueue(&[self.dma]) }?;
                 match &self.on_device {
                     Some(kernel) => {
-                        launch(kernel, Timing::Blocking).inspect_err(|_| drop(vendor.wait()))
+                        launch(kernel, Mode::Blocking).inspect_err(|_| drop(vendor.wait()))
                     }
                     None => vendor.wait(),
                 }
             }
             Direction::Down => {
-                self.on_device.iter().try_for_each(|kernel| launch(kernel, Timing::Async))?;
+                self.on_device.iter().try_for_each(|kernel| launch(kernel, Mode::Async))?;
                 // SAFETY: as for `launch`.
                 unsafe { vendor.copy(&[self.dma]) }?;
                 on_host();

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use wharf::matrix::{Band, Conversion, Uplo};
 use wharf_core::BoxCopy;
 use wharf_core::matrix::Stored;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides;
 
 use super::oracle::BLANK;
 use super::report::Times;
@@ -64,7 +64,7 @@ unsafe fn convert(
     });
     let converted = conversion.check((n as i64, n as i64), ELEM as i64, sides)?;
     // SAFETY: the caller's contract is the same.
-    unsafe { queue.convert(Call::Copy, converted.as_ref(), Timing::Blocking) }
+    unsafe { queue.convert(sides::Direction::Copy, converted.as_ref(), Mode::Blocking) }
 }
 
 /// From a pageable `n` × `n` matrix to `len` elements on the device. `column` gives the rows of a

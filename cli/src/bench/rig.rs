@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use wharf::{Backend, Device, Queue, raw};
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides;
 
 use super::arena::{Arena, Buffer, Stage};
 use super::grid::{Grid, PlainLoop};
@@ -58,7 +58,7 @@ impl Rig {
             planner: Planner {
                 abilities: raw::platform(wharf)?.abilities(device.index())?,
                 settings: raw::settings(wharf),
-                timing: Timing::Blocking,
+                mode: Mode::Blocking,
             },
             on_gpu: wharf.backend() != Backend::Host,
             budget,
@@ -125,14 +125,14 @@ impl Rig {
                 })?);
             }
             let call = match (memory, direction) {
-                (Memory::Device, _) => Call::Copy,
-                (_, Direction::Up) => Call::Set,
-                (_, Direction::Down) => Call::Get,
+                (Memory::Device, _) => sides::Direction::Copy,
+                (_, Direction::Up) => sides::Direction::Set,
+                (_, Direction::Down) => sides::Direction::Get,
             };
             // Validation is part of every call that a user makes, so it is timed too.
             times.wharf = trials.time("wharf", || {
                 // SAFETY: see above.
-                unsafe { queue.transfer(call, &layout.request(direction, ends)?, Timing::Blocking) }
+                unsafe { queue.transfer(call, &layout.request(direction, ends)?, Mode::Blocking) }
             })?;
 
             if *on_gpu {

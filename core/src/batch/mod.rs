@@ -10,9 +10,11 @@ use core::ops::Range;
 
 pub use uniform::{Along, Uniform};
 
+use crate::layout::{
+    Engine, Layout, LayoutSummary, Leg, Listed, Picked, Side, Step, Summary, Table,
+};
 use crate::pack::Stores;
 use crate::platform::Memory;
-use crate::shape::{Engine, Leg, Listed, Outline, Picked, Shape, Side, Step, Summary, Table};
 use crate::sides::Sides;
 use crate::transfer::{Operand, Overlap, Transfer};
 use crate::{Request, Result, error};
@@ -104,10 +106,10 @@ impl<S: AsRef<[i64]> + Clone> Batch<S> {
     }
 }
 
-// SAFETY: each member's operands were computed from the axes and the entries that the shapes walk,
+// SAFETY: each member's operands were computed from the axes and the entries that the layouts walk,
 // and `new` was promised that only a member's own sides can overlap.
 unsafe impl<S: AsRef<[i64]> + Clone + Send + Sync + 'static> Transfer for Batch<S> {
-    type Shape = Ordered<S>;
+    type Layout = Ordered<S>;
 
     fn payload_bytes(&self) -> usize {
         match &self.form {
@@ -133,7 +135,7 @@ unsafe impl<S: AsRef<[i64]> + Clone + Send + Sync + 'static> Transfer for Batch<
         }
     }
 
-    fn shape(&self, lead: Side) -> Ordered<S> {
+    fn layout(&self, lead: Side) -> Ordered<S> {
         Ordered { batch: self.clone(), lead }
     }
 }
@@ -149,7 +151,7 @@ impl<S> fmt::Display for Batch<S> {
     }
 }
 
-/// The shape of a batch. It owns the table, and lends it to the shape of its form for each call.
+/// The layout of a batch. It owns the table, and lends it to the layout of its form for each call.
 #[derive(Debug)]
 pub struct Ordered<S> {
     batch: Batch<S>,
@@ -157,7 +159,7 @@ pub struct Ordered<S> {
 }
 
 impl<S: AsRef<[i64]> + Clone> Ordered<S> {
-    fn lend<R>(&self, call: impl FnOnce(&dyn Shape) -> R) -> R {
+    fn lend<R>(&self, call: impl FnOnce(&dyn Layout) -> R) -> R {
         match &self.batch.form {
             Form::Mixed(mixed) => call(&self.batch.listed(mixed)),
             Form::Uniform(uniform) => {
@@ -172,18 +174,18 @@ impl<S: AsRef<[i64]> + Clone> Ordered<S> {
     }
 }
 
-// SAFETY: every call goes to an equal shape.
-unsafe impl<S: AsRef<[i64]> + Clone> Shape for Ordered<S> {
-    fn outline(&self, max_pitch: usize) -> Outline {
-        self.lend(|shape| shape.outline(max_pitch))
+// SAFETY: every call goes to an equal layout.
+unsafe impl<S: AsRef<[i64]> + Clone> Layout for Ordered<S> {
+    fn summary(&self, max_pitch: usize) -> LayoutSummary {
+        self.lend(|layout| layout.summary(max_pitch))
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
         // SAFETY: the caller's contract is the same.
-        self.lend(|shape| unsafe { shape.move_on_host(leg, range, stores) });
+        self.lend(|layout| unsafe { layout.move_on_host(leg, range, stores) });
     }
 
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
-        self.lend(|shape| shape.device_step(leg, range, engine))
+        self.lend(|layout| layout.device_step(leg, range, engine))
     }
 }

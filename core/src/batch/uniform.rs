@@ -3,9 +3,9 @@
 use core::fmt;
 use core::ops::Range;
 
+use crate::layout::{Frame, Side};
 use crate::overlap::overlaps_itself;
 use crate::request::{Axis, Request};
-use crate::shape::{Frame, Side};
 use crate::transfer::{Operand, Overlap, Transfer};
 use crate::validate::TOO_LARGE;
 use crate::{MAX_RANK, Result, error};

@@ -1,17 +1,17 @@
-//! The handover of a blocking call: the caller itself watches both sides, and packs meanwhile.
+//! The synchronizer of a blocking call: the caller itself watches both sides, and packs meanwhile.
 
-use super::{Crew, Exchange, Executor, Handover, Job};
+use super::{Exchange, Executor, Helpers, Job, Synchronizer};
+use crate::layout::Layout;
 use crate::plan::Flow;
-use crate::shape::Shape;
 use crate::{Event, Result};
 
-/// The most events that a direct handover has a use for.
+/// The most events that a direct synchronizer has a use for.
 pub const MAX_EVENTS: usize = 16;
 
 /// Returns from each exchange only once the next slot can go.
 pub struct Direct<'a, S: ?Sized> {
     job: &'a Job<S>,
-    crew: &'a dyn Crew,
+    helpers: &'a dyn Helpers,
     /// The events that are free, and those that are recorded, each with the pieces that it covers.
     free: heapless::Vec<Event, MAX_EVENTS>,
     recorded: heapless::Deque<(Event, usize), MAX_EVENTS>,
@@ -23,7 +23,7 @@ impl<S: ?Sized> core::fmt::Debug for Direct<'_, S> {
     }
 }
 
-impl<'a, S: Shape + ?Sized> Direct<'a, S> {
+impl<'a, S: Layout + ?Sized> Direct<'a, S> {
     /// Does a whole job. On return, on an error too, neither the device nor any thread touches its
     /// memory any more. Without events, the device and the processor take turns.
     ///
@@ -33,15 +33,15 @@ impl<'a, S: Shape + ?Sized> Direct<'a, S> {
     pub unsafe fn run(
         executor: &Executor<'_>,
         job: &'a Job<S>,
-        crew: &'a dyn Crew,
+        helpers: &'a dyn Helpers,
         events: &[Event],
     ) -> Result<()> {
         let free = events.iter().copied().take(MAX_EVENTS).collect();
-        let mut handover = Self { job, crew, free, recorded: heapless::Deque::new() };
+        let mut synchronizer = Self { job, helpers, free, recorded: heapless::Deque::new() };
         // SAFETY: the caller's contract is the same.
-        let result = unsafe { executor.run(job, &mut handover) };
+        let result = unsafe { executor.run(job, &mut synchronizer) };
         if result.is_err() {
-            job.close(crew);
+            job.close(helpers);
             // SAFETY: the stream is live. The first error is the one to report, and a wait that
             // fails means that the device has stopped.
             let _ = unsafe { executor.driver.wait_stream(executor.stream) };
@@ -56,7 +56,7 @@ impl<'a, S: Shape + ?Sized> Direct<'a, S> {
         // SAFETY: the caller's contract is the same.
         unsafe { self.job.device_reached(moved) };
         if self.job.permitted_after(moved) > 0 {
-            self.crew.wake();
+            self.helpers.wake();
         }
     }
 
@@ -82,7 +82,7 @@ impl<'a, S: Shape + ?Sized> Direct<'a, S> {
                 // SAFETY: the event was recorded behind the steps that move these pieces.
                 unsafe { self.reached(moved) };
             } else if !self.job.work() {
-                idle_rounds = self.crew.pause(idle_rounds);
+                idle_rounds = self.helpers.pause(idle_rounds);
                 continue;
             }
             idle_rounds = 0;
@@ -91,13 +91,13 @@ impl<'a, S: Shape + ?Sized> Direct<'a, S> {
     }
 }
 
-impl<S: Shape + ?Sized> Handover for Direct<'_, S> {
+impl<S: Layout + ?Sized> Synchronizer for Direct<'_, S> {
     unsafe fn exchange(&mut self, executor: &Executor<'_>, exchange: Exchange) -> Result<()> {
         let (flow, schedule) = (self.job.plan.flow, &self.job.plan.schedule);
         let idle = self.recorded.is_empty();
-        // A download's first slot is on its way, and the crew can gather meanwhile.
+        // A download's first slot is on its way, and the helpers can gather meanwhile.
         if flow == Flow::Download && exchange.moved.is_some_and(|moved| moved > 0) {
-            self.crew.wake();
+            self.helpers.wake();
         }
         match exchange.moved {
             None => {}
@@ -106,7 +106,7 @@ impl<S: Shape + ?Sized> Handover for Direct<'_, S> {
             // Where there is nothing to do meanwhile, a plain wait is quicker than an event.
             // SAFETY: the stream is live, and after the wait it has done all that was enqueued.
             Some(moved) if moved == 0 || (idle && (exchange.last || self.free.is_empty())) => unsafe {
-                self.crew.wait(executor)?;
+                self.helpers.wait(executor)?;
                 self.reached(moved);
             },
             Some(moved) => {
@@ -124,7 +124,7 @@ impl<S: Shape + ?Sized> Handover for Direct<'_, S> {
         unsafe { self.work_until(executor, |this| this.job.finished() >= exchange.needed) }?;
         if exchange.last && flow == Flow::Upload {
             // SAFETY: the stream is live.
-            unsafe { self.crew.wait(executor) }?;
+            unsafe { self.helpers.wait(executor) }?;
         }
         Ok(())
     }

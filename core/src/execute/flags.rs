@@ -1,4 +1,4 @@
-//! The handover of an async call by flags: two counters in pinned memory, which the stream and the
+//! The synchronizer of an async call by flags: two counters in pinned memory, which the stream and the
 //! workers write and wait for with no help from the driver's threads.
 //!
 //! The flags belong to a ring and only count up, wrapping. The jobs that follow each other through
@@ -6,8 +6,8 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::{Exchange, Executor, Handover, Job};
-use crate::shape::Shape;
+use super::{Exchange, Executor, Job, Synchronizer};
+use crate::layout::Layout;
 use crate::sync::{AtomicU32, fence};
 use crate::{Result, Status};
 
@@ -62,7 +62,9 @@ impl Flags {
         let (Executor { driver, stream, .. }, flag) = (*executor, &self.spare.0);
         // SAFETY: the caller vouches for the stream and the flag.
         let tried = unsafe {
-            driver.follow_flag(stream, flag, 0).and_then(|()| driver.write_flag(stream, flag, 0))
+            driver
+                .stream_wait_value(stream, flag, 0)
+                .and_then(|()| driver.stream_write_value(stream, flag, 0))
         };
         match tried {
             Err(error) if error.status() == Status::NotSupported => Ok(false),
@@ -81,7 +83,7 @@ impl Flags {
     /// # Safety
     ///
     /// The ticket is this job's, from these flags, and the job runs by [`ByFlags`] with both.
-    pub unsafe fn work<S: Shape + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
+    pub unsafe fn work<S: Layout + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
         if let Some(moved) = beyond(self.moved.0.load(Acquire), ticket.base) {
             device_fence();
             // SAFETY: only the stream writes that flag, behind the steps that it counts.
@@ -97,7 +99,7 @@ impl Flags {
     }
 
     /// Whether the device and the processor are both done with a job, and so with its ring.
-    pub fn is_done<S: Shape + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
+    pub fn is_done<S: Layout + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
         let moved = beyond(ticket.number(ticket.pieces), self.moved.0.load(Acquire)).is_none();
         device_fence();
         moved && job.finished() == ticket.pieces
@@ -149,7 +151,7 @@ pub struct ByFlags<'a> {
 }
 
 impl<'a> ByFlags<'a> {
-    /// The handover for the job that has this ticket.
+    /// The synchronizer for the job that has this ticket.
     ///
     /// # Safety
     ///
@@ -159,7 +161,7 @@ impl<'a> ByFlags<'a> {
     }
 }
 
-impl Handover for ByFlags<'_> {
+impl Synchronizer for ByFlags<'_> {
     unsafe fn exchange(&mut self, executor: &Executor<'_>, exchange: Exchange) -> Result<()> {
         let Executor { driver, stream, .. } = *executor;
         // The last write always comes, since it tells that the device is done with the ring.
@@ -167,13 +169,15 @@ impl Handover for ByFlags<'_> {
             if exchange.last { Some(self.ticket.pieces) } else { exchange.moved }
         {
             // SAFETY: the caller vouches for the stream, and `new` was promised the flags.
-            unsafe { driver.write_flag(stream, &self.flags.moved.0, self.ticket.number(moved)) }?;
+            unsafe {
+                driver.stream_write_value(stream, &self.flags.moved.0, self.ticket.number(moved))
+            }?;
         }
         if exchange.needed > self.awaited {
             self.awaited = exchange.needed;
             let number = self.ticket.number(exchange.needed);
             // SAFETY: as above.
-            unsafe { driver.follow_flag(stream, &self.flags.finished.0, number) }?;
+            unsafe { driver.stream_wait_value(stream, &self.flags.finished.0, number) }?;
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The processor's part of a transfer, which any number of threads can share.
 
-use super::Crew;
+use super::Helpers;
+use crate::execute::progress::Progress;
+use crate::layout::{Layout, Leg};
 use crate::plan::{Flow, Plan};
-use crate::ring::Ring;
-use crate::shape::{Leg, Shape};
 
 /// A transfer that passes through the processor. It owns its whole description.
 ///
@@ -13,8 +13,8 @@ use crate::shape::{Leg, Shape};
 pub struct Job<S: ?Sized> {
     pub(super) plan: Plan,
     pub(super) staging: *mut u8,
-    ring: Ring,
-    pub(super) shape: S,
+    progress: Progress,
+    pub(super) layout: S,
 }
 
 // SAFETY: `Job::new` lends the job the memory behind its pointer, and the ring gives each piece of
@@ -28,15 +28,15 @@ impl<S> Job<S> {
     ///
     /// # Safety
     ///
-    /// The plan was made for this shape. From the first `device_reached` until the job is finished
-    /// or [`close`](Self::close) returns, the shape's memory and the schedule's bytes at `staging`
+    /// The plan was made for this layout. From the first `device_reached` until the job is finished
+    /// or [`close`](Self::close) returns, the layout's memory and the schedule's bytes at `staging`
     /// are valid and the job's alone.
-    pub unsafe fn new(shape: S, plan: Plan, staging: *mut u8) -> Self {
-        Self { plan, staging, ring: Ring::new(), shape }
+    pub unsafe fn new(layout: S, plan: Plan, staging: *mut u8) -> Self {
+        Self { plan, staging, progress: Progress::new(), layout }
     }
 }
 
-impl<S: Shape + ?Sized> Job<S> {
+impl<S: Layout + ?Sized> Job<S> {
     /// The job's plan.
     pub const fn plan(&self) -> &Plan {
         &self.plan
@@ -66,12 +66,12 @@ impl<S: Shape + ?Sized> Job<S> {
     ///
     /// That is so, and this thread can see what the device wrote.
     pub unsafe fn device_reached(&self, moved: usize) {
-        self.ring.permit(self.permitted_after(moved));
+        self.progress.permit(self.permitted_after(moved));
     }
 
     /// Packs or unpacks one piece, if any is ready, and says whether it did.
     pub fn work(&self) -> bool {
-        let Some(piece) = self.ring.claim() else { return false };
+        let Some(piece) = self.progress.claim() else { return false };
         let schedule = &self.plan.schedule;
         let place = self.staging.wrapping_add(schedule.ring_offset(piece));
         let leg = match self.plan.flow {
@@ -82,41 +82,43 @@ impl<S: Shape + ?Sized> Job<S> {
         // SAFETY: the piece is permitted, so the stream has reached the job and the device is done
         // with its place in the ring. It is claimed, so no other thread has it. `new` vouches for
         // the memory.
-        unsafe { self.shape.move_on_host(leg, schedule.bytes(piece..piece + 1), self.plan.stores) };
-        self.ring.finish(piece);
+        unsafe {
+            self.layout.move_on_host(leg, schedule.bytes(piece..piece + 1), self.plan.stores)
+        };
+        self.progress.finish(piece);
         true
     }
 
     /// How many pieces from the first on are finished.
     pub fn finished(&self) -> usize {
-        self.ring.finished()
+        self.progress.finished()
     }
 
     /// Whether some piece is still to be taken up, now or later.
     pub fn has_work(&self) -> bool {
-        self.ring.has_unclaimed(self.plan.schedule.pieces())
+        self.progress.has_unclaimed(self.plan.schedule.pieces())
     }
 
-    /// Works along with the crew until the first `needed` pieces, which are permitted, are
+    /// Works along with the helpers until the first `needed` pieces, which are permitted, are
     /// finished, or the job is closed.
-    pub fn work_until(&self, needed: usize, crew: &dyn Crew) {
+    pub fn work_until(&self, needed: usize, helpers: &dyn Helpers) {
         let mut idle_rounds = 0;
         while self.finished() < needed {
             if self.work() {
                 idle_rounds = 0;
             } else if self.has_work() {
-                idle_rounds = crew.pause(idle_rounds);
+                idle_rounds = helpers.pause(idle_rounds);
             } else {
-                return self.close(crew);
+                return self.close(helpers);
             }
         }
     }
 
     /// Ends the job where it stands. On return, no thread touches its memory any more.
-    pub fn close(&self, crew: &dyn Crew) {
-        let (claimed, mut idle_rounds) = (self.ring.close(), 0);
+    pub fn close(&self, helpers: &dyn Helpers) {
+        let (claimed, mut idle_rounds) = (self.progress.close(), 0);
         while self.finished() < claimed {
-            idle_rounds = crew.pause(idle_rounds);
+            idle_rounds = helpers.pause(idle_rounds);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The executor: enqueues the steps of a plan on a stream.
 //!
 //! The calling thread makes every driver call. Between two slots the device and the processor
-//! exchange their progress, and a [`Handover`] says how: directly, by flags, or by callbacks. Who
-//! packs is up to a [`Crew`]. The caller supplies threads and storage.
+//! exchange their progress, and a [`Synchronizer`] says how: directly, by flags, or by callbacks. Who
+//! packs is up to a [`Helpers`]. The caller supplies threads and storage.
 
 mod direct;
 mod flags;
 mod job;
+pub(crate) mod progress;
 mod relay;
 
 use core::hint;
@@ -16,15 +17,15 @@ pub use flags::{ByFlags, Flags, Ticket};
 pub use job::Job;
 
 use crate::kernel::{Carried, Kernel, Parameter, THREADS};
+use crate::layout::{Engine, Layout, Step};
 use crate::plan::{Flow, Plan, Route};
-use crate::shape::{Engine, Shape, Step};
 use crate::{Driver, Function, Launch, Result, Stream, error};
 
 /// Wharf's kernels on one device, in the order of [`Kernel::index`].
 pub type Functions = [Function; Kernel::COUNT];
 
 /// The threads that work on a job, and the way that they wait.
-pub trait Crew {
+pub trait Helpers {
     /// More pieces are ready, or soon will be.
     fn wake(&self) {}
 
@@ -50,7 +51,7 @@ pub trait Crew {
 #[derive(Clone, Copy, Debug)]
 pub struct Alone;
 
-impl Crew for Alone {}
+impl Helpers for Alone {}
 
 /// How far each side of a job must have got at one point of its stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +65,7 @@ pub struct Exchange {
 }
 
 /// How the device and the processor tell each other of their progress.
-pub trait Handover {
+pub trait Synchronizer {
     /// Sees to it that the job learns of `moved` once the stream's work so far is done, and that
     /// later work waits for `needed`. The first exchange of a job has moved nothing.
     ///
@@ -96,31 +97,31 @@ impl Executor<'_> {
     ///
     /// # Safety
     ///
-    /// The plan was made for this shape and this device. The stream is live, and the shape's
+    /// The plan was made for this layout and this device. The stream is live, and the layout's
     /// memory stays valid until the steps have run. A carried source can be read now.
-    pub unsafe fn run_on_device(&self, shape: &dyn Shape, plan: &Plan) -> Result<()> {
+    pub unsafe fn run_on_device(&self, layout: &dyn Layout, plan: &Plan) -> Result<()> {
         if let (Route::Carried, Engine::Kernel { max_blocks, .. }) = (plan.route, plan.engine) {
             let mut cargo = Carried::default();
             // SAFETY: the planner saw that the source fits, and the caller that it can be read.
-            let step = unsafe { shape.carried_step(max_blocks, &mut cargo) }
-                .ok_or_else(|| error!(InternalError, "the shape cannot carry its source"))?;
+            let step = unsafe { layout.carried_step(max_blocks, &mut cargo) }
+                .ok_or_else(|| error!(InternalError, "the layout cannot carry its source"))?;
             // SAFETY: the caller vouches for the stream and the destination.
             return unsafe { self.submit(&step, Some(&mut cargo)) };
         }
-        // SAFETY: the caller vouches for the stream and the shape's memory.
-        unsafe { self.submit_all(plan.steps(shape, core::ptr::null_mut(), 0..1)) }
+        // SAFETY: the caller vouches for the stream and the layout's memory.
+        unsafe { self.submit_all(plan.steps(layout, core::ptr::null_mut(), 0..1)) }
     }
 
     /// Enqueues a job's slots, with an exchange before each and one at the end.
     ///
     /// # Safety
     ///
-    /// The job was planned for this device, has not been run before, and is the handover's. The
+    /// The job was planned for this device, has not been run before, and is the synchronizer's. The
     /// stream is live, and the job's memory stays valid until the stream has passed the steps.
-    pub unsafe fn run<S: Shape + ?Sized>(
+    pub unsafe fn run<S: Layout + ?Sized>(
         &self,
         job: &Job<S>,
-        handover: &mut dyn Handover,
+        synchronizer: &mut dyn Synchronizer,
     ) -> Result<()> {
         let (plan, pieces) = (&job.plan, job.plan.schedule.pieces());
         let mut told = None;
@@ -129,7 +130,7 @@ impl Executor<'_> {
             let moved = (permitted > told).then_some(moved);
             told = permitted;
             // SAFETY: `moved` is the end of the last slot submitted below.
-            unsafe { handover.exchange(self, Exchange { moved, needed, last }) }
+            unsafe { synchronizer.exchange(self, Exchange { moved, needed, last }) }
         };
         if plan.flow == Flow::HostOnly {
             return exchange(0, pieces, true);
@@ -137,7 +138,7 @@ impl Executor<'_> {
         for slot in plan.schedule.slots() {
             exchange(slot.start, job.needed_before(slot.end), false)?;
             // SAFETY: the exchange holds these steps until the slot is theirs.
-            unsafe { self.submit_all(plan.steps(&job.shape, job.staging, slot)) }?;
+            unsafe { self.submit_all(plan.steps(&job.layout, job.staging, slot)) }?;
         }
         exchange(pieces, pieces, true)
     }
@@ -167,7 +168,7 @@ impl Executor<'_> {
                 };
                 let function = functions[kernel.index()];
                 let launch = Launch { function, blocks: *blocks, threads: THREADS, arguments };
-                // SAFETY: as for a copy, and the shape built the arguments for this kernel.
+                // SAFETY: as for a copy, and the layout built the arguments for this kernel.
                 unsafe { self.driver.launch(self.stream, &launch) }
             }
             (Step::Launch { .. }, None) => Err(error!(InternalError, "the kernels are not loaded")),

@@ -2,8 +2,8 @@
 //! empties it. Events keep them in step, and the processor has no part.
 
 use super::Executor;
+use crate::layout::{Engine, Layout, Leg, Side, device_steps};
 use crate::plan::Plan;
-use crate::shape::{Engine, Leg, Shape, Side, device_steps};
 use crate::{Event, Result};
 
 impl Executor<'_> {
@@ -12,15 +12,15 @@ impl Executor<'_> {
     ///
     /// # Safety
     ///
-    /// The plan is a relay for this shape, within the abilities of both devices. Both streams and
-    /// both events are live, each event being of its own executor's device. The shape's memory and
+    /// The plan is a relay for this layout, within the abilities of both devices. Both streams and
+    /// both events are live, each event being of its own executor's device. The layout's memory and
     /// the schedule's bytes at `ring` stay valid and the relay's alone until both streams have
     /// passed it.
     pub unsafe fn run_relay(
         &self,
         emptied: Event,
         (feeder, filled): (&Executor<'_>, Event),
-        shape: &dyn Shape,
+        layout: &dyn Layout,
         plan: &Plan,
         ring: *mut u8,
     ) -> Result<()> {
@@ -40,17 +40,17 @@ impl Executor<'_> {
             unsafe {
                 if offset == 0 {
                     self.driver.record_event(self.stream, emptied)?;
-                    feeder.driver.follow_event(feeder.stream, emptied)?;
+                    feeder.driver.stream_wait_event(feeder.stream, emptied)?;
                 }
                 feeder.submit_all(device_steps(
-                    shape,
+                    layout,
                     place,
                     schedule.bytes(slot.clone()),
                     feeding,
                 ))?;
                 feeder.driver.record_event(feeder.stream, filled)?;
-                self.driver.follow_event(self.stream, filled)?;
-                self.submit_all(plan.steps(shape, ring, slot))?;
+                self.driver.stream_wait_event(self.stream, filled)?;
+                self.submit_all(plan.steps(layout, ring, slot))?;
             }
         }
         Ok(())

@@ -14,7 +14,7 @@ const fn triangular(n: i64) -> u64 {
 /// The elements (i, j) of a matrix with `-ku ≤ i - j ≤ kl`. A width of -1 leaves the diagonal out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
-pub struct Stairs {
+pub struct BandExtent {
     /// The rows, up to the last that has an element.
     pub rows: i64,
     /// The columns, up to the last that has an element.
@@ -25,8 +25,8 @@ pub struct Stairs {
     pub ku: i64,
 }
 
-impl Stairs {
-    /// The stairs in a matrix that is not empty, if they have any element.
+impl BandExtent {
+    /// The band in a matrix that is not empty, if they have any element.
     pub(crate) fn new((rows, cols): (i64, i64), kl: i64, ku: i64) -> Option<Self> {
         let (kl, ku) = (kl.min(rows - 1), ku.min(cols - 1));
         let (rows, cols) = (rows.min(cols.saturating_add(kl)), cols.min(rows.saturating_add(ku)));
@@ -87,7 +87,7 @@ impl Placement {
 #[repr(C)]
 pub struct Columns {
     /// The elements.
-    pub stairs: Stairs,
+    pub band: BandExtent,
     /// The size of each.
     pub elem_bytes: u64,
     /// Where they come from.
@@ -99,26 +99,26 @@ pub struct Columns {
 impl Columns {
     /// The bytes of all the elements.
     pub const fn payload_bytes(&self) -> usize {
-        (self.stairs.before(self.stairs.cols) * self.elem_bytes) as usize
+        (self.band.before(self.band.cols) * self.elem_bytes) as usize
     }
 
     /// The contiguous runs of a range of the payload: the address of each in the source and in the
     /// destination, and its length. On both sides they come in the order of their addresses.
     pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = ([usize; 2], usize)> {
-        let Self { stairs, elem_bytes, src, dst } = *self;
+        let Self { band, elem_bytes, src, dst } = *self;
         let (mut at, end) = (range.start as u64, range.end as u64);
-        let mut column = stairs.column_of(at / elem_bytes);
-        let mut within = at - stairs.before(column) * elem_bytes;
+        let mut column = band.column_of(at / elem_bytes);
+        let mut within = at - band.before(column) * elem_bytes;
         iter::from_fn(move || {
             (at < end).then(|| {
-                let top = stairs.top(column) as u64 * elem_bytes + within;
+                let top = band.top(column) as u64 * elem_bytes + within;
                 let addresses = [src, dst].map(|Placement { origin, step, bend, dense }| {
                     let across = step.wrapping_mul(column as u64);
                     let offset = across.wrapping_add(bend.wrapping_mul(triangular(column)));
                     origin.wrapping_add(if dense == 0 { offset.wrapping_add(top) } else { at })
                         as usize
                 });
-                let left = stairs.bottom(column) as u64 * elem_bytes - top;
+                let left = band.bottom(column) as u64 * elem_bytes - top;
                 let bytes = if src.dense & dst.dense == 0 { left.min(end - at) } else { end - at };
                 (at, column, within) = (at + bytes, column + 1, 0);
                 (addresses, bytes as usize)
@@ -150,22 +150,22 @@ mod tests {
             for (kl, ku) in widths.clone() {
                 let all = (0..cols).flat_map(|j| (0..rows).map(move |i| (i, j)));
                 let mut count = 0;
-                let stairs = Stairs::new((rows, cols), kl, ku);
+                let band = BandExtent::new((rows, cols), kl, ku);
                 for (i, j) in all.filter(|(i, j)| (-ku..=kl).contains(&(i - j))) {
-                    let stairs = stairs.unwrap();
-                    assert_eq!(stairs.column_of(count), j);
-                    assert_eq!(stairs.top(j) + (count - stairs.before(j)) as i64, i);
+                    let band = band.unwrap();
+                    assert_eq!(band.column_of(count), j);
+                    assert_eq!(band.top(j) + (count - band.before(j)) as i64, i);
                     count += 1;
                 }
-                assert_eq!(stairs.map(|s| s.before(s.cols)), (count > 0).then_some(count));
+                assert_eq!(band.map(|s| s.before(s.cols)), (count > 0).then_some(count));
             }
         }
     }
 
     #[test]
     fn a_narrow_band_is_counted_exactly_though_its_triangles_pass_64_bits() {
-        let stairs = Stairs::new((1 << 50, 1 << 50), 1, 1).unwrap();
-        assert_eq!(stairs.before(stairs.cols), (3 << 50) - 2);
-        assert_eq!(stairs.column_of(3 << 49), 1 << 49);
+        let band = BandExtent::new((1 << 50, 1 << 50), 1, 1).unwrap();
+        assert_eq!(band.before(band.cols), (3 << 50) - 2);
+        assert_eq!(band.column_of(3 << 49), 1 << 49);
     }
 }

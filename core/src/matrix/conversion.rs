@@ -1,7 +1,7 @@
 //! What a transfer of a matrix converts on the way, and the checks of its arguments.
 
 use super::part::{Part, Scheme};
-use crate::kernel::Stairs;
+use crate::kernel::BandExtent;
 use crate::validate::{NEGATIVE, at_least, check_element, check_leading};
 use crate::{Request, Result, error};
 
@@ -134,8 +134,7 @@ impl Conversion {
                 Packed(_) | Banded(_) => {}
             }
         }
-        let part =
-            |stairs| Part::new(self, stairs, elem_bytes, schemes, sides).map(Converted::Part);
-        Stairs::new((rows, cols), kl, ku).map(part).transpose()
+        let part = |band| Part::new(self, band, elem_bytes, schemes, sides).map(Converted::Part);
+        BandExtent::new((rows, cols), kl, ku).map(part).transpose()
     }
 }

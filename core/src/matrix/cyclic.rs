@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::Stored;
-use crate::shape::Side;
+use crate::layout::Side;
 use crate::validate::{NEGATIVE, TOO_LARGE, at_least, check_element, check_leading};
 use crate::{Request, Result, error};
 

@@ -3,9 +3,9 @@
 use core::{fmt, iter};
 
 use super::{Band, Conversion, Stored, Uplo};
-use crate::kernel::{Columns, Placement, Stairs};
+use crate::kernel::{BandExtent, Columns, Placement};
+use crate::layout::Side;
 use crate::overlap::meets_its_shift;
-use crate::shape::Side;
 use crate::transfer::{Operand, Overlap, Transfer};
 use crate::validate::{TOO_LARGE, check_pointers, wraps_around};
 use crate::{Result, error};
@@ -20,11 +20,11 @@ pub(super) enum Scheme {
 
 impl Scheme {
     /// The `[origin, step, bend]` that put (i, j) at `origin + i + step j + bend j (j - 1) / 2`.
-    fn terms(self, ld: i64, stairs: &Stairs) -> [i64; 3] {
+    fn terms(self, ld: i64, band: &BandExtent) -> [i64; 3] {
         match self {
             Self::Full => [0, ld, 0],
             Self::Packed(Uplo::Upper) => [0, 1, 1],
-            Self::Packed(Uplo::Lower) => [0, stairs.cols - 1, -1],
+            Self::Packed(Uplo::Lower) => [0, band.cols - 1, -1],
             Self::Banded(band) => [band.widths()[1], ld - 1, 0],
         }
     }
@@ -44,12 +44,12 @@ impl Part {
     /// The checks that are left once the element's size and the leading dimensions have passed.
     pub(super) fn new(
         conversion: Conversion,
-        stairs: Stairs,
+        band: BandExtent,
         elem_bytes: i64,
         schemes: [Scheme; 2],
         sides: [Stored; 2],
     ) -> Result<Self> {
-        let terms = [0, 1].map(|side| schemes[side].terms(sides[side].ld, &stairs));
+        let terms = [0, 1].map(|side| schemes[side].terms(sides[side].ld, &band));
         // Every scheme stores the elements in the order of the payload.
         let reach = |side: usize| {
             let [origin, step, bend] = terms[side].map(i128::from);
@@ -58,17 +58,17 @@ impl Part {
                 let elements = origin + i + step * j + bend * (j * (j - 1) / 2);
                 Some(isize::try_from(elements.checked_mul(elem_bytes.into())?).ok()? as usize)
             };
-            let (first, last) = (stairs.column_of(0), stairs.cols - 1);
-            let reach = bytes(stairs.top(first), first).zip(bytes(stairs.bottom(last), last));
+            let (first, last) = (band.column_of(0), band.cols - 1);
+            let reach = bytes(band.top(first), first).zip(bytes(band.bottom(last), last));
             reach.ok_or_else(|| {
                 error!(InvalidSize, "{} has {} columns of elements of {elem_bytes} bytes",
-                    sides[side].names[0], stairs.cols; TOO_LARGE)
+                    sides[side].names[0], band.cols; TOO_LARGE)
             })
         };
         let reaches = [reach(0)?, reach(1)?];
         check_pointers(&sides.map(|side| (side.names[0], side.start)))?;
 
-        let payload_bytes = stairs.before(stairs.cols) * elem_bytes as u64;
+        let payload_bytes = band.before(band.cols) * elem_bytes as u64;
         let place = |side: usize| {
             let (Stored { names: [name, _], start, .. }, (low, high)) =
                 (sides[side], reaches[side]);
@@ -88,14 +88,14 @@ impl Part {
             Ok((operand, placement))
         };
         let ((src, from), (dst, to)) = (place(0)?, place(1)?);
-        let columns = Columns { stairs, elem_bytes: elem_bytes as u64, src: from, dst: to };
+        let columns = Columns { band, elem_bytes: elem_bytes as u64, src: from, dst: to };
         Ok(Self { conversion, columns, src, dst })
     }
 }
 
 // SAFETY: each span runs from the first element that the columns place to the last.
 unsafe impl Transfer for Part {
-    type Shape = Columns;
+    type Layout = Columns;
 
     fn payload_bytes(&self) -> usize {
         self.columns.payload_bytes()
@@ -106,7 +106,7 @@ unsafe impl Transfer for Part {
     }
 
     fn overlap(&self) -> Overlap {
-        let Columns { stairs, elem_bytes, src, dst } = self.columns;
+        let Columns { band, elem_bytes, src, dst } = self.columns;
         if self.src.is_apart_from(&self.dst) {
             return Overlap::None;
         }
@@ -114,9 +114,9 @@ unsafe impl Transfer for Part {
             return Overlap::Identical;
         }
         // Two blocks of one array are apart if the rectangles around their parts are.
-        let (width, shift) = (stairs.rows as u64 * elem_bytes, src.origin.abs_diff(dst.origin));
+        let (width, shift) = (band.rows as u64 * elem_bytes, src.origin.abs_diff(dst.origin));
         let alike = Placement { origin: dst.origin, ..src } == dst && src.bend == 0;
-        let rectangle = iter::once((stairs.cols as usize, src.step as isize));
+        let rectangle = iter::once((band.cols as usize, src.step as isize));
         if alike && width <= src.step && !meets_its_shift(width as usize, rectangle, shift as usize)
         {
             return Overlap::None;
@@ -124,15 +124,15 @@ unsafe impl Transfer for Part {
         Overlap::Possible
     }
 
-    fn shape(&self, _: Side) -> Columns {
+    fn layout(&self, _: Side) -> Columns {
         self.columns
     }
 }
 
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { conversion, columns: Columns { stairs, elem_bytes, .. }, src, dst } = self;
+        let Self { conversion, columns: Columns { band, elem_bytes, .. }, src, dst } = self;
         write!(f, "{}={:p} {}={:p} ", src.name, src.start, dst.name, dst.start)?;
-        write!(f, "elem_bytes={elem_bytes} {conversion:?} in {} x {}", stairs.rows, stairs.cols)
+        write!(f, "elem_bytes={elem_bytes} {conversion:?} in {} x {}", band.rows, band.cols)
     }
 }

@@ -3,8 +3,8 @@
 use core::ops::{Div, Range};
 
 use super::{Band, Conversion, Converted, Stored, Uplo};
+use crate::layout::{Layout, Leg, Side};
 use crate::pack::Stores;
-use crate::shape::{Leg, Shape, Side};
 use crate::transfer::{Overlap, Transfer};
 use crate::validate::{TOO_LARGE, check_leading};
 use crate::{Result, error};
@@ -88,9 +88,9 @@ impl Converted {
     ///
     /// The processor may read the source and write the destination, and they share no byte.
     pub unsafe fn run_on_host(&self) {
-        let (shape, bytes): (&dyn Shape, _) = match self {
-            Self::Part(part) => (&part.shape(Side::Dst), part.payload_bytes()),
-            Self::Whole(request) => (&request.shape(Side::Dst), request.payload_bytes()),
+        let (shape, bytes): (&dyn Layout, _) = match self {
+            Self::Part(part) => (&part.layout(Side::Dst), part.payload_bytes()),
+            Self::Whole(request) => (&request.layout(Side::Dst), request.payload_bytes()),
         };
         // SAFETY: that is the whole payload, for whose memory the caller vouches.
         unsafe { shape.move_on_host(Leg::Direct, 0..bytes, Stores::Cached) }

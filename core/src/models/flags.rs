@@ -10,11 +10,11 @@ use loom::cell::Cell;
 use loom::thread;
 
 use super::{check_up_to, together};
-use crate::execute::{ByFlags, Crew, Executor, Flags, Job, Ticket};
+use crate::execute::{ByFlags, Executor, Flags, Helpers, Job, Ticket};
+use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, Strided};
 use crate::pack::Stores;
-use crate::plan::{Flow, Plan, Situation, Timing, Tuning};
+use crate::plan::{Flow, Mode, Plan, Situation, Tuning};
 use crate::platform::Memory;
-use crate::shape::{Engine, Leg, Outline, Shape, Side, Step, Strided};
 use crate::sides::Sides;
 use crate::sync::AtomicU32;
 use crate::{Abilities, BoxCopy, Driver, Request, Result, Stream};
@@ -51,10 +51,10 @@ impl Ram {
 /// A contiguous run in the cells.
 struct Run(Strided, Ram);
 
-// SAFETY: it touches only cells, and those of the steps that its real shape gives.
-unsafe impl Shape for Run {
-    fn outline(&self, max_pitch: usize) -> Outline {
-        self.0.outline(max_pitch)
+// SAFETY: it touches only cells, and those of the steps that its real layout gives.
+unsafe impl Layout for Run {
+    fn summary(&self, max_pitch: usize) -> LayoutSummary {
+        self.0.summary(max_pitch)
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, _: Stores) {
@@ -95,11 +95,11 @@ unsafe impl Driver for Commands {
         panic!("an async call waited for its stream")
     }
 
-    unsafe fn write_flag(&self, _: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
+    unsafe fn stream_write_value(&self, _: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
         self.push(Command::Write(ptr::from_ref(flag), value))
     }
 
-    unsafe fn follow_flag(&self, _: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
+    unsafe fn stream_wait_value(&self, _: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
         self.push(Command::Follow(ptr::from_ref(flag), value))
     }
 }
@@ -118,19 +118,19 @@ impl Scene {
         let [src, dst, ring] = [SRC, DST, RING].map(without_provenance_mut::<u8>);
         let request = Request::vector(PAYLOAD.len() as i64, 1, src, 1, dst, 1).unwrap().unwrap();
         let (ram, commands, flags) = (Ram::new(), Commands::default(), Box::<Flags>::default());
-        let shape = Run(Strided::new(&request, Side::Dst), ram.clone());
+        let layout = Run(Strided::new(&request, Side::Dst), ram.clone());
         let (host, device) = (Memory::Pageable, Memory::Device(0));
         let (from, to) = if flow == Flow::Upload { (host, device) } else { (device, host) };
         let situation = Situation {
             sides: Sides::on(0, from, to),
             abilities: Abilities { flags: true, ..Abilities::MINIMAL },
-            timing: Timing::Async,
+            mode: Mode::Async,
             settled_source: false,
             ring_bytes: WINDOW,
             workers: 2,
             tuning: &Tuning::DISCRETE,
         };
-        let plan = Plan::new(&shape.outline(0), &situation).unwrap();
+        let plan = Plan::new(&layout.summary(0), &situation).unwrap();
         let (pieces, window) = (plan.schedule.pieces(), plan.schedule.window());
         assert_eq!((plan.flow, pieces, window), (flow, PAYLOAD.len(), WINDOW));
 
@@ -138,10 +138,10 @@ impl Scene {
         (0..2).for_each(|_| flags.settle(flags.issue(i32::MAX as usize)));
         let ticket = flags.issue(pieces);
         let executor = Executor { driver: &commands, stream: Stream::null(0), functions: None };
-        // SAFETY: the plan is the shape's, and neither the shape nor the driver follows an address.
+        // SAFETY: the plan is the layout's, and neither the layout nor the driver follows an address.
         // The scene keeps the flags, in their box, for as long as the commands.
         let job = unsafe {
-            let job = Job::new(shape, plan, ring);
+            let job = Job::new(layout, plan, ring);
             executor.run(&job, &mut ByFlags::new(&flags, ticket)).unwrap();
             job.device_reached(0);
             job
@@ -238,7 +238,7 @@ fn a_late_worker_neither_touches_a_settled_job_nor_lowers_its_flag() {
 /// Lets the model's other threads run while this one waits.
 struct Yielding;
 
-impl Crew for Yielding {
+impl Helpers for Yielding {
     fn pause(&self, idle_rounds: u32) -> u32 {
         thread::yield_now();
         idle_rounds

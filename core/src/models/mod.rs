@@ -6,7 +6,7 @@
 
 mod flags;
 mod init;
-mod ring;
+mod progress;
 
 use std::rc::Rc;
 use std::sync::OnceLock;

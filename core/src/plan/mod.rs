@@ -1,6 +1,6 @@
 //! Plans: small values that say how a transfer is done, and yield its steps lazily.
 //!
-//! A plan is a pure function of a shape's outline and its situation. Making one touches no memory
+//! A plan is a pure function of a layout's summary and its situation. Making one touches no memory
 //! and calls no driver.
 
 mod planner;
@@ -13,14 +13,14 @@ use core::ops::Range;
 pub use schedule::Schedule;
 pub use tuning::Tuning;
 
+use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, device_steps};
 use crate::pack::Stores;
-use crate::shape::{Engine, Leg, Outline, Shape, Side, Step, device_steps};
 use crate::sides::Sides;
 use crate::{Abilities, Result, error};
 
 /// When a transfer happens, relative to its call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timing {
+pub enum Mode {
     /// During the call.
     Blocking,
     /// When the stream reaches it.
@@ -29,7 +29,7 @@ pub enum Timing {
     Captured,
 }
 
-/// All that the planner knows besides the shape.
+/// All that the planner knows besides the layout.
 #[derive(Clone, Copy, Debug)]
 pub struct Situation<'a> {
     /// Where the sides are.
@@ -37,7 +37,7 @@ pub struct Situation<'a> {
     /// What the device can do.
     pub abilities: Abilities,
     /// When the transfer happens.
-    pub timing: Timing,
+    pub mode: Mode,
     /// Whether the source is Wharf's own and does not change, so that it can be read at any time.
     pub settled_source: bool,
     /// The size of the ring that can be had, above 0.
@@ -110,13 +110,11 @@ impl Situation<'_> {
 
 impl Plan {
     /// Plans a transfer whose sides share no byte. Only a capture can make that impossible.
-    pub fn new(outline: &Outline, situation: &Situation<'_>) -> Result<Self> {
+    pub fn new(summary: &LayoutSummary, situation: &Situation<'_>) -> Result<Self> {
         let Sides { src, dst, .. } = situation.sides;
-        let plan = planner::choose(outline, situation);
+        let plan = planner::choose(summary, situation);
         // A graph would keep the ring, but not the workers that fill it.
-        if situation.timing == Timing::Captured
-            && (plan.flow != Flow::DeviceOnly || plan.uses_ring())
-        {
+        if situation.mode == Mode::Captured && (plan.flow != Flow::DeviceOnly || plan.uses_ring()) {
             return Err(error!(NotSupported, "the stream is capturing a copy from {src} to {dst}";
                 "a graph can hold transfers only among pinned memory and that of one device"));
         }
@@ -135,9 +133,9 @@ impl Plan {
 
     /// The device steps of the slot that holds `pieces`, for a ring at this address. For a relay
     /// they are the steps that empty the slot.
-    pub fn steps<'a, S: Shape + ?Sized>(
+    pub fn steps<'a, S: Layout + ?Sized>(
         &self,
-        shape: &'a S,
+        layout: &'a S,
         ring: *mut u8,
         pieces: Range<usize>,
     ) -> impl Iterator<Item = Step> + use<'a, S> {
@@ -148,7 +146,7 @@ impl Plan {
             _ => Leg::Direct,
         };
         let range = if self.flow == Flow::HostOnly { 0..0 } else { self.schedule.bytes(pieces) };
-        device_steps(shape, leg, range, self.engine)
+        device_steps(layout, leg, range, self.engine)
     }
 }
 

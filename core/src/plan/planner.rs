@@ -1,16 +1,16 @@
 //! Chooses the route of a transfer. Every threshold that it uses is in [`Tuning`].
 
 use super::schedule::Targets;
-use super::{Flow, Plan, Route, Schedule, Situation, Timing, Tuning};
+use super::{Flow, Mode, Plan, Route, Schedule, Situation, Tuning};
 use crate::kernel::CARRIED_BYTES;
+use crate::layout::{AccessPattern, CACHE_LINE_BYTES, Engine, LayoutSummary, Side};
 use crate::pack::Stores;
 use crate::platform::Memory;
-use crate::shape::{CACHE_LINE_BYTES, Engine, Outline, Side, Texture};
 use crate::sides::Sides;
 use crate::size::divisor;
 
-pub(super) fn choose(outline: &Outline, situation: &Situation<'_>) -> Plan {
-    let planner = Planner { outline, situation, tuning: situation.tuning };
+pub(super) fn choose(summary: &LayoutSummary, situation: &Situation<'_>) -> Plan {
+    let planner = Planner { summary, situation, tuning: situation.tuning };
     let Sides { src, dst, feeder, .. } = situation.sides;
     match (src.is_host(), dst.is_host()) {
         (false, false) if feeder.is_some() => planner.relay(),
@@ -35,7 +35,7 @@ impl Situation<'_> {
 }
 
 struct Planner<'a> {
-    outline: &'a Outline,
+    summary: &'a LayoutSummary,
     situation: &'a Situation<'a>,
     tuning: &'a Tuning,
 }
@@ -46,14 +46,14 @@ impl Planner<'_> {
             route: if let Engine::Kernel { .. } = engine { Route::Kernel } else { Route::Vendor },
             flow: Flow::DeviceOnly,
             engine,
-            schedule: Schedule::whole(self.outline.payload_bytes),
+            schedule: Schedule::whole(self.summary.payload_bytes),
             stores: Stores::Cached,
             workers: 0,
         }
     }
 
     fn is_contiguous(&self) -> bool {
-        self.outline.block_bytes == self.outline.payload_bytes
+        self.summary.block_bytes == self.summary.payload_bytes
     }
 
     /// Whether one of the vendor's copies, of `blocks` rows this wide, is the quickest way across
@@ -63,7 +63,7 @@ impl Planner<'_> {
     }
 
     fn within_device(&self) -> Plan {
-        let Outline { block_bytes, word_bytes, one_copy, .. } = *self.outline;
+        let LayoutSummary { block_bytes, word_bytes, one_copy, .. } = *self.summary;
         let ragged = block_bytes >= self.tuning.vendor_block_bytes
             && word_bytes < self.tuning.device_word_bytes;
         let vendor = self.is_contiguous() || (one_copy && ragged);
@@ -71,19 +71,18 @@ impl Planner<'_> {
     }
 
     fn within_host(&self) -> Plan {
-        let Situation { sides, timing, .. } = *self.situation;
-        if timing == Timing::Captured && (sides.src, sides.dst) == (Memory::Pinned, Memory::Pinned)
-        {
+        let Situation { sides, mode, .. } = *self.situation;
+        if mode == Mode::Captured && (sides.src, sides.dst) == (Memory::Pinned, Memory::Pinned) {
             return self.device_only(self.situation.kernel(Some(Side::Dst)));
         }
-        let footprint = self.outline.src.footprint_bytes.max(self.outline.dst.footprint_bytes);
-        let (workers, all) = (self.workers(footprint), self.outline.payload_bytes);
+        let footprint = self.summary.src.footprint_bytes.max(self.summary.dst.footprint_bytes);
+        let (workers, all) = (self.workers(footprint), self.summary.payload_bytes);
         let piece_bytes = self.piece_bytes(footprint, all, workers);
         let targets = Targets { piece_bytes, slot_bytes: all, least_bytes: all };
         Plan {
             route: Route::Host,
             flow: Flow::HostOnly,
-            schedule: Schedule::new(self.outline.payload_bytes, isize::MAX as usize, targets),
+            schedule: Schedule::new(self.summary.payload_bytes, isize::MAX as usize, targets),
             stores: self.stores(self.tuning.streaming_download_bytes),
             workers,
             ..self.device_only(self.situation.vendor())
@@ -91,7 +90,7 @@ impl Planner<'_> {
     }
 
     fn relay(&self) -> Plan {
-        let (payload, ring) = (self.outline.payload_bytes, self.situation.ring_bytes);
+        let (payload, ring) = (self.summary.payload_bytes, self.situation.ring_bytes);
         let slot_bytes = self.slot_bytes(self.tuning.flag_gap_bytes);
         let targets = Targets {
             piece_bytes: self.tuning.max_piece_bytes,
@@ -112,13 +111,13 @@ impl Planner<'_> {
 
     /// A transfer between the device and `memory`, which is on the `host` side.
     fn across_link(&self, host: Side, memory: Memory) -> Plan {
-        let Self { outline, situation, .. } = *self;
-        let blocking = situation.timing == Timing::Blocking;
-        let captured = situation.timing == Timing::Captured;
+        let Self { summary, situation, .. } = *self;
+        let blocking = situation.mode == Mode::Blocking;
+        let captured = situation.mode == Mode::Captured;
 
         if memory == Memory::Pinned {
-            let blocks = outline.payload_bytes / divisor(outline.block_bytes);
-            if outline.one_copy && self.suits_vendor(blocks, outline.block_bytes) {
+            let blocks = summary.payload_bytes / divisor(summary.block_bytes);
+            if summary.one_copy && self.suits_vendor(blocks, summary.block_bytes) {
                 return self.device_only(situation.vendor());
             }
             if captured || (situation.abilities.kernels && self.suits_kernel_in_place(host)) {
@@ -133,11 +132,11 @@ impl Planner<'_> {
         // A fill sends its element once. Anything else is carried only if it needs a kernel anyway.
         let carried = situation.settled_source
             || (blocking
-                && (staged.uses_kernels() || outline.distinct_bytes < outline.payload_bytes));
+                && (staged.uses_kernels() || summary.distinct_bytes < summary.payload_bytes));
         if host == Side::Src
             && carried
             && situation.abilities.kernels
-            && outline.distinct_bytes <= CARRIED_BYTES
+            && summary.distinct_bytes <= CARRIED_BYTES
         {
             return Plan { route: Route::Carried, ..self.device_only(situation.kernel(None)) };
         }
@@ -146,28 +145,28 @@ impl Planner<'_> {
 
     /// Whether the vendor's own staging of pageable memory, by one thread, is as quick as a ring.
     fn suits_vendors_staging(&self, host: Side) -> bool {
-        let Self { outline, situation, tuning } = *self;
-        let wide = outline.one_copy && outline.block_bytes >= tuning.vendor_block_bytes;
+        let Self { summary, situation, tuning } = *self;
+        let wide = summary.one_copy && summary.block_bytes >= tuning.vendor_block_bytes;
         let short_upload = host == Side::Src
-            && outline.payload_bytes <= tuning.vendor_upload_bytes
+            && summary.payload_bytes <= tuning.vendor_upload_bytes
             && (wide || self.is_contiguous());
         let long_and_alone = situation.workers == 0
-            && outline.payload_bytes >= tuning.vendor_alone_bytes
+            && summary.payload_bytes >= tuning.vendor_alone_bytes
             && wide
-            && outline.word_bytes >= tuning.device_word_bytes;
+            && summary.word_bytes >= tuning.device_word_bytes;
         short_upload || long_and_alone
     }
 
     /// Whether a kernel should use pinned memory where it is, rather than wait for the processor.
     fn suits_kernel_in_place(&self, host: Side) -> bool {
-        let Self { outline, situation, tuning } = *self;
-        let Texture { blocks, block_bytes, footprint_bytes, .. } = outline.texture(host);
-        let threads = situation.workers + usize::from(situation.timing == Timing::Blocking);
+        let Self { summary, situation, tuning } = *self;
+        let AccessPattern { blocks, block_bytes, footprint_bytes, .. } = summary.pattern(host);
+        let threads = situation.workers + usize::from(situation.mode == Mode::Blocking);
         // The link then carries the whole footprint, which enough cores get through sooner, unless
         // each block is a miss of its own.
         let far_apart = footprint_bytes / divisor(blocks) >= block_bytes + CACHE_LINE_BYTES;
         let whole_lines = host == Side::Src
-            && outline.word_bytes >= tuning.in_place_word_bytes
+            && summary.word_bytes >= tuning.in_place_word_bytes
             && (threads <= tuning.link_threads || far_apart);
         whole_lines
             || block_bytes >= tuning.in_place_block_bytes
@@ -176,20 +175,20 @@ impl Planner<'_> {
     }
 
     fn staged(&self, host: Side) -> Plan {
-        let Self { outline, situation, tuning } = *self;
-        let payload = outline.payload_bytes;
+        let Self { summary, situation, tuning } = *self;
+        let payload = summary.payload_bytes;
         let (flow, device) = match host {
-            Side::Src => (Flow::Upload, outline.dst),
-            Side::Dst => (Flow::Download, outline.src),
+            Side::Src => (Flow::Upload, summary.dst),
+            Side::Dst => (Flow::Download, summary.src),
         };
-        let footprint = outline.texture(host).footprint_bytes;
+        let footprint = summary.pattern(host).footprint_bytes;
         let workers = self.workers(footprint);
         let (route, schedule) = if footprint < tuning.small_bytes && payload <= situation.ring_bytes
         {
             (Route::Small, Schedule::whole(payload))
         } else {
-            let gap_bytes = match situation.timing {
-                Timing::Blocking => tuning.slot_gap_bytes,
+            let gap_bytes = match situation.mode {
+                Mode::Blocking => tuning.slot_gap_bytes,
                 _ if situation.abilities.flags && workers > 0 => tuning.flag_gap_bytes,
                 _ => tuning.callback_gap_bytes,
             };
@@ -228,7 +227,7 @@ impl Planner<'_> {
 
     /// The size of a piece that gives each thread a share of a slot of `slot_bytes`.
     fn piece_bytes(&self, footprint_bytes: usize, slot_bytes: usize, workers: usize) -> usize {
-        let threads = (workers + usize::from(self.situation.timing == Timing::Blocking)).max(1);
+        let threads = (workers + usize::from(self.situation.mode == Mode::Blocking)).max(1);
         let sparseness = self.sparseness(footprint_bytes);
         let share = slot_bytes.div_ceil(threads);
         let pieces_each = share.div_ceil((self.tuning.max_piece_bytes / sparseness).max(1));
@@ -239,17 +238,17 @@ impl Planner<'_> {
 
     /// The bytes of cache that the host touches for each byte of the payload, at least 1.
     fn sparseness(&self, footprint_bytes: usize) -> usize {
-        (footprint_bytes / divisor(self.outline.payload_bytes)).max(1)
+        (footprint_bytes / divisor(self.summary.payload_bytes)).max(1)
     }
 
     fn slot_bytes(&self, gap_bytes: usize) -> usize {
-        let best = self.outline.payload_bytes.isqrt().saturating_mul(gap_bytes.isqrt());
+        let best = self.summary.payload_bytes.isqrt().saturating_mul(gap_bytes.isqrt());
         // Four slots let the faster side run ahead, unless that would make their gaps too dear.
         best.min((self.situation.ring_bytes / 4).max(gap_bytes.saturating_mul(4)))
     }
 
     fn stores(&self, streaming_bytes: usize) -> Stores {
-        if self.outline.payload_bytes >= streaming_bytes {
+        if self.summary.payload_bytes >= streaming_bytes {
             Stores::Streaming
         } else {
             Stores::Cached

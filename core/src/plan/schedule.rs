@@ -6,7 +6,7 @@
 use core::iter;
 use core::ops::Range;
 
-use crate::shape::CACHE_LINE_BYTES;
+use crate::layout::CACHE_LINE_BYTES;
 use crate::size::divisor;
 
 /// How a payload passes through a ring.

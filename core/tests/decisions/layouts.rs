@@ -1,9 +1,11 @@
-//! The normal form of a strided layout, as its outline and its steps show it.
+//! The normal form of a strided layout, as its summary and its steps show it.
 
 use wharf_core::BoxCopy;
 use wharf_core::kernel::Parameter;
+use wharf_core::layout::{
+    self, AccessPattern, Engine, Layout as _, LayoutSummary, Leg, Side, Step, Strided, Swap,
+};
 use wharf_core::pack::Stores;
-use wharf_core::shape::{Engine, Leg, Outline, Shape, Side, Step, Strided, Swap, Texture};
 use wharf_core::transfer::Transfer;
 
 use crate::model::{Dice, Layout};
@@ -18,13 +20,13 @@ fn shape(elem_bytes: usize, axes: Axes<'_>) -> Strided {
     Strided::new(&request(&layout(elem_bytes, axes)), Side::Dst)
 }
 
-fn outline(elem_bytes: usize, axes: Axes<'_>) -> Outline {
-    shape(elem_bytes, axes).outline(MAX_PITCH)
+fn summary(elem_bytes: usize, axes: Axes<'_>) -> LayoutSummary {
+    shape(elem_bytes, axes).summary(MAX_PITCH)
 }
 
 /// The step that starts the whole payload.
-fn step(shape: &impl Shape, engine: Engine) -> String {
-    shape.device_step(Leg::Direct, 0..shape.outline(0).payload_bytes, engine).to_string()
+fn step(shape: &impl layout::Layout, engine: Engine) -> String {
+    shape.device_step(Leg::Direct, 0..shape.summary(0).payload_bytes, engine).to_string()
 }
 
 const fn kernel(remote: Option<Side>) -> Engine {
@@ -33,8 +35,8 @@ const fn kernel(remote: Option<Side>) -> Engine {
 
 #[test]
 fn a_dense_array_is_one_run_in_any_order_and_direction() {
-    let dense = Texture::dense(480);
-    let one_run = Outline {
+    let dense = AccessPattern::dense(480);
+    let one_run = LayoutSummary {
         payload_bytes: 480,
         src: dense,
         dst: dense,
@@ -43,7 +45,7 @@ fn a_dense_array_is_one_run_in_any_order_and_direction() {
         one_copy: true,
         distinct_bytes: 480,
     };
-    assert_eq!(outline(8, &[(5, 96, 96), (1, 7, 9), (3, -8, -8), (4, 24, 24)]), one_run);
+    assert_eq!(summary(8, &[(5, 96, 96), (1, 7, 9), (3, -8, -8), (4, 24, 24)]), one_run);
 }
 
 #[test]
@@ -59,14 +61,17 @@ fn axes_merge_only_where_they_continue_on_both_sides() {
 
 #[test]
 fn each_side_has_the_texture_that_it_would_have_against_a_dense_buffer() {
-    let Outline { src, dst, block_bytes, .. } = outline(4, &[(3, 4, 8), (5, 200, 24)]);
+    let LayoutSummary { src, dst, block_bytes, .. } = summary(4, &[(3, 4, 8), (5, 200, 24)]);
     assert_eq!(
         src,
-        Texture { blocks: 5, block_bytes: 12, footprint_bytes: 5 * 76, one_copy: true }
+        AccessPattern { blocks: 5, block_bytes: 12, footprint_bytes: 5 * 76, one_copy: true }
     );
-    assert_eq!(dst, Texture { blocks: 15, block_bytes: 4, footprint_bytes: 120, one_copy: true });
+    assert_eq!(
+        dst,
+        AccessPattern { blocks: 15, block_bytes: 4, footprint_bytes: 120, one_copy: true }
+    );
     assert_eq!(block_bytes, 4);
-    let repeated = outline(4, &[(3, 0, 4), (5, 8, 12)]);
+    let repeated = summary(4, &[(3, 0, 4), (5, 8, 12)]);
     assert_eq!((repeated.distinct_bytes, repeated.src.footprint_bytes), (20, 60));
     assert_eq!((repeated.src.one_copy, repeated.dst.one_copy), (false, true));
 }
@@ -74,14 +79,14 @@ fn each_side_has_the_texture_that_it_would_have_against_a_dense_buffer() {
 #[test]
 fn the_payload_runs_forwards_through_the_leading_side() {
     let crossed = request(&layout(4, &[(3, 8, 40), (5, -32, 4)]));
-    let blocks = |lead| crossed.shape(lead).outline(0).dst.blocks;
+    let blocks = |lead| crossed.layout(lead).summary(0).dst.blocks;
     assert_eq!([Side::Src, Side::Dst].map(blocks), [15, 3]);
     // Where the source stands still, the destination leads.
-    let repeated = request(&layout(4, &[(3, 0, 20), (5, 0, -4)])).shape(Side::Src);
-    assert_eq!(repeated.outline(0).dst, Texture::dense(60));
+    let repeated = request(&layout(4, &[(3, 0, 20), (5, 0, -4)])).layout(Side::Src);
+    assert_eq!(repeated.summary(0).dst, AccessPattern::dense(60));
     // Axes that are as far apart as each other keep the caller's order.
-    let tied = request(&layout(4, &[(3, 8, 4), (5, 8, 12)])).shape(Side::Src);
-    assert_eq!(tied.outline(0).dst, Texture::dense(60));
+    let tied = request(&layout(4, &[(3, 8, 4), (5, 8, 12)])).layout(Side::Src);
+    assert_eq!(tied.summary(0).dst, AccessPattern::dense(60));
 }
 
 #[test]
@@ -89,8 +94,8 @@ fn an_outline_promises_one_copy_exactly_if_the_first_step_takes_all() {
     let mut dice = Dice::with_seed(1);
     for _ in 0..1000 {
         let layout = crate::model::generate::layout(&mut dice, 4096);
-        let shape = request(&layout).shape(Side::Dst);
-        let Outline { payload_bytes, one_copy, .. } = shape.outline(MAX_PITCH);
+        let shape = request(&layout).layout(Side::Dst);
+        let LayoutSummary { payload_bytes, one_copy, .. } = shape.summary(MAX_PITCH);
         let moved = shape.device_step(Leg::Direct, 0..payload_bytes, VENDOR).bytes();
         assert_eq!(one_copy, moved == payload_bytes, "{layout}");
     }
@@ -106,7 +111,7 @@ fn a_copy_takes_the_rest_of_its_block_or_row_or_as_many_planes_as_are_left() {
 #[test]
 fn a_copy_of_one_block_has_no_pitch() {
     let [src, dst] = [0x100, 0x200].map(std::ptr::without_provenance_mut);
-    let shape = layout(4, &[(3, 8, 8)]).request(src, dst).unwrap().shape(Side::Dst);
+    let shape = layout(4, &[(3, 8, 8)]).request(src, dst).unwrap().layout(Side::Dst);
     assert_eq!(shape.device_step(Leg::Direct, 0..7, VENDOR), Step::Copy(BoxCopy::row(src, dst, 4)));
 }
 
@@ -122,7 +127,7 @@ fn a_word_divides_both_ends_of_its_range() {
 fn a_word_is_as_wide_as_every_address_and_length_allows() {
     let word = |elem_bytes, [from, to]: [isize; 2], addresses| {
         let request = request_at(&layout(elem_bytes, &[(4, from, to)]), addresses);
-        request.shape(Side::Dst).outline(0).word_bytes
+        request.layout(Side::Dst).summary(0).word_bytes
     };
     assert_eq!(word(64, [128, 256], [4096, 8192]), 16);
     assert_eq!(word(8, [128, 256], [4096, 8192]), 8);
@@ -152,7 +157,7 @@ fn a_list_has_a_thread_for_every_few_words() -> wharf_core::Result<()> {
     let mut table = Vec::new();
     let list = Mixed::new(&[request(&layout(2, &[(5000, 4, 4)]))], &mut table)?;
     // SAFETY: the form was made with this table.
-    let shape = unsafe { Batch::new(Form::Mixed(list), table) }.shape(Side::Dst);
+    let shape = unsafe { Batch::new(Form::Mixed(list), table) }.layout(Side::Dst);
     assert_eq!(step(&shape, kernel(None)), "launch wharf_list_2 on 5000 words, in 5 blocks");
     Ok(())
 }
@@ -163,7 +168,7 @@ fn transpose(elem_bytes: usize, rows: usize, cols: usize) -> Layout {
 
 #[test]
 fn a_whole_transpose_of_single_words_within_a_device_goes_by_tiles() {
-    let launch = |layout: &Layout, remote| step(&request(layout).shape(Side::Dst), kernel(remote));
+    let launch = |layout: &Layout, remote| step(&request(layout).layout(Side::Dst), kernel(remote));
     let tiled = |layout: Layout| launch(&layout, None).contains("transpose");
     let mut stack = transpose(4, 70, 33);
     stack.axes.push(crate::model::Axis { extent: 5, src: 10_000, dst: 10_000 });
@@ -175,7 +180,7 @@ fn a_whole_transpose_of_single_words_within_a_device_goes_by_tiles() {
     assert!(!tiled(Layout::new(4, &[(16, 1, 32), (16, 16, 2)])));
     assert!(!tiled(Layout::new(4, &[(16, -1, 1), (16, 1, 16)])));
     assert!(!launch(&stack, Some(Side::Src)).contains("transpose"));
-    let half = request(&stack).shape(Side::Dst).device_step(Leg::Direct, 0..4000, kernel(None));
+    let half = request(&stack).layout(Side::Dst).device_step(Leg::Direct, 0..4000, kernel(None));
     assert_eq!(half.bytes(), 4000);
 }
 
@@ -205,7 +210,7 @@ fn the_processor_takes_a_whole_tile_at_once_if_its_blocks_are_narrow() {
     let moved_by_one_byte = |elem_bytes| {
         let layout = transpose(elem_bytes, 64, 64);
         let (src, mut dst) = (vec![1; layout.span(Side::Src)], vec![0; layout.span(Side::Dst)]);
-        let shape = layout.request(src.as_ptr(), dst.as_mut_ptr()).unwrap().shape(Side::Dst);
+        let shape = layout.request(src.as_ptr(), dst.as_mut_ptr()).unwrap().layout(Side::Dst);
         // SAFETY: the two arrays hold the sides.
         unsafe { shape.move_on_host(Leg::Direct, 0..1, Stores::Cached) };
         dst.into_iter().filter(|&byte| byte == 1).count()
@@ -226,8 +231,8 @@ fn the_processor_transposes_many_tiles_in_ranges_that_cut_anywhere() {
         let (square, start) = (layout.axes[0].extent == layout.axes[1].extent, dst.as_mut_ptr());
         let request = layout.request(if square { start } else { src.as_ptr() }, start).unwrap();
         let (swap, strided, all) =
-            (Swap::find(&request), request.shape(Side::Dst), request.payload_bytes());
-        let shape = swap.as_ref().map_or(&strided as &dyn Shape, |swap| swap);
+            (Swap::find(&request), request.layout(Side::Dst), request.payload_bytes());
+        let shape = swap.as_ref().map_or(&strided as &dyn layout::Layout, |swap| swap);
         for start in (0..all).step_by(7001) {
             // SAFETY: both arrays hold their sides, which are apart unless the shape is a swap.
             unsafe {
@@ -241,11 +246,11 @@ fn the_processor_transposes_many_tiles_in_ranges_that_cut_anywhere() {
 #[test]
 fn a_half_is_dense_on_the_side_of_its_temporary() {
     let request = request(&layout(4, &[(3, 4, 8), (5, 200, -24)]));
-    let (whole, dense) = (request.shape(Side::Dst).outline(MAX_PITCH), Texture::dense(60));
+    let (whole, dense) = (request.layout(Side::Dst).summary(MAX_PITCH), AccessPattern::dense(60));
     let [inward, outward] = request.through(std::ptr::without_provenance_mut(0x100));
     assert_eq!(inward.to_string(), format!("{request} into temporary=0x100"));
-    let [inward, outward] = [inward, outward].map(|half| half.shape(Side::Src).outline(MAX_PITCH));
-    let half = Outline { distinct_bytes: Outline::UNCARRIED, ..whole };
-    assert_eq!(inward, Outline { dst: dense, block_bytes: 12, one_copy: false, ..half });
-    assert_eq!(outward, Outline { src: dense, block_bytes: 4, one_copy: true, ..half });
+    let [inward, outward] = [inward, outward].map(|half| half.layout(Side::Src).summary(MAX_PITCH));
+    let half = LayoutSummary { distinct_bytes: LayoutSummary::UNCARRIED, ..whole };
+    assert_eq!(inward, LayoutSummary { dst: dense, block_bytes: 12, one_copy: false, ..half });
+    assert_eq!(outward, LayoutSummary { src: dense, block_bytes: 4, one_copy: true, ..half });
 }

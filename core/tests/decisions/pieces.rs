@@ -1,7 +1,7 @@
 //! The sizes of a plan's slots and pieces, and its workers.
 
+use wharf_core::plan::Mode::Async;
 use wharf_core::plan::Plan;
-use wharf_core::plan::Timing::Async;
 use wharf_core::platform::Memory::Unknown;
 
 use crate::trial::{DEVICE, Trial};
@@ -32,7 +32,7 @@ fn each_thread_needs_its_share_of_work() {
 #[test]
 fn a_slot_is_the_geometric_mean_of_the_payload_and_its_handovers_gap() {
     assert_eq!(largest_slot(upload().run(MIB)), 64 * KIB);
-    let deferred = upload().timing(Async).workers(4);
+    let deferred = upload().mode(Async).workers(4);
     assert_eq!(largest_slot(deferred.run(4 * MIB)), 256 * KIB);
     assert_eq!(largest_slot(deferred.workers(0).run(4 * MIB)), 512 * KIB);
     assert_eq!(
@@ -78,7 +78,7 @@ fn slots_ramp_up_and_down_and_a_remnant_goes_with_its_neighbour() {
 fn a_piece_is_a_threads_share_of_the_first_slot_in_whole_grains() {
     let piece = |trial: Trial| trial.run(MIB).schedule.piece_bytes();
     assert_eq!([0, 2, 3].map(|workers| piece(upload().workers(workers))), [8 * KIB, 5632, 4 * KIB]);
-    assert_eq!(piece(upload().timing(Async).workers(8)), 4 * KIB);
+    assert_eq!(piece(upload().mode(Async).workers(8)), 4 * KIB);
     assert_eq!(Trial::new(Unknown, Unknown).run(16 * KIB).schedule.piece_bytes(), 4 * KIB);
 }
 

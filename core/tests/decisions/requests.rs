@@ -3,8 +3,8 @@
 use std::ptr;
 
 use wharf_core::batch::{Along, Uniform};
+use wharf_core::layout::Side;
 use wharf_core::matrix::{Distribution, Stored};
-use wharf_core::shape::Side;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Overlap, Request, Status};
 

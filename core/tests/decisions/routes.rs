@@ -1,12 +1,12 @@
 //! The planner's choices, on both sides of each threshold.
 
 use wharf_core::Abilities;
+use wharf_core::layout::{Engine, Side};
 use wharf_core::pack::Stores::{Cached, Streaming};
+use wharf_core::plan::Mode::{Async, Captured};
 use wharf_core::plan::Route::{Carried, Host, Kernel, Relay, Small, Staged, Vendor};
-use wharf_core::plan::Timing::{Async, Captured};
 use wharf_core::plan::Tuning;
 use wharf_core::platform::Memory::{Pageable, Pinned, Unknown};
-use wharf_core::shape::{Engine, Side};
 
 use crate::trial::{DEVICE, Trial};
 
@@ -56,7 +56,7 @@ fn a_kernel_reads_pinned_words_in_place_unless_many_threads_would_be_quicker() {
     let trial = Trial::new(Pinned, DEVICE);
     assert_eq!(trial.workers(2).rows(1000, 4, [8, 4]).route, Kernel);
     assert_eq!(trial.workers(3).rows(1000, 4, [8, 4]).route, Staged);
-    assert_eq!(trial.workers(3).timing(Async).rows(1000, 4, [8, 4]).route, Kernel);
+    assert_eq!(trial.workers(3).mode(Async).rows(1000, 4, [8, 4]).route, Kernel);
     assert_eq!(trial.workers(2).rows(1000, 2, [6, 2]).route, Staged);
     // Each block is then a miss of its own.
     assert_eq!(trial.workers(8).rows(1000, 4, [68, 4]).route, Kernel);
@@ -78,7 +78,7 @@ fn a_kernel_writes_pinned_blocks_in_place_if_they_are_wide_or_few_or_cores_are_s
 #[test]
 fn a_capture_keeps_the_processor_out_of_pinned_memory() {
     for trial in [Trial::new(DEVICE, Pinned), Trial::new(Pinned, Pinned)] {
-        assert_eq!(trial.timing(Captured).rows(1000, 2, [4, 4]).route, Kernel);
+        assert_eq!(trial.mode(Captured).rows(1000, 2, [4, 4]).route, Kernel);
     }
     assert_eq!(Trial::new(Pinned, Pinned).rows(1000, 2, [4, 4]).route, Host);
 }
@@ -90,7 +90,7 @@ fn the_vendor_stages_a_small_wide_upload_that_blocks() {
     assert_eq!(trial.rows(4, 256, [512, 256]).route, Vendor);
     assert_eq!(trial.rows(4, 255, [512, 256]).route, Small);
     assert_eq!(trial.rows(4, 256, [512, -256]).route, Small);
-    assert_eq!(trial.timing(Async).run(100).route, Small);
+    assert_eq!(trial.mode(Async).run(100).route, Small);
     assert_eq!(Trial::new(Unknown, DEVICE).run(100).route, Small);
 }
 
@@ -114,8 +114,8 @@ fn a_short_source_is_carried_if_it_repeats_or_needs_a_kernel_anyway() {
     assert_eq!(trial.rows(64, 8, [16, 8]).route, Small);
     assert_eq!(trial.rows(100, 8, [0, 8]).route, Carried);
     assert_eq!(trial.without_kernels().rows(100, 8, [0, 8]).route, Small);
-    assert_eq!(trial.timing(Async).rows(64, 8, [8, 16]).route, Small);
-    let settled = trial.timing(Async).with(|it| it.settled_source = true);
+    assert_eq!(trial.mode(Async).rows(64, 8, [8, 16]).route, Small);
+    let settled = trial.mode(Async).with(|it| it.settled_source = true);
     assert_eq!(settled.rows(64, 8, [16, 8]).route, Carried);
     assert_eq!(Trial::new(DEVICE, Pageable).rows(64, 8, [16, 8]).route, Small);
 }
@@ -131,7 +131,7 @@ fn a_transfer_is_small_if_it_touches_few_lines_and_fits_the_ring() {
 #[test]
 fn the_vendor_moves_a_slot_if_one_of_its_copies_can() {
     let by_kernel = |count, width, pitch| {
-        Trial::new(Unknown, DEVICE).timing(Async).rows(count, width, [1024, pitch]).uses_kernels()
+        Trial::new(Unknown, DEVICE).mode(Async).rows(count, width, [1024, pitch]).uses_kernels()
     };
     assert!(!by_kernel(1 << 16, 8, 8));
     assert!(!by_kernel(10, 8, 16) && by_kernel(11, 8, 16) && by_kernel(10, 8, -16));

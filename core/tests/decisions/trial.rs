@@ -2,9 +2,9 @@
 
 use std::ptr;
 
-use wharf_core::plan::{Plan, Situation, Timing, Tuning};
+use wharf_core::layout::{Layout as _, Strided};
+use wharf_core::plan::{Mode, Plan, Situation, Tuning};
 use wharf_core::platform::Memory;
-use wharf_core::shape::{Shape, Strided};
 use wharf_core::sides::Sides;
 use wharf_core::{Abilities, Request};
 
@@ -68,7 +68,7 @@ impl Trial {
         Self(Situation {
             sides: Sides::on(0, src, dst),
             abilities,
-            timing: Timing::Blocking,
+            mode: Mode::Blocking,
             settled_source: false,
             ring_bytes: 1 << 24,
             workers: 3,
@@ -93,8 +93,8 @@ impl Trial {
         self.with(|it| it.ring_bytes = bytes)
     }
 
-    pub(crate) fn timing(self, timing: Timing) -> Self {
-        self.with(|it| it.timing = timing)
+    pub(crate) fn mode(self, mode: Mode) -> Self {
+        self.with(|it| it.mode = mode)
     }
 
     pub(crate) fn without_kernels(self) -> Self {
@@ -104,7 +104,7 @@ impl Trial {
     /// The plan for `count` rows of `width` bytes, at these pitches.
     pub(crate) fn rows(self, count: usize, width: usize, [src, dst]: [isize; 2]) -> Plan {
         let shape = Strided::new(&request(&layout(width, &[(count, src, dst)])), self.0.lead());
-        Plan::new(&shape.outline(self.0.abilities.max_pitch), &self.0).unwrap()
+        Plan::new(&shape.summary(self.0.abilities.max_pitch), &self.0).unwrap()
     }
 
     /// The plan for one run of bytes.

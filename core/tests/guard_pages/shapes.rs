@@ -6,9 +6,9 @@ use std::ops::Range;
 use wharf_core::Request;
 use wharf_core::batch::{Along, Batch, Form, Mixed, Uniform};
 use wharf_core::kernel::{CARRIED_BYTES, Carried};
+use wharf_core::layout::{Layout, Leg, Side, Swap};
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
 use wharf_core::pack::Stores;
-use wharf_core::shape::{Leg, Shape, Side, Swap};
 use wharf_core::transfer::Transfer;
 
 use crate::memory::{Footprint, Guarded, page_bytes};
@@ -57,13 +57,13 @@ fn check<T: Transfer>(elements: &[Element], make: impl Fn(&Sides<'_>) -> T) {
             (Side::Dst, Stores::Streaming, 1031, false),
         ];
         for way @ (lead, stores, piece_bytes, at_end) in ways {
-            let direct = |shape: &dyn Shape| {
+            let direct = |shape: &dyn Layout| {
                 for piece in pieces(payload, piece_bytes) {
                     // SAFETY: the elements are mapped, and so is a half's temporary.
                     unsafe { shape.move_on_host(Leg::Direct, piece, stores) };
                 }
             };
-            let shape = transfer.shape(lead);
+            let shape = transfer.layout(lead);
             direct(&shape);
             assert!(sides.take_arrived(), "{transfer}, directly, {way:?}");
 
@@ -77,11 +77,11 @@ fn check<T: Transfer>(elements: &[Element], make: impl Fn(&Sides<'_>) -> T) {
             assert!(sides.take_arrived(), "{transfer}, through slots, {way:?}");
 
             for half in transfer.through(temporary.place(payload, at_end)) {
-                direct(&half.shape(lead));
+                direct(&half.layout(lead));
             }
             assert!(sides.take_arrived(), "{transfer}, through a temporary, {way:?}");
 
-            if shape.outline(0).distinct_bytes <= CARRIED_BYTES {
+            if shape.summary(0).distinct_bytes <= CARRIED_BYTES {
                 // SAFETY: the source is mapped, and fits the cargo.
                 let step = unsafe { shape.carried_step(1, &mut Carried::default()) };
                 assert_eq!(step.map(|step| step.bytes()), Some(payload), "{transfer}, carried");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use wharf_core::kernel::{Carried, Kernel, THREADS, Walk};
-use wharf_core::plan::{Situation, Timing};
+use wharf_core::plan::{Mode, Situation};
 use wharf_core::platform::Memory;
 use wharf_core::{BoxCopy, Driver, Event, Launch, Result, Stream};
 
@@ -41,9 +41,9 @@ impl Device<'_> {
             assert!(at + bytes <= self.ring.end, "a step leaves the ring");
             return (self.base.wrapping_add(at), true);
         }
-        let Situation { sides, timing, .. } = self.situation;
+        let Situation { sides, mode, .. } = self.situation;
         match [sides.src, sides.dst][side] {
-            Memory::Pageable => assert!(!kernel && timing == Timing::Blocking, "it is pageable"),
+            Memory::Pageable => assert!(!kernel && mode == Mode::Blocking, "it is pageable"),
             memory => assert_ne!(memory, Memory::Unknown),
         }
         if side == 0 {
@@ -94,7 +94,7 @@ unsafe impl Driver for Device<'_> {
         assert!((1..=Self::max_blocks(&self.situation)).contains(&blocks) && threads == THREADS);
         let kernel = Kernel::all().nth(function.0.0.addr()).unwrap();
         let cargo = (kernel.walk() == Walk::Carry).then(|| {
-            assert!(self.situation.timing == Timing::Blocking || self.situation.settled_source);
+            assert!(self.situation.mode == Mode::Blocking || self.situation.settled_source);
             Carried::from_bytes(arguments).unwrap().bytes
         });
         self.run(
@@ -117,7 +117,7 @@ unsafe impl Driver for Device<'_> {
         Ok(true)
     }
 
-    unsafe fn follow_event(&self, _: Stream, _: Event) -> Result<()> {
+    unsafe fn stream_wait_event(&self, _: Stream, _: Event) -> Result<()> {
         Ok(())
     }
 }

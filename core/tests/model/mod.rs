@@ -22,7 +22,7 @@ pub use layout::{Axis, Layout};
 pub use plans::{huge_plans_stay_in_bounds, steps_move_each_byte_once, tuning};
 pub use rules::validation_follows_the_contract;
 pub use sample::{Described, Sample};
-pub use wharf_core::shape::Side;
+pub use wharf_core::layout::Side;
 
 /// The order of every pair in these models.
 pub const SIDES: [Side; 2] = [Side::Src, Side::Dst];

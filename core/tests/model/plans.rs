@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::{array, ptr};
 
 use wharf_core::execute::{Alone, Direct, Executor, Job};
-use wharf_core::plan::{Flow, Plan, Route, Situation, Timing, Tuning};
+use wharf_core::layout::{Layout, Step, Swap};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Tuning};
 use wharf_core::platform::Memory;
-use wharf_core::shape::{Shape, Step, Swap};
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Event, Function, Handle, MAX_RANK, Overlap, Request, Status, Stream};
@@ -66,12 +66,12 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
             _ => Sides::on(0, device, host),
         },
         abilities,
-        timing: dice.pick(&[
-            Timing::Blocking,
-            Timing::Blocking,
-            Timing::Async,
-            Timing::Async,
-            Timing::Captured,
+        mode: dice.pick(&[
+            Mode::Blocking,
+            Mode::Blocking,
+            Mode::Async,
+            Mode::Async,
+            Mode::Captured,
         ]),
         settled_source: dice.u8(..4) == 0,
         ring_bytes,
@@ -81,17 +81,17 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
 }
 
 /// The plan, unless a capture rules the transfer out, as it may only for the contract's reasons.
-fn plan(shape: &dyn Shape, situation: &Situation<'_>) -> Option<Plan> {
-    let Situation { sides, timing, abilities, ring_bytes, workers, .. } = *situation;
-    let plan = Plan::new(&shape.outline(abilities.max_pitch), situation).inspect_err(|error| {
+fn plan(shape: &dyn Layout, situation: &Situation<'_>) -> Option<Plan> {
+    let Situation { sides, mode, abilities, ring_bytes, workers, .. } = *situation;
+    let plan = Plan::new(&shape.summary(abilities.max_pitch), situation).inspect_err(|error| {
         let unpinned = |memory| matches!(memory, Memory::Pageable | Memory::Unknown);
-        assert_eq!((error.status(), timing), (Status::NotSupported, Timing::Captured));
+        assert_eq!((error.status(), mode), (Status::NotSupported, Mode::Captured));
         assert!(unpinned(sides.src) || unpinned(sides.dst) || sides.feeder.is_some(), "{error}");
     });
     plan.ok().inspect(|plan| {
         assert!(!plan.uses_ring() || plan.schedule.ring_bytes() <= ring_bytes, "{plan:?}");
         assert!(plan.workers <= workers, "{plan:?}");
-        assert!(timing != Timing::Captured || (plan.flow == Flow::DeviceOnly && !plan.uses_ring()));
+        assert!(mode != Mode::Captured || (plan.flow == Flow::DeviceOnly && !plan.uses_ring()));
     })
 }
 
@@ -122,11 +122,11 @@ impl Bench<'_> {
         situation: Situation<'_>,
         marks: [&[u8]; 2],
     ) -> Option<Route> {
-        let shape = transfer.shape(situation.lead());
+        let shape = transfer.layout(situation.lead());
         let plan = plan(&shape, &situation)?;
         // SAFETY: the plan is the shape's, and the bench holds both sides and the ring.
         let job = unsafe {
-            Job::new(transfer.shape(situation.lead()), plan, self.base.add(3 * self.room))
+            Job::new(transfer.layout(situation.lead()), plan, self.base.add(3 * self.room))
         };
         self.execute(&shape, &job, situation, marks);
         Some(plan.route)
@@ -134,8 +134,8 @@ impl Bench<'_> {
 
     fn execute(
         &self,
-        shape: &dyn Shape,
-        job: &Job<dyn Shape + '_>,
+        shape: &dyn Layout,
+        job: &Job<dyn Layout + '_>,
         situation: Situation<'_>,
         [readable, writable]: [&[u8]; 2],
     ) {
@@ -164,7 +164,7 @@ impl Bench<'_> {
                 _ => Direct::run(&executor, job, &Alone, &vec![event; self.events]),
             }
         };
-        let all = shape.outline(0).payload_bytes;
+        let all = shape.summary(0).payload_bytes;
         let due = match (plan.route, plan.flow) {
             (Route::Carried, _) | (_, Flow::Upload) => [0, all],
             (_, Flow::Download) => [all, 0],
@@ -280,7 +280,7 @@ pub fn huge_plans_stay_in_bounds(dice: &mut Dice) {
 
     let (table, mut spans) = (valid.ship_table(&situation.sides), valid.spans());
     with_transfer!(&valid, |transfer| transfer.overlap());
-    let shape: Box<dyn Shape> = with_transfer!(&valid, |it| Box::new(it.shape(situation.lead())));
+    let shape: Box<dyn Layout> = with_transfer!(&valid, |it| Box::new(it.layout(situation.lead())));
     let Some(plan) = plan(&*shape, &situation) else { return };
     let (ring, schedule) = (ptr::without_provenance_mut::<u8>(4096), plan.schedule);
     if plan.uses_ring() {

@@ -84,7 +84,7 @@ fn model(call: &Call) -> Answer {
     let elem = i128::from(call.elem_bytes);
     match call.form {
         Form::Converted { conversion, size, leading } if conversion != Conversion::Transpose => {
-            part(call, Stairs::new(conversion, size, leading))
+            part(call, BandExtent::new(conversion, size, leading))
         }
         Form::Cyclic { grid, device, size, leading, whole } => {
             let places = [device % grid[0][1], device / grid[0][1]];
@@ -160,7 +160,7 @@ fn is_nested(elem: i128, axes: &[Axis]) -> bool {
 }
 
 /// A conversion by LAPACK's definitions: the elements (i, j) with `-ku ≤ i - j ≤ kl`.
-pub(super) struct Stairs {
+pub(super) struct BandExtent {
     conversion: Conversion,
     size: [i128; 2],
     leading: [i128; 2],
@@ -168,7 +168,7 @@ pub(super) struct Stairs {
     ku: i128,
 }
 
-impl Stairs {
+impl BandExtent {
     pub(super) fn new(conversion: Conversion, size: [i64; 2], leading: [i64; 2]) -> Self {
         use Conversion::*;
         const ALL: i128 = 1 << 64;
@@ -211,14 +211,14 @@ impl Stairs {
     }
 }
 
-fn part(call: &Call, stairs: Stairs) -> Answer {
-    let (Stairs { size: [rows, cols], leading, kl, ku, .. }, elem) =
-        (&stairs, i128::from(call.elem_bytes));
-    if stairs.size.contains(&0) {
+fn part(call: &Call, band: BandExtent) -> Answer {
+    let (BandExtent { size: [rows, cols], leading, kl, ku, .. }, elem) =
+        (&band, i128::from(call.elem_bytes));
+    if band.size.contains(&0) {
         return Ok(Moved::default());
     }
     let suits =
-        |side: usize| stairs.height(side).map_or(rows == cols, |least| leading[side] >= least);
+        |side: usize| band.height(side).map_or(rows == cols, |least| leading[side] >= least);
     refuse(*rows < 0 || *cols < 0 || elem <= 0 || !suits(0) || !suits(1), InvalidSize)?;
 
     // The whole matrix, less the corners beyond the two outermost diagonals.
@@ -230,11 +230,10 @@ fn part(call: &Call, stairs: Stairs) -> Answer {
     }
     let (left, right) = (0.max(-kl), (cols - 1).min(rows - 1 + ku));
     let (top, bottom) = (0.max(left - ku), (rows - 1).min(right + kl));
-    let end = |side: usize| (stairs.index(side, bottom, right) + 1).saturating_mul(elem);
+    let end = |side: usize| (band.index(side, bottom, right) + 1).saturating_mul(elem);
     fit(end(0).max(end(1)))?;
-    let span = |side: usize| {
-        place(call.addresses[side], &(stairs.index(side, top, left) * elem..end(side)))
-    };
+    let span =
+        |side: usize| place(call.addresses[side], &(band.index(side, top, left) * elem..end(side)));
     Ok(Moved { payload_bytes: count * elem, spans: [vec![span(0)?], vec![span(1)?]] })
 }
 

@@ -5,7 +5,7 @@ use wharf_core::matrix::{Conversion, Converted};
 use wharf_core::{Request, Result};
 
 use super::arguments::{conversion, stored};
-use super::rules::Stairs;
+use super::rules::BandExtent;
 use super::{Axis, Dice, Layout, SIDES, Side, generate};
 
 /// A transfer between two buffers of one size, or within one.
@@ -96,14 +96,14 @@ impl Sample {
                 .flat_map(|(layout, at)| list(layout, self.slice(axis, *at)))
                 .collect(),
             Form::Converted { conversion, size: size @ [rows, cols], elem_bytes, leading } => {
-                let stairs = Stairs::new(conversion, size, leading);
+                let band = BandExtent::new(conversion, size, leading);
                 let all = (0..cols.into()).flat_map(|j| (0..rows.into()).map(move |i| (i, j)));
                 let place = |(i, j)| {
                     [0, 1].map(|side| {
-                        self.starts[side] + stairs.index(side, i, j) as usize * elem_bytes
+                        self.starts[side] + band.index(side, i, j) as usize * elem_bytes
                     })
                 };
-                all.filter(|&(i, j)| stairs.holds(i, j)).map(|at| (place(at), elem_bytes)).collect()
+                all.filter(|&(i, j)| band.holds(i, j)).map(|at| (place(at), elem_bytes)).collect()
             }
         }
     }
@@ -169,9 +169,9 @@ fn converted(dice: &mut Dice, room: usize) -> (Form, [usize; 2]) {
     let (conversion, rows) = (conversion(dice, false), dice.i64(1..=most));
     let packs = matches!(conversion, Conversion::ToPacked(_) | Conversion::FromPacked(_));
     let size = [rows, if packs || dice.bool() { rows } else { dice.i64(1..=most) }];
-    let (stairs, padding) = (Stairs::new(conversion, size, [0; 2]), dice.i64(0..=2));
+    let (band, padding) = (BandExtent::new(conversion, size, [0; 2]), dice.i64(0..=2));
     let leading = [0, 1].map(|side| {
-        stairs.height(side).map_or(rows, |least| least as i64) + dice.pick(&[padding, padding, 0])
+        band.height(side).map_or(rows, |least| least as i64) + dice.pick(&[padding, padding, 0])
     });
     let spans = leading.map(|ld| (ld * rows.max(size[1])) as usize * elem_bytes);
     (Form::Converted { conversion, size, elem_bytes, leading }, spans)

@@ -9,8 +9,8 @@ use wharf_core::platform::Heap;
 use wharf_core::{Result, error};
 
 use super::Runtime;
-use crate::system::heap::HeapBlock;
-use crate::system::{fork, lock};
+use crate::os::heap::HeapBlock;
+use crate::os::{fork, lock};
 
 /// A kind of memory that a runtime hands out, or pins for the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,14 +59,14 @@ enum Backing {
     Range(u32),
 }
 
-struct Allocation {
+struct Record {
     bytes: usize,
     backing: Backing,
 }
 
 /// The live allocations, by kind and address. A host allocation may be a pinned range as well.
 #[derive(Default)]
-pub(super) struct Allocations(Mutex<HashMap<(AllocationKind, usize), Allocation>>);
+pub(super) struct Allocations(Mutex<HashMap<(AllocationKind, usize), Record>>);
 
 impl Runtime {
     /// Allocates from one of a device's heaps. No bytes give null.
@@ -129,7 +129,7 @@ impl Runtime {
         bytes: usize,
         backing: Backing,
     ) -> *mut u8 {
-        lock(&self.allocations.0).insert((kind, start.addr().get()), Allocation { bytes, backing });
+        lock(&self.allocations.0).insert((kind, start.addr().get()), Record { bytes, backing });
         self.log.trace(format_args!("new {kind} of {bytes} bytes at {start:p}"));
         start.as_ptr()
     }

@@ -8,13 +8,13 @@ use wharf_core::plan::Tuning;
 use wharf_core::platform::{Library, Module, Platform, Properties};
 use wharf_core::{Abilities, Function, Handle, Result, Status, error};
 
-use super::Kept;
+use super::KeepAlive;
 use super::pool::Pool;
 use super::staging::Rings;
-use crate::config::Trials;
-use crate::log::Log;
-use crate::system::cpus::{self, Cpus};
-use crate::system::lock;
+use crate::engine::config::Overrides;
+use crate::engine::log::Log;
+use crate::os::cpus::{self, Cpus};
+use crate::os::lock;
 
 pub(crate) struct Gpu {
     pub(crate) index: u32,
@@ -34,27 +34,31 @@ pub(crate) struct Gpu {
     /// Library handles that earlier queues have finished with.
     spare_handles: Mutex<Vec<(Library, Handle)>>,
     /// The tables and the code that captured graphs use.
-    graph_parts: Mutex<Vec<Kept>>,
+    graph_parts: Mutex<Vec<KeepAlive>>,
     pub(crate) platform: Arc<dyn Platform>,
 }
 
 impl Gpu {
-    pub(super) fn new(platform: &Arc<dyn Platform>, index: u32, trials: &Trials) -> Result<Self> {
+    pub(super) fn new(
+        platform: &Arc<dyn Platform>,
+        index: u32,
+        overrides: &Overrides,
+    ) -> Result<Self> {
         let mut abilities = platform.abilities(index)?;
-        abilities.flags &= !trials.without_flags;
+        abilities.flags &= !overrides.without_flags;
         let tuning = Tuning::of(&abilities).with_cache(cpus::last_cache_bytes());
         Ok(Self {
             index,
             properties: platform.properties(index)?,
-            tuning: trials.tuning.unwrap_or(tuning),
+            tuning: overrides.tuning.unwrap_or(tuning),
             abilities,
-            kernels: if trials.without_kernels { OnceLock::from(None) } else { OnceLock::new() },
+            kernels: if overrides.without_kernels { OnceLock::from(None) } else { OnceLock::new() },
             loading: Mutex::default(),
             takes_flags: OnceLock::new(),
             allowed: Cpus::allowed(),
             cpus: OnceLock::new(),
             rings: Rings::default(),
-            pool: Pool::new(platform, index, !trials.without_pools)?,
+            pool: Pool::new(platform, index, !overrides.without_pools)?,
             spare_handles: Mutex::default(),
             graph_parts: Mutex::default(),
             platform: Arc::clone(platform),
@@ -136,7 +140,7 @@ impl Gpu {
 
     /// Keeps something until finalize, since a graph that uses it is good until then.
     pub(crate) fn keep_for_graphs(&self, part: &Arc<impl Send + Sync + 'static>) {
-        let (mut parts, part) = (lock(&self.graph_parts), Arc::clone(part) as Kept);
+        let (mut parts, part) = (lock(&self.graph_parts), Arc::clone(part) as KeepAlive);
         if !parts.iter().any(|kept| Arc::ptr_eq(kept, &part)) {
             parts.push(part);
         }

@@ -1,15 +1,18 @@
 //! The threads and storage that the core's executor runs on.
 //!
-//! A [`Runtime`] has a [`Gpu`] for each device, one pool of workers, and a [`Lane`] for each stream
+//! A [`Runtime`] has a [`Gpu`] for each device, one pool of workers, and a [`StreamState`] for each stream
 //! in use. Workers and callbacks touch memory only, and hold nothing whose drop calls the driver.
 
 mod allocations;
+pub(crate) mod backend;
+pub(crate) mod config;
 mod gpu;
-mod lane;
+pub(crate) mod log;
 mod objects;
 mod pool;
 mod rooms;
 mod staging;
+mod stream;
 mod task;
 mod workers;
 
@@ -23,18 +26,18 @@ use wharf_core::{Result, Status, error};
 pub use allocations::AllocationKind;
 use allocations::Allocations;
 pub(crate) use gpu::Gpu;
-use lane::LaneKey;
-pub(crate) use lane::{Enqueuing, Lane};
 use objects::call_back;
-pub(crate) use objects::{Block, Marker};
+pub(crate) use objects::{Allocation, OwnedEvent};
 pub(crate) use staging::Lease;
-pub(crate) use task::{Kept, Task, Team};
+use stream::StreamKey;
+pub(crate) use stream::{Enqueuing, StreamState};
+pub(crate) use task::{KeepAlive, Task, Team};
 use workers::{Work, Workers};
 
-use crate::backend::Backend;
-use crate::config::{Config, MAX_DEVICES, Settings};
-use crate::log::Log;
-use crate::system::{fork, lock};
+use crate::engine::backend::Backend;
+use crate::engine::config::{Config, MAX_DEVICES, Settings};
+use crate::engine::log::Log;
+use crate::os::{fork, lock};
 
 /// A number that nothing else in this process has had, and that is not 0.
 pub(crate) fn unique_id() -> u64 {
@@ -51,7 +54,7 @@ pub(crate) struct Runtime {
     // The workers are joined before the devices' rings are freed.
     pub(crate) workers: Workers<Task>,
     allocations: Allocations,
-    lanes: Mutex<HashMap<LaneKey, Weak<Lane>>>,
+    lanes: Mutex<HashMap<StreamKey, Weak<StreamState>>>,
     gpus: Box<[Gpu]>,
     /// The back end, or why there is none.
     platform: Result<Arc<dyn Platform>>,
@@ -62,7 +65,7 @@ impl Runtime {
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let settings = config.settings()?;
         let (backend, platform) = match Backend::open(&settings) {
-            Ok((backend, platform)) => match &config.trials.wrap {
+            Ok((backend, platform)) => match &config.overrides.wrap {
                 Some(wrap) => (backend, Ok(wrap(platform))),
                 None => (backend, Ok(platform)),
             },
@@ -73,7 +76,7 @@ impl Runtime {
         };
         let gpus = platform.iter().flat_map(|platform| {
             let count = platform.device_count().min(MAX_DEVICES);
-            (0..count).map(|index| Gpu::new(platform, index, &config.trials))
+            (0..count).map(|index| Gpu::new(platform, index, &config.overrides))
         });
         let runtime = Self {
             id: unique_id(),
@@ -116,7 +119,7 @@ impl Runtime {
         self.gpu(self.platform()?.current_device()?)
     }
 
-    fn live_lanes(&self) -> Vec<Arc<Lane>> {
+    fn live_lanes(&self) -> Vec<Arc<StreamState>> {
         lock(&self.lanes).values().filter_map(Weak::upgrade).collect()
     }
 
@@ -126,7 +129,7 @@ impl Runtime {
     }
 
     /// Holds the lane's later work until every async transfer that has been enqueued is done.
-    pub(crate) fn hold_behind_all(&self, lane: &Arc<Lane>) -> Result<()> {
+    pub(crate) fn hold_behind_all(&self, lane: &Arc<StreamState>) -> Result<()> {
         let lanes = self.live_lanes();
         let mut others = lanes.iter().filter(|other| !Arc::ptr_eq(other, lane));
         others.try_for_each(|other| lane.follow_transfers(other))

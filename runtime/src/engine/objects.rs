@@ -11,21 +11,21 @@ use wharf_core::platform::{EventKind, Heap, Platform};
 use wharf_core::{Callback, Event, Result, Stream};
 
 use super::Gpu;
-use crate::system::heap::HeapBlock;
-use crate::system::{self, fork};
+use crate::os::heap::HeapBlock;
+use crate::os::{self, fork};
 
 /// The alignment of a driver's allocations, which Wharf's own on the heap match.
 const ALIGNMENT: usize = 256;
 
 /// An event, made by Wharf or lent to it.
-pub(crate) struct Marker {
+pub(crate) struct OwnedEvent {
     platform: Arc<dyn Platform>,
     event: Event,
     /// `None` if it is lent.
     kind: Option<EventKind>,
 }
 
-impl Marker {
+impl OwnedEvent {
     pub(crate) fn new(gpu: &Gpu, kind: EventKind) -> Result<Self> {
         let event = gpu.platform.create_event(gpu.index, kind)?;
         Ok(Self { platform: Arc::clone(&gpu.platform), event, kind: Some(kind) })
@@ -55,8 +55,8 @@ impl Marker {
         let polled = loop {
             match self.poll() {
                 Ok(true) => return Ok(()),
-                Ok(false) if !(wakes && system::is_drowsy(idle_rounds)) => {
-                    idle_rounds = system::pause(idle_rounds)
+                Ok(false) if !(wakes && os::is_drowsy(idle_rounds)) => {
+                    idle_rounds = os::pause(idle_rounds)
                 }
                 other => break other,
             }
@@ -77,7 +77,7 @@ impl Marker {
     }
 }
 
-impl Drop for Marker {
+impl Drop for OwnedEvent {
     fn drop(&mut self) {
         if self.kind.is_some() && !fork::is_child() {
             // SAFETY: `new` made the event, and only the marker had it.
@@ -87,7 +87,7 @@ impl Drop for Marker {
 }
 
 /// Memory that Wharf uses itself. Whoever drops it has seen the work that uses it end.
-pub(crate) struct Block {
+pub(crate) struct Allocation {
     start: NonNull<u8>,
     bytes: usize,
     source: Source,
@@ -99,11 +99,11 @@ enum Source {
 }
 
 // SAFETY: the block owns its memory, and offers nothing but its address.
-unsafe impl Send for Block {}
+unsafe impl Send for Allocation {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Block {}
+unsafe impl Sync for Allocation {}
 
-impl Block {
+impl Allocation {
     /// Allocates from a heap. For the device's, the pool's idle memory goes before this fails.
     pub(crate) fn new(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
         let allocate = || Self::of_free_memory(gpu, heap, bytes);
@@ -138,7 +138,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if let Source::Driver(platform, device, heap) = &self.source
             && !fork::is_child()

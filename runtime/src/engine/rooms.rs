@@ -3,7 +3,7 @@
 use wharf_core::Result;
 use wharf_core::platform::Heap;
 
-use super::{Block, Gpu};
+use super::{Allocation, Gpu};
 
 /// Room for the tables of several thousand members, so that most programs allocate once.
 const LEAST_BYTES: usize = 256 << 10;
@@ -11,7 +11,7 @@ const LEAST_BYTES: usize = 256 << 10;
 /// Freeing waits for the whole device, so rooms that are outgrown stay until their lane goes. They
 /// at least double, and so add up to less than the last.
 #[derive(Default)]
-pub(crate) struct Rooms(Vec<(Heap, Block)>);
+pub(crate) struct Rooms(Vec<(Heap, Allocation)>);
 
 impl Rooms {
     pub(crate) fn reserve(&mut self, gpu: &Gpu, heap: Heap, bytes: usize) -> Result<*mut u8> {
@@ -19,7 +19,7 @@ impl Rooms {
         if let Some((_, block)) = fitting {
             return Ok(block.start());
         }
-        let block = Block::new(gpu, heap, bytes.next_power_of_two().max(LEAST_BYTES))?;
+        let block = Allocation::new(gpu, heap, bytes.next_power_of_two().max(LEAST_BYTES))?;
         let start = block.start();
         self.0.push((heap, block));
         Ok(start)

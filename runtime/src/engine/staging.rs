@@ -12,8 +12,8 @@ use wharf_core::plan::{Flow, Plan};
 use wharf_core::platform::{EventKind, Heap};
 use wharf_core::{Event, Result};
 
-use super::{Block, Gpu, Marker, Runtime};
-use crate::system::lock;
+use super::{Allocation, Gpu, OwnedEvent, Runtime};
+use crate::os::lock;
 
 /// The ring of a transfer that needs no more, which spares small programs a large pinning.
 const SMALL_RING_BYTES: usize = 64 << 10;
@@ -25,11 +25,11 @@ const PAGE_BYTES: usize = 4096;
 
 struct Ring {
     /// The slots, and then the flags if the block is pinned.
-    block: Block,
+    block: Allocation,
     bytes: usize,
     /// The size that was wanted, which is more than `bytes` if pinning was refused.
     wanted_bytes: usize,
-    markers: Vec<Marker>,
+    markers: Vec<OwnedEvent>,
     /// Where the last download's part of the ring ended.
     rover: AtomicUsize,
 }
@@ -65,7 +65,7 @@ impl Ring {
 
     fn pinned(gpu: &Gpu, bytes: usize, wanted_bytes: usize) -> Result<Self> {
         let flags_offset = bytes.next_multiple_of(align_of::<Flags>());
-        let block = Block::new(gpu, Heap::Pinned, flags_offset + size_of::<Flags>())?;
+        let block = Allocation::new(gpu, Heap::Pinned, flags_offset + size_of::<Flags>())?;
         // SAFETY: the block is aligned for flags, and has room for them at that offset.
         unsafe { block.start().add(flags_offset).cast::<Flags>().write(Flags::default()) };
         Ok(Self { block, bytes, wanted_bytes, markers: Vec::new(), rover: AtomicUsize::new(0) })
@@ -116,7 +116,7 @@ impl Lease {
         }
         let bytes = wanted_bytes.min(PAGEABLE_RING_BYTES);
         Ok(Ring {
-            block: Block::pageable(bytes)?,
+            block: Allocation::pageable(bytes)?,
             bytes,
             wanted_bytes,
             markers: Vec::new(),
@@ -166,9 +166,9 @@ impl Lease {
     /// Events for a blocking transfer to watch the slots with. They live as long as the lease.
     pub(crate) fn events(&mut self, gpu: &Gpu) -> Result<heapless::Vec<Event, MAX_EVENTS>> {
         while self.ring.markers.len() < MAX_EVENTS {
-            self.ring.markers.push(Marker::new(gpu, EventKind::Polled)?);
+            self.ring.markers.push(OwnedEvent::new(gpu, EventKind::Polled)?);
         }
-        Ok(self.ring.markers.iter().map(Marker::event).collect())
+        Ok(self.ring.markers.iter().map(OwnedEvent::event).collect())
     }
 }
 

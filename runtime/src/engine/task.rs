@@ -3,13 +3,13 @@
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use wharf_core::execute::{Crew, Flags, Job, Ticket};
-use wharf_core::shape::Shape;
+use wharf_core::execute::{Flags, Helpers, Job, Ticket};
+use wharf_core::layout::Layout;
 
 use super::workers::{Board, Work};
 use super::{Gpu, Lease, Runtime};
-use crate::system::cpus::Cpus;
-use crate::system::{self, lock};
+use crate::os::cpus::Cpus;
+use crate::os::{self, lock};
 
 /// The workers of one transfer.
 #[derive(Clone)]
@@ -31,26 +31,26 @@ impl Team {
     }
 }
 
-impl Crew for Team {
+impl Helpers for Team {
     fn wake(&self) {
         self.board.wake(self.size);
     }
 
     fn pause(&self, idle_rounds: u32) -> u32 {
-        system::pause(idle_rounds)
+        os::pause(idle_rounds)
     }
 }
 
 /// The owner of a source that is Wharf's own.
-pub(crate) type Kept = Arc<dyn Send + Sync>;
+pub(crate) type KeepAlive = Arc<dyn Send + Sync>;
 
 /// What a task keeps from being reused or freed until it is retired.
 struct Holdings {
     _ring: Option<Arc<Lease>>,
-    _source: Option<Kept>,
+    _source: Option<KeepAlive>,
 }
 
-pub(crate) struct Task<S: ?Sized = dyn Shape + Send + Sync> {
+pub(crate) struct Task<S: ?Sized = dyn Layout + Send + Sync> {
     pub(crate) team: Team,
     flags: Option<(NonNull<Flags>, Ticket)>,
     holdings: Mutex<Option<Holdings>>,
@@ -68,12 +68,12 @@ impl Task {
     /// # Safety
     ///
     /// If there is a ticket, it is from that ring's flags, and the job will run by them.
-    pub(crate) unsafe fn new<S: Shape + Send + Sync + 'static>(
+    pub(crate) unsafe fn new<S: Layout + Send + Sync + 'static>(
         job: Job<S>,
         team: Team,
         ticket: Option<Ticket>,
         ring: Option<Arc<Lease>>,
-        source: Option<Kept>,
+        source: Option<KeepAlive>,
     ) -> Arc<Self> {
         let flags = ring.as_ref().and_then(|ring| ring.flags()).map(NonNull::from).zip(ticket);
         let holdings = Holdings { _ring: ring, _source: source };

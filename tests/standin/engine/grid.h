@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "copy.h"
-#include "stairs.h"
+#include "band.h"
 
 enum { KERNEL_COUNT = 43 };
 

@@ -7,7 +7,7 @@ use std::{ptr, thread};
 use wharf::matrix::{Band, Conversion, Uplo};
 use wharf::{Backend, Config, Device, QueueFlags, QueueOptions, Result, Wharf, raw};
 use wharf_check::kit::{
-    Arena, KIB, Kind, Layout, Op, Rng, TIMINGS, Timing, Trial, Verdict, page_bytes, same_bytes,
+    Arena, KIB, Kind, Layout, MODES, Mode, Op, Rng, Trial, Verdict, page_bytes, same_bytes,
 };
 use wharf_check::shapes::{FORMS, Form, Shape};
 use wharf_check::trips::{Remains, TRIPS, Trip};
@@ -57,15 +57,15 @@ fn transfers(
     sides: Sides,
     shape: impl Fn() -> Shape,
 ) -> [Scenario; 2] {
-    TIMINGS.map(|timing| {
-        let (name, shape) = (format!("{name}, {timing:?}, {sides:?}"), shape());
+    MODES.map(|mode| {
+        let (name, shape) = (format!("{name}, {mode:?}, {sides:?}"), shape());
         let body =
-            move |stage: &Stage<'_>| transfer(stage, &shape, timing, sides).and(stage.took(route));
+            move |stage: &Stage<'_>| transfer(stage, &shape, mode, sides).and(stage.took(route));
         Scenario { peers: sides.1 == Some(Kind::Device(1)), ..Scenario::new(name, change, body) }
     })
 }
 
-fn transfer(stage: &Stage<'_>, shape: &Shape, timing: Timing, (from, to): Sides) -> Verdict {
+fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> Verdict {
     let wharf = Wharf::with_config(&stage.config())?;
     let (queue, mut rng, mut batches) = (wharf.device(0)?.queue()?, Rng::with_seed(1), Vec::new());
     let src = Arena::new(&wharf, from, ROOM)?;
@@ -80,8 +80,8 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, timing: Timing, (from, to): Sides)
         shape.apply(&source, &mut expected);
         let done = stage.attempt(|| {
             // SAFETY: the arenas hold the shape, and their drop waits.
-            batches.push(unsafe { shape.call(&queue, [&src, dst], timing) }?);
-            if timing == Timing::Async { queue.wait() } else { Ok(()) }
+            batches.push(unsafe { shape.call(&queue, [&src, dst], mode) }?);
+            if mode == Mode::Async { queue.wait() } else { Ok(()) }
         })?;
         let found = dst.read(0..dst.bytes())?;
         stage
@@ -143,7 +143,7 @@ pub(crate) fn routes() -> Vec<Scenario> {
     ];
     let scenarios =
         |&(route, (how, change), op, sides, axes): &(&'static str, (&str, Change), _, _, _)| {
-            let trial = Trial::new(op, Timing::Blocking, Layout::new(8, axes));
+            let trial = Trial::new(op, Mode::Blocking, Layout::new(8, axes));
             let name = format!("{route}{how}, {op:?} of {}", trial.layout);
             transfers(&name, route, change, sides, || Shape::strided(trial.clone()))
         };

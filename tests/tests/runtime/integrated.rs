@@ -4,8 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 
 use wharf::{DeviceBuffer, Queue, Result, Status, View, ViewMut, Wharf};
 use wharf_core::Request;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 use wharf_tests::{Fault, Setting, Standin};
 
 use crate::{STAGED, assert_fails, config, handovers, on, with, words};
@@ -59,7 +59,7 @@ fn only_the_device_touches_managed_memory() {
 
 #[test]
 fn a_shift_and_a_fill_from_managed_memory_keep_the_processor_off_it() {
-    for timing in [Timing::Blocking, Timing::Async] {
+    for mode in [Mode::Blocking, Mode::Async] {
         on(Standin::jetson(), |_, queue, _| {
             let (mut managed, mut host) = (queue.managed_zeros::<u32>(4)?, [0u32; 3]);
             queue.copy(&words(4), &mut managed)?;
@@ -67,8 +67,8 @@ fn a_shift_and_a_fill_from_managed_memory_keep_the_processor_off_it() {
             let three = |from, to| Request::vector(3, 4, from, 1, to, 1).map(Option::unwrap);
             // SAFETY: each request is within the two arrays, which outlive the wait.
             unsafe {
-                queue.transfer(Call::Copy, &three(at(0), at(1))?, timing)?;
-                queue.fill_from(&three(at(1), host.as_mut_ptr().cast())?, timing)?;
+                queue.transfer(Direction::Copy, &three(at(0), at(1))?, mode)?;
+                queue.fill_from(&three(at(1), host.as_mut_ptr().cast())?, mode)?;
             }
             queue.wait()?;
             assert_eq!((queue.download(&managed)?, host), (vec![1, 1, 2, 3], [1; 3]));

@@ -75,7 +75,7 @@ impl Gate {
     fn close(wharf: &Wharf, queue: &Queue) -> Result<Self> {
         let gate = Self(queue.pinned_zeros(1)?);
         // SAFETY: the stream is live, and each test waits for it before the gate goes.
-        unsafe { raw::platform(wharf)?.follow_flag(stream_of(queue)?, gate.flag(), 1) }?;
+        unsafe { raw::platform(wharf)?.stream_wait_value(stream_of(queue)?, gate.flag(), 1) }?;
         Ok(gate)
     }
 

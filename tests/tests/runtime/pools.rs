@@ -2,8 +2,8 @@
 
 use wharf::{Batch, Config, PoolOptions, Queue, Result, Status};
 use wharf_core::Request;
-use wharf_core::plan::Timing;
-use wharf_core::sides::Call;
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
 use wharf_tests::{Fault, Object, Setting, Standin};
 
 use crate::{Gate, UNKNOWN_ERROR, assert_fails, config, linger, on, stream_of, with, words};
@@ -73,7 +73,7 @@ fn fill_pool(queue: &Queue) -> Result<()> {
 #[test]
 fn idle_memory_is_given_up_for_a_temporary() {
     on_a_small_device(|queue| {
-        for timing in [Timing::Blocking, Timing::Async] {
+        for mode in [Mode::Blocking, Mode::Async] {
             let mut expected = words(MIB / 2);
             let buffer = queue.upload(&expected)?;
             let (start, len) = (buffer.as_ptr().cast_mut(), expected.len() - 1);
@@ -81,7 +81,7 @@ fn idle_memory_is_given_up_for_a_temporary() {
                 Request::vector(len as i64, 4, start.cast(), 1, start.wrapping_add(1).cast(), 1)?;
             fill_pool(queue)?;
             // SAFETY: both sides are in the buffer, which outlives the wait.
-            unsafe { queue.transfer(Call::Copy, &shift.unwrap(), timing) }.and(queue.wait())?;
+            unsafe { queue.transfer(Direction::Copy, &shift.unwrap(), mode) }.and(queue.wait())?;
             expected.copy_within(..len, 1);
             assert!(queue.download(&buffer)? == expected);
         }

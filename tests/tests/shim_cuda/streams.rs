@@ -56,9 +56,9 @@ fn only_a_non_blocking_stream_ignores_the_null_stream() {
         let (tied, free) = (new_stream(cuda, 0)?, cuda.create_stream(0, &NON_BLOCKING)?);
         // SAFETY: the streams and the flags last as long as the process.
         unsafe {
-            cuda.follow_flag(Stream::null(0), gate, 1)?;
-            cuda.write_flag(tied, done, 2)?;
-            cuda.write_flag(free, done, 1)?;
+            cuda.stream_wait_value(Stream::null(0), gate, 1)?;
+            cuda.stream_write_value(tied, done, 2)?;
+            cuda.stream_write_value(free, done, 1)?;
             cuda.wait_stream(free)?;
             assert!(!cuda.poll_stream(tied)?);
             gate.store(1, Ordering::Release);
@@ -77,9 +77,9 @@ fn a_wait_for_a_flag_survives_its_wrapping() {
         let passed = cuda.create_event(0, EventKind::Awaited)?;
         // SAFETY: the stream, the event and the flag last as long as the process.
         unsafe {
-            cuda.follow_flag(stream, flag, u32::MAX - 1)?;
+            cuda.stream_wait_value(stream, flag, u32::MAX - 1)?;
             cuda.record_event(stream, passed)?;
-            cuda.follow_flag(stream, flag, 1)?;
+            cuda.stream_wait_value(stream, flag, 1)?;
             cuda.wait_event(passed)?;
             assert!(!cuda.poll_stream(stream)?);
             flag.store(2, Ordering::Release);
@@ -92,7 +92,7 @@ fn a_wait_for_a_flag_survives_its_wrapping() {
 fn an_old_driver_supports_neither_flags_nor_compute_units() {
     on(Standin::old_cuda(), |cuda, _| {
         // SAFETY: the flag lasts as long as the process.
-        let written = unsafe { cuda.write_flag(Stream::null(0), new_flag(cuda, 0)?, 1) };
+        let written = unsafe { cuda.stream_write_value(Stream::null(0), new_flag(cuda, 0)?, 1) };
         assert_fails(written, Status::NotSupported, "cuStreamWriteValue32_v2");
         let confined = StreamOptions { compute_units: Some(1), ..NON_BLOCKING };
         assert_fails(cuda.create_stream(0, &confined), Status::NotSupported, "too old");
@@ -112,10 +112,10 @@ fn an_event_orders_streams_of_two_devices_even_once_destroyed() {
         // SAFETY: the blocks outlive `read`, which waits for both copies, and the rest are live.
         unsafe {
             assert!(cuda.poll_event(event)?);
-            cuda.follow_flag(first, gate, 1)?;
+            cuda.stream_wait_value(first, gate, 1)?;
             cuda.copy(first, &sevens.onto(&middle))?;
             cuda.record_event(first, event)?;
-            cuda.follow_event(second, event)?;
+            cuda.stream_wait_event(second, event)?;
             cuda.copy(second, &middle.onto(&end))?;
             assert!(!cuda.poll_event(event)? && !cuda.poll_stream(second)?);
             cuda.destroy_event(event)?;
@@ -169,7 +169,7 @@ fn after_a_fault_callbacks_still_run_and_every_wait_fails() {
         let (stream, event) = (new_stream(cuda, 0)?, cuda.create_event(0, EventKind::Awaited)?);
         // SAFETY: all of these last as long as the process, and the callback may run anywhere.
         let waits = unsafe {
-            cuda.follow_flag(stream, new_flag(cuda, 0)?, 1)?;
+            cuda.stream_wait_value(stream, new_flag(cuda, 0)?, 1)?;
             cuda.call_back(stream, NOTE)?;
             cuda.record_event(stream, event)?;
             controls.fail_device(0);

@@ -11,7 +11,7 @@ use wharf_core::platform::Heap;
 use wharf_core::pool::Offer;
 
 use super::release::Release;
-use crate::engine::{Block, Gpu, Lane};
+use crate::engine::{Allocation, Gpu, StreamState};
 
 struct Piece {
     bytes: usize,
@@ -21,18 +21,18 @@ struct Piece {
 /// Both tables go by address.
 #[derive(Default)]
 pub(super) struct Chunks {
-    chunks: BTreeMap<usize, Block>,
+    chunks: BTreeMap<usize, Allocation>,
     free: BTreeMap<usize, Piece>,
 }
 
 impl Chunks {
     pub(super) fn reserved_bytes(&self) -> usize {
-        self.chunks.values().map(Block::bytes).sum()
+        self.chunks.values().map(Allocation::bytes).sum()
     }
 
     /// Adds a free chunk, and gives its address.
     pub(super) fn grow(&mut self, gpu: &Gpu, bytes: usize) -> Result<usize> {
-        let chunk = Block::of_free_memory(gpu, Heap::Device, bytes)?;
+        let chunk = Allocation::of_free_memory(gpu, Heap::Device, bytes)?;
         let at = chunk.start().addr();
         self.chunks.insert(at, chunk);
         self.free.insert(at, Piece { bytes, releases: Vec::new() });
@@ -40,7 +40,10 @@ impl Chunks {
     }
 
     /// The free pieces, as a lane sees them.
-    pub(super) fn offers(&mut self, lane: &Lane) -> Result<impl Iterator<Item = Offer<usize>>> {
+    pub(super) fn offers(
+        &mut self,
+        lane: &StreamState,
+    ) -> Result<impl Iterator<Item = Offer<usize>>> {
         let mut polls = Ok(());
         let mut is_over =
             |release: &Release| release.poll().map_err(|error| polls = Err(error)).unwrap_or(false);
@@ -55,7 +58,12 @@ impl Chunks {
     }
 
     /// Takes the start of a piece that was offered, for the lane's later work.
-    pub(super) fn take(&mut self, lane: &Lane, at: usize, bytes: usize) -> Result<NonNull<u8>> {
+    pub(super) fn take(
+        &mut self,
+        lane: &StreamState,
+        at: usize,
+        bytes: usize,
+    ) -> Result<NonNull<u8>> {
         self.free[&at].releases.iter().try_for_each(|release| release.hold(lane))?;
         if let Some(piece) = self.free.remove(&at).filter(|piece| piece.bytes > bytes) {
             self.free.insert(at + bytes, Piece { bytes: piece.bytes - bytes, ..piece });

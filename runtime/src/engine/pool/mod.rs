@@ -16,8 +16,8 @@ use wharf_core::platform::{self, Heap, Platform};
 use wharf_core::pool::{self, PoolOptions, PoolStatus, Source};
 use wharf_core::{Result, Status, error};
 
-use super::{Lane, Runtime};
-use crate::system::{fork, lock};
+use super::{Runtime, StreamState};
+use crate::os::{fork, lock};
 use chunks::Chunks;
 use release::Release;
 
@@ -101,7 +101,7 @@ impl Store {
 
     /// Takes new options, or if their reservation fails keeps the old ones. The lane is idle and
     /// of this call alone.
-    pub(crate) fn configure(&mut self, lane: &Lane, options: PoolOptions) -> Result<()> {
+    pub(crate) fn configure(&mut self, lane: &StreamState, options: PoolOptions) -> Result<()> {
         let wanted = options.reservation()?;
         if let missing @ 1.. = wanted.saturating_sub(self.status().reserved_bytes) {
             match self.native_pool(&lane.runtime) {
@@ -128,7 +128,7 @@ impl Store {
     }
 
     /// Allocates `bytes`, which is above 0, for the lane's later work.
-    pub(crate) fn allocate(&mut self, lane: &Lane, bytes: usize) -> Result<NonNull<u8>> {
+    pub(crate) fn allocate(&mut self, lane: &StreamState, bytes: usize) -> Result<NonNull<u8>> {
         let cut = self.status.admit(bytes)?;
         let native = self.status.options.enabled.then(|| self.native_pool(&lane.runtime)).flatten();
         let attempt = |store: &mut Self, exhausted| match native {
@@ -152,7 +152,7 @@ impl Store {
         Ok(start)
     }
 
-    fn cut(&mut self, lane: &Lane, bytes: usize, exhausted: bool) -> Result<NonNull<u8>> {
+    fn cut(&mut self, lane: &StreamState, bytes: usize, exhausted: bool) -> Result<NonNull<u8>> {
         let status = self.status();
         let source = status.place(bytes, self.chunks.offers(lane)?, exhausted);
         let at = match source {
@@ -173,7 +173,11 @@ impl Store {
     /// # Safety
     ///
     /// Nothing but that work uses the allocation any more.
-    pub(crate) unsafe fn free(&mut self, lane: Option<&Lane>, start: NonNull<u8>) -> Result<()> {
+    pub(crate) unsafe fn free(
+        &mut self,
+        lane: Option<&StreamState>,
+        start: NonNull<u8>,
+    ) -> Result<()> {
         let at = start.addr().get();
         let Live { bytes, native } = *self.live.get(&at).ok_or_else(|| {
             error!(
@@ -204,7 +208,7 @@ impl Store {
     }
 
     /// The allocation has gone, so a failure here is only logged.
-    fn note_free(&mut self, lane: &Lane) {
+    fn note_free(&mut self, lane: &StreamState) {
         self.frees.retain(|earlier| !earlier.is_on(lane));
         let over = self.frees.extract_if(.., |other| other.poll() != Ok(false));
         let settled = over.map(|other| other.wait()).fold(Ok(()), Result::and);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wharf_core::Result;
 use wharf_core::platform::EventKind;
 
-use crate::engine::{Lane, Marker, unique_id};
+use crate::engine::{OwnedEvent, StreamState, unique_id};
 
 /// The point on a lane at which some memory was freed.
 #[derive(Clone)]
@@ -14,17 +14,17 @@ pub(super) struct Release {
     lane: usize,
     /// Of two releases on one lane, the later has the greater number.
     number: u64,
-    marker: Arc<Marker>,
+    marker: Arc<OwnedEvent>,
 }
 
 impl Release {
     /// The lane's work so far. The caller holds the pool's lock, which keeps the numbers in order.
-    pub(super) fn now(lane: &Lane) -> Result<Self> {
-        let marker = Arc::new(Marker::new(lane.gpu(), EventKind::Polled)?);
+    pub(super) fn now(lane: &StreamState) -> Result<Self> {
+        let marker = Arc::new(OwnedEvent::new(lane.gpu(), EventKind::Polled)?);
         lane.record(&marker).map(|()| Self { lane: name(lane), number: unique_id(), marker })
     }
 
-    pub(super) fn is_on(&self, lane: &Lane) -> bool {
+    pub(super) fn is_on(&self, lane: &StreamState) -> bool {
         self.lane == name(lane)
     }
 
@@ -33,7 +33,7 @@ impl Release {
     }
 
     /// Holds the lane's later work until this point.
-    pub(super) fn hold(&self, lane: &Lane) -> Result<()> {
+    pub(super) fn hold(&self, lane: &StreamState) -> Result<()> {
         lane.follow(&self.marker)
     }
 
@@ -50,6 +50,6 @@ impl Release {
     }
 }
 
-fn name(lane: &Lane) -> usize {
+fn name(lane: &StreamState) -> usize {
     std::ptr::from_ref(lane).addr()
 }

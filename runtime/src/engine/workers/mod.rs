@@ -10,12 +10,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use crate::log::Log;
-use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
-use crate::sync::thread::{self, JoinHandle, Thread};
-use crate::sync::{Instant, Mutex, OnceLock, lock};
-use crate::system;
-use crate::system::cpus::Cpus;
+use crate::engine::log::Log;
+use crate::os;
+use crate::os::cpus::Cpus;
+use crate::os::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use crate::os::sync::thread::{self, JoinHandle, Thread};
+use crate::os::sync::{Instant, Mutex, OnceLock, lock};
 
 /// How long a worker with no task stays awake: longer than a loop of transfers takes to come round.
 /// Waking a parked one takes tens of microseconds.
@@ -153,7 +153,9 @@ impl<T: Work + ?Sized> Workers<T> {
             let (board, seat) = (Arc::clone(&self.board), threads.len());
             let builder =
                 thread::Builder::new().name(format!("wharf-{seat}")).stack_size(STACK_BYTES);
-            match builder.spawn(move || Worker::new(&board, seat).run()) {
+            match os::with_signals_blocked(|| {
+                builder.spawn(move || Worker::new(&board, seat).run())
+            }) {
                 Ok(thread) => threads.push(thread),
                 Err(cause) => {
                     self.refused.call_once_force(|_| {
@@ -210,7 +212,7 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
             }
             let idle = idle_since.get_or_insert_with(Instant::now).elapsed();
             if idle < if self.tasks.is_empty() { ALERT } else { PATIENT } {
-                idle_rounds = system::pause(idle_rounds);
+                idle_rounds = os::pause(idle_rounds);
             } else if self.rest(idle) {
                 (idle_since, idle_rounds) = (None, 0);
             }

@@ -11,8 +11,8 @@ use loom::sync::atomic::{AtomicBool, AtomicUsize};
 use loom::thread;
 
 use super::{Board, Work, Workers};
-use crate::log::{Log, LogLevel};
-use crate::system::cpus::Cpus;
+use crate::engine::log::{Log, LogLevel};
+use crate::os::cpus::Cpus;
 
 /// A task with the orderings of a real one, whose ring has models of its own in the core.
 #[derive(Default)]

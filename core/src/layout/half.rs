@@ -1,0 +1,72 @@
+//! Any layout with a dense temporary in place of one side.
+
+use core::ops::Range;
+use core::ptr;
+
+use super::{AccessPattern, Engine, Layout, LayoutSummary, Leg, Side, Step};
+use crate::BoxCopy;
+use crate::pack::Stores;
+
+/// The way of a layout's payload from its source into a temporary, or from there to its destination.
+#[derive(Clone, Debug)]
+pub struct Half<S> {
+    whole: S,
+    kept: Side,
+    temporary: *mut u8,
+}
+
+// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+unsafe impl<S: Send> Send for Half<S> {}
+// SAFETY: as for `Send`.
+unsafe impl<S: Sync> Sync for Half<S> {}
+
+impl<S> Half<S> {
+    pub(crate) const fn new(whole: S, kept: Side, temporary: *mut u8) -> Self {
+        Self { whole, kept, temporary }
+    }
+
+    /// The whole layout's leg that does this one, or else the plain copy that does.
+    fn translate(&self, leg: Leg, range: &Range<usize>) -> Result<Leg, BoxCopy> {
+        let place = self.temporary.wrapping_add(range.start);
+        match (self.kept, leg) {
+            (Side::Src, Leg::Direct) => Ok(Leg::Pack(place)),
+            (Side::Dst, Leg::Direct) => Ok(Leg::Unpack(place)),
+            (Side::Src, Leg::Pack(_)) | (Side::Dst, Leg::Unpack(_)) => Ok(leg),
+            (Side::Src, Leg::Unpack(dense)) => Err(BoxCopy::row(dense, place, range.len())),
+            (Side::Dst, Leg::Pack(dense)) => Err(BoxCopy::row(place, dense, range.len())),
+        }
+    }
+}
+
+// SAFETY: the temporary holds the whole layout's payload, in its order.
+unsafe impl<S: Layout> Layout for Half<S> {
+    fn summary(&self, max_pitch: usize) -> LayoutSummary {
+        let whole = self.whole.summary(max_pitch);
+        let (kept, dense) = (whole.pattern(self.kept), AccessPattern::dense(whole.payload_bytes));
+        let (src, dst) = if self.kept == Side::Src { (kept, dense) } else { (dense, kept) };
+        let AccessPattern { block_bytes, one_copy, .. } = kept;
+        LayoutSummary {
+            src,
+            dst,
+            block_bytes,
+            one_copy,
+            distinct_bytes: LayoutSummary::UNCARRIED,
+            ..whole
+        }
+    }
+
+    unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
+        // SAFETY: either way these are the range's bytes at both ends of the caller's leg.
+        unsafe {
+            match self.translate(leg, &range) {
+                Ok(leg) => self.whole.move_on_host(leg, range, stores),
+                Err(row) => ptr::copy_nonoverlapping(row.src.start, row.dst.start, row.width),
+            }
+        }
+    }
+
+    fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
+        self.translate(leg, &range)
+            .map_or_else(Step::Copy, |leg| self.whole.device_step(leg, range, engine))
+    }
+}

@@ -1,0 +1,176 @@
+//! The one interface between a layout and the pipeline.
+//!
+//! A *layout* lines the bytes of a transfer up as its *payload*, and can move any range of that
+//! payload, on the processor or on the device, without walking from the start. The planner and
+//! the executor know nothing else of a layout.
+
+mod columns;
+mod grid;
+mod half;
+mod listed;
+mod picked;
+mod step;
+mod strided;
+mod swap;
+mod tiles;
+mod walk;
+
+use core::iter;
+use core::ops::Range;
+
+pub(crate) use grid::CACHE_LINE_BYTES;
+pub use half::Half;
+pub(crate) use listed::{Listed, Summary};
+pub(crate) use picked::{Frame, Picked, Table};
+pub use step::Step;
+pub use strided::Strided;
+pub use swap::Swap;
+
+use crate::kernel::Carried;
+use crate::pack::Stores;
+
+/// One side of a transfer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// Where the bytes come from.
+    Src,
+    /// Where they go.
+    Dst,
+}
+
+/// Which part of its way a range of the payload travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leg {
+    /// From the source to the destination.
+    Direct,
+    /// From the source into the dense buffer at this address.
+    Pack(*mut u8),
+    /// From the dense buffer at this address into the destination.
+    Unpack(*mut u8),
+}
+
+/// The part of the device that moves the bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// The vendor's copies.
+    Copy {
+        /// The largest pitch that they take.
+        max_pitch: usize,
+    },
+    /// One of Wharf's kernels.
+    Kernel {
+        /// The most blocks in its grid.
+        max_blocks: u32,
+        /// The side that is across the link, if one is.
+        remote: Option<Side>,
+    },
+}
+
+/// How the bytes of one side lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AccessPattern {
+    /// The number of its contiguous runs.
+    pub blocks: usize,
+    /// Their length: the whole payload's, if it is dense.
+    pub block_bytes: usize,
+    /// About how many bytes of cache lines it touches, which is what the processor pays for.
+    pub footprint_bytes: usize,
+    /// Whether one of the vendor's copies can move it all to or from a dense buffer.
+    pub one_copy: bool,
+}
+
+impl AccessPattern {
+    /// That of one run of bytes.
+    pub const fn dense(bytes: usize) -> Self {
+        Self { blocks: 1, block_bytes: bytes, footprint_bytes: bytes, one_copy: true }
+    }
+}
+
+/// What the planner needs to know of a layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LayoutSummary {
+    /// The payload's length, above 0.
+    pub payload_bytes: usize,
+    /// The source.
+    pub src: AccessPattern,
+    /// The destination.
+    pub dst: AccessPattern,
+    /// The length of the runs that are contiguous on both sides.
+    pub block_bytes: usize,
+    /// The widest word that a kernel can use on both sides.
+    pub word_bytes: usize,
+    /// Whether one of the vendor's copies can do the whole transfer.
+    pub one_copy: bool,
+    /// The source's bytes, with a repeated element counted once, or [`UNCARRIED`](Self::UNCARRIED).
+    pub distinct_bytes: usize,
+}
+
+impl LayoutSummary {
+    /// The distinct bytes of a layout that has no [`Layout::carried_step`].
+    pub const UNCARRIED: usize = usize::MAX;
+
+    /// The access pattern of one side.
+    pub const fn pattern(&self, side: Side) -> AccessPattern {
+        match side {
+            Side::Src => self.src,
+            Side::Dst => self.dst,
+        }
+    }
+}
+
+/// A transfer, as the pipeline sees it.
+///
+/// # Safety
+///
+/// The methods agree on one order of the payload. Moving a range touches exactly that range's
+/// bytes, of the source, the destination and the dense buffer as the leg says. Different bytes of
+/// the payload have different places in the destination. Only on the direct leg, which the
+/// processor does alone or not at all, may it have an order of its own: ranges that cover the
+/// payload once then move each byte once.
+pub unsafe trait Layout {
+    /// The layout's summary, for a device whose copies take pitches up to `max_pitch`.
+    fn summary(&self, max_pitch: usize) -> LayoutSummary;
+
+    /// Moves a range of the payload with the processor.
+    ///
+    /// # Safety
+    ///
+    /// The range is within the payload. The processor may read the memory that the leg starts in
+    /// and write the memory that it ends in, and the two share no byte.
+    unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores);
+
+    /// The device step that moves the start of a range that is not empty. A kernel always takes
+    /// all of it; the vendor's copies may take less.
+    fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step;
+
+    /// A kernel step that holds the source's bytes itself, with those bytes, if the layout has one.
+    ///
+    /// # Safety
+    ///
+    /// The processor may read the source, and its distinct bytes fit a [`Carried`].
+    unsafe fn carried_step(&self, _max_blocks: u32, _cargo: &mut Carried) -> Option<Step> {
+        None
+    }
+}
+
+/// The device steps that move a whole range by one leg.
+pub(crate) fn device_steps<S: Layout + ?Sized>(
+    layout: &S,
+    leg: Leg,
+    range: Range<usize>,
+    engine: Engine,
+) -> impl Iterator<Item = Step> {
+    let mut done = 0;
+    iter::from_fn(move || {
+        (done < range.len()).then(|| {
+            let rest = match leg {
+                Leg::Direct => Leg::Direct,
+                Leg::Pack(dense) => Leg::Pack(dense.wrapping_add(done)),
+                Leg::Unpack(dense) => Leg::Unpack(dense.wrapping_add(done)),
+            };
+            let step = layout.device_step(rest, range.start + done..range.end, engine);
+            done += step.bytes();
+            step
+        })
+    })
+}

@@ -1,0 +1,215 @@
+//! cudarc's streams as queues, and its slices and views as Wharf's.
+//!
+//! cudarc orders a slice's uses by events, if it tracks them, and otherwise by the slice's stream.
+//! Asking for the pointer on that very stream, and then ordering against the stream, honours both.
+
+use std::sync::Arc;
+use std::{mem, ptr};
+
+use bytemuck::Pod;
+use cudarc::driver::sys::{CUdeviceptr, CUevent_wait_flags};
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DriverError, SyncOnDrop,
+    result,
+};
+use wharf_core::{Error, Result, error};
+
+use crate::api::view::Origin;
+use crate::{Backend, Device, Event, Lent, Queue, View, ViewMut};
+
+/// One of cudarc's own `CudaSlice`, `CudaView` and `CudaViewMut`. Anyone may implement cudarc's
+/// traits with no `unsafe`, so they alone do not vouch for an address.
+pub trait CudarcSlice: Sealed {}
+
+impl<S: Sealed> CudarcSlice for S {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+use sealed::Sealed;
+
+impl<T> Sealed for CudaSlice<T> {}
+impl<T> Sealed for CudaView<'_, T> {}
+impl<T> Sealed for CudaViewMut<'_, T> {}
+
+fn failed(DriverError(code): DriverError) -> Error {
+    error!(DriverError, "cudarc gave {} ({code:?})", code as u32)
+}
+
+/// The stream's device, in the runtime of `near`.
+fn device_of(near: &Device, stream: &CudaStream) -> Result<Device> {
+    if near.backend() != Backend::Cuda {
+        return Err(
+            error!(NotSupported, "the back end is {}", near.backend(); "cudarc's objects need CUDA's"),
+        );
+    }
+    let device = near.wharf.device(stream.context().ordinal() as u32)?;
+    if device.raw_context()? != stream.context().cu_ctx().cast() {
+        return Err(
+            error!(NotSupported, "cudarc's context is not device {}'s primary one", device.index();
+            "Wharf works in primary contexts, as `CudaContext::new` gives them"),
+        );
+    }
+    Ok(device)
+}
+
+/// A slice's pointer and origin, once `order` has dealt with the work on its stream so far.
+fn admit<T>(
+    near: &Device,
+    stream: &CudaStream,
+    address: CUdeviceptr,
+    order: impl FnOnce(&Device) -> Result<()>,
+) -> Result<(*const T, Origin)> {
+    order(&device_of(near, stream)?)?;
+    Ok((ptr::with_exposed_provenance(address as usize), Origin::Runtime(near.wharf.runtime().id)))
+}
+
+impl Device {
+    /// A queue on cudarc's stream, which it keeps alive. The stream must be of this device's
+    /// primary context.
+    pub fn queue_from_cudarc(&self, stream: &Arc<CudaStream>) -> Result<Queue> {
+        let owner = device_of(self, stream)?;
+        if owner != *self {
+            return Err(error!(
+                InvalidDevice,
+                "the stream is of device {}, not of device {}",
+                owner.index(),
+                self.index()
+            ));
+        }
+        // SAFETY: the stream is of this device, and outlives the queue, which keeps it.
+        let queue = unsafe { self.queue_from_raw(Lent::stream(stream.cu_stream().cast())) }?;
+        queue.keep(Arc::clone(stream) as _);
+        Ok(queue)
+    }
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    /// A view of a `CudaSlice` or `CudaView`, for any queue of `device`'s runtime. It waits for the
+    /// slice's stream and for cudarc's writes to it; [`Queue::reading_cudarc`] does not.
+    ///
+    /// ```no_run
+    /// use wharf::{View, ViewMut, Wharf};
+    ///
+    /// let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+    /// let device = Wharf::new()?.device(0)?;
+    /// let queue = device.queue_from_cudarc(&stream)?;
+    /// let mut slice = stream.alloc_zeros::<f32>(3)?;
+    /// queue.copy(View::vector(&[1., 0., 2., 0., 3.], 3, 2)?, ViewMut::from_cudarc(&device, &mut slice)?)?;
+    /// assert_eq!(queue.download(View::from_cudarc(&device, &slice)?.reverse(0)?)?, [3., 2., 1.]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_cudarc(
+        device: &Device,
+        slice: &'a (impl DevicePtr<T> + CudarcSlice),
+    ) -> Result<Self> {
+        let stream = slice.stream();
+        let (address, record) = slice.device_ptr(stream);
+        // cudarc has one event for all reads, so recording it would lose another stream's.
+        mem::forget(record);
+        let (start, origin) =
+            admit(device, stream, address, |_| stream.synchronize().map_err(failed))?;
+        // SAFETY: the elements are device memory, cudarc's writes are over, and the borrow keeps
+        // new ones out. Safe transfers end before it does, so they need no event.
+        Ok(unsafe { Self::dense(start, slice.len(), origin) })
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    /// As [`View::from_cudarc`], to write to, so it waits for cudarc's reads too.
+    pub fn from_cudarc(
+        device: &Device,
+        slice: &'a mut (impl DevicePtrMut<T> + CudarcSlice),
+    ) -> Result<Self> {
+        let (stream, len) = (Arc::clone(slice.stream()), slice.len());
+        let (address, record) = slice.device_ptr_mut(&stream);
+        let (start, origin) =
+            admit(device, &stream, address, |_| stream.synchronize().map_err(failed))?;
+        drop(record);
+        // SAFETY: as for `View`, and the borrow is exclusive.
+        Ok(unsafe { Self::dense(start, len, origin) })
+    }
+}
+
+/// cudarc's slices in a queue's order, with no wait on the host.
+impl Queue {
+    /// Gives `work` a view of the slice. What it enqueues on this queue follows cudarc's writes so
+    /// far, and cudarc's later writes and its free follow that in turn.
+    ///
+    /// # Safety
+    ///
+    /// `work` uses the view on this queue alone.
+    pub unsafe fn reading_cudarc<T: Pod, R>(
+        &self,
+        slice: &(impl DevicePtr<T> + CudarcSlice),
+        work: impl FnOnce(View<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let (address, record) = slice.device_ptr(slice.stream());
+        // cudarc has one event for all reads, whose next record must cover the earlier ones too.
+        if let SyncOnDrop::Record(Some((reads, stream))) = record {
+            stream.wait(reads).map_err(failed)?;
+        }
+        self.in_turn_with(slice.stream(), address, |start, origin| {
+            // SAFETY: the elements are device memory, and this queue has its turn at them.
+            work(unsafe { View::dense(start, slice.len(), origin) })
+        })
+    }
+
+    /// As [`reading_cudarc`](Self::reading_cudarc), to write to, so it is ordered with cudarc's
+    /// reads too.
+    ///
+    /// # Safety
+    ///
+    /// `work` uses the view on this queue alone.
+    pub unsafe fn writing_cudarc<T: Pod, R>(
+        &self,
+        slice: &mut (impl DevicePtrMut<T> + CudarcSlice),
+        work: impl FnOnce(ViewMut<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let (stream, len) = (Arc::clone(slice.stream()), slice.len());
+        let (address, _record) = slice.device_ptr_mut(&stream);
+        self.in_turn_with(&stream, address, |start, origin| {
+            // SAFETY: as for `reading_cudarc`, and the borrow is exclusive.
+            work(unsafe { ViewMut::dense(start, len, origin) })
+        })
+    }
+
+    /// Puts what `work` enqueues between the stream's earlier work and its later.
+    fn in_turn_with<T, R>(
+        &self,
+        stream: &CudaStream,
+        address: CUdeviceptr,
+        work: impl FnOnce(*const T, Origin) -> Result<R>,
+    ) -> Result<R> {
+        let (start, origin) = admit(self.device(), stream, address, |owner| {
+            let before = stream.record_event(None).map_err(failed)?;
+            // SAFETY: the event is of that device, and outlives this statement.
+            self.wait_for(&unsafe { owner.event_from_raw(before.cu_event().cast()) }?)
+        })?;
+        let _turn = Turn { queue: self, stream, end: self.device().event()? };
+        work(start, origin)
+    }
+}
+
+/// Its drop hands a slice back to cudarc's stream, even after an error or a panic.
+struct Turn<'a> {
+    queue: &'a Queue,
+    stream: &'a CudaStream,
+    end: Event,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let (on, end) = (self.stream.cu_stream(), self.end.raw().cast());
+        let (context, recorded) = (self.stream.context(), self.queue.record(&self.end).is_ok());
+        // SAFETY: the stream and the event are live.
+        let followed = context.bind_to_thread().and_then(|()| unsafe {
+            result::stream::wait_event(on, end, CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
+        });
+        context.record_err(followed);
+        if !recorded || followed.is_err() {
+            // After an error too the work is over, and the queue's next wait reports it.
+            let _ = self.queue.device().wharf.runtime().drain();
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Points in a queue that the host and other queues can wait for.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use wharf_core::platform::EventKind;
+use wharf_core::{Handle, Result, error};
+
+use crate::Device;
+use crate::engine::{OwnedEvent, StreamState};
+use crate::os::lock;
+
+/// A point in a queue's work, set by [`Queue::record`](crate::Queue::record).
+///
+/// An event that was never recorded is complete. A wait uses the latest record at the time of the
+/// call.
+pub struct Event {
+    pub(crate) marker: OwnedEvent,
+    /// Whether it keeps time, and has been recorded. Of a lent event only the driver can tell.
+    timed: bool,
+    recorded: AtomicBool,
+    /// The lanes on other devices that have worked for the queue of the latest record. The event
+    /// itself is not told when one of those fails.
+    companions: Mutex<Vec<Arc<StreamState>>>,
+    pub(crate) device: Device,
+}
+
+impl Event {
+    pub(crate) fn create(device: &Device, kind: EventKind) -> Result<Self> {
+        let (marker, timed) = (OwnedEvent::new(device.gpu()?, kind)?, kind == EventKind::Timed);
+        Ok(Self {
+            marker,
+            timed,
+            recorded: AtomicBool::new(false),
+            companions: Mutex::default(),
+            device: device.clone(),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Device::event_from_raw`].
+    pub(crate) unsafe fn from_lent(device: &Device, event: *mut c_void) -> Result<Self> {
+        if event.is_null() {
+            return Err(error!(InvalidHandle, "the lent event is null"));
+        }
+        let event = wharf_core::Event { device: device.index(), handle: Handle(event) };
+        // SAFETY: the caller's contract is the same.
+        let marker = unsafe { OwnedEvent::lent(device.gpu()?, event) };
+        Ok(Self {
+            marker,
+            timed: true,
+            recorded: AtomicBool::new(true),
+            companions: Mutex::default(),
+            device: device.clone(),
+        })
+    }
+
+    pub(crate) fn note_record(&self, companions: Vec<Arc<StreamState>>) {
+        self.recorded.store(true, Relaxed);
+        // Dropping a lane waits, which is not done under the lock.
+        let _earlier = mem::replace(&mut *lock(&self.companions), companions);
+    }
+
+    /// Passes the marker's answer on, unless another device has failed under the work before it.
+    fn answer<T>(&self, own: Result<T>) -> Result<T> {
+        let companions = lock(&self.companions).clone();
+        let others = StreamState::check_each(&companions);
+        self.device.wharf.runtime().waited(own.and_then(|answer| others.map(|()| answer)))
+    }
+
+    /// The device whose queues can record it.
+    pub const fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The driver's event (a `CUevent`).
+    pub fn raw(&self) -> *mut c_void {
+        self.marker.event().handle.0
+    }
+
+    /// Whether the work before the latest record is done.
+    pub fn poll(&self) -> Result<bool> {
+        self.device.gpu()?;
+        self.answer(self.marker.poll())
+    }
+
+    /// Waits for the work before the latest record.
+    pub fn wait(&self) -> Result<()> {
+        self.device.gpu()?;
+        let runtime = self.device.wharf.runtime();
+        runtime.log.trace(format_args!("wait for event {:p}", self.raw()));
+        self.answer(self.marker.wait())
+    }
+
+    /// The device's time from `start` to this event, after waiting for both. They must be timed,
+    /// recorded and of one device. If this one came first, the time is 0.
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        for (name, event) in [("start", start), ("end", self)] {
+            let lack = if event.timed { "was never recorded" } else { "keeps no time" };
+            if !event.timed || !event.recorded.load(Relaxed) {
+                return Err(error!(InvalidValue, "the {name} event {lack}";
+                    "elapsed time needs two timed events that have been recorded"));
+            }
+        }
+        if start.device != self.device {
+            return Err(
+                error!(InvalidDevice, "the events are of devices {} and {}", start.device.index(), self.device.index();
+                "elapsed time needs two events of one device"),
+            );
+        }
+        start.wait().and_then(|()| self.wait())?;
+        Ok(Duration::from_secs_f64(start.marker.micros_until(&self.marker)?.max(0.0) / 1e6))
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("device", &self.device.index())
+            .field("raw", &self.raw())
+            .finish()
+    }
+}

@@ -1,0 +1,223 @@
+//! Allocation-cyclic transfers: each device's share is a few strided transfers on its own queue.
+
+use std::thread;
+
+use bytemuck::Pod;
+use wharf_core::layout::Side;
+use wharf_core::matrix::{Distribution, Share};
+use wharf_core::plan::Mode;
+use wharf_core::platform::Memory;
+use wharf_core::sides::{Direction, Sides};
+use wharf_core::{Result, error};
+
+use super::views::{extents, stored};
+use crate::api::view::RawView;
+use crate::{Queue, View, ViewMut};
+
+/// A distribution, with a queue for each of its devices. It moves a matrix on the host to and from
+/// the devices' shares, with all the devices working at the same time.
+///
+/// Each share is a matrix of its [`local_shape`](Distribution::local_shape). All have contiguous
+/// columns. If any share is refused, nothing is written.
+///
+/// ```
+/// # use wharf::{Backend, Config, Wharf};
+/// # let wharf = Wharf::private(&Config::new().with_backend(Backend::Host).with_host_devices(2))?;
+/// use wharf::View;
+/// use wharf::matrix::{DeviceGrid, Distribution};
+///
+/// let queues = [wharf.device(0)?.queue()?, wharf.device(1)?.queue()?];
+/// let grid = DeviceGrid::new(Distribution::by_columns(2, 2)?, &queues)?;
+/// let (a, mut left, mut right) = ([0, 1, 2, 3, 4], queues[0].zeros(3)?, queues[1].zeros(2)?);
+/// grid.set(View::matrix(&a, 1, 5, 1)?, [left.matrix_mut(1, 3, 1)?, right.matrix_mut(1, 2, 1)?])?;
+/// assert_eq!(queues[0].download(&left)?, [0, 1, 4]);
+/// # Ok::<(), wharf::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct DeviceGrid {
+    distribution: Distribution,
+    queues: Vec<Queue>,
+}
+
+impl DeviceGrid {
+    /// A grid whose device `d` is that of `queues[d]`. One device may have several places in it.
+    pub fn new(distribution: Distribution, queues: &[Queue]) -> Result<Self> {
+        check_count("queues", queues.len(), distribution)?;
+        Ok(Self { distribution, queues: queues.to_vec() })
+    }
+
+    /// Its distribution.
+    pub const fn distribution(&self) -> Distribution {
+        self.distribution
+    }
+
+    /// Its queues.
+    pub fn queues(&self) -> &[Queue] {
+        &self.queues
+    }
+
+    /// Deals a matrix out, after each queue's earlier work, and returns when all hold their shares.
+    pub fn set<'a, 'b, T: Pod>(
+        &self,
+        whole: View<'a, T>,
+        shares: impl IntoIterator<Item = ViewMut<'b, T>>,
+    ) -> Result<()> {
+        let shares =
+            self.shares::<T>(Direction::Set, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        // SAFETY: all the views are borrowed until the call returns.
+        unsafe { self.transfer(Direction::Set, &shares, Mode::Blocking) }
+    }
+
+    /// Collects a matrix, after each queue's earlier work, and returns when it is whole.
+    pub fn get<'a, 'b, T: Pod>(
+        &self,
+        shares: impl IntoIterator<Item = View<'a, T>>,
+        whole: ViewMut<'b, T>,
+    ) -> Result<()> {
+        let shares =
+            self.shares::<T>(Direction::Get, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        // SAFETY: as for `set`.
+        unsafe { self.transfer(Direction::Get, &shares, Mode::Blocking) }
+    }
+
+    /// Enqueues a [`set`](Self::set). [`Scope::set_cyclic`](crate::Scope::set_cyclic) does that safely.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::copy_async`], on every queue.
+    pub unsafe fn set_async<'a, 'b, T: Pod>(
+        &self,
+        whole: View<'a, T>,
+        shares: impl IntoIterator<Item = ViewMut<'b, T>>,
+    ) -> Result<()> {
+        let shares =
+            self.shares::<T>(Direction::Set, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        // SAFETY: the caller's contract is the same.
+        unsafe { self.transfer(Direction::Set, &shares, Mode::Async) }
+    }
+
+    /// Enqueues a [`get`](Self::get). [`Scope::get_cyclic`](crate::Scope::get_cyclic) does that safely.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::copy_async`], on every queue.
+    pub unsafe fn get_async<'a, 'b, T: Pod>(
+        &self,
+        shares: impl IntoIterator<Item = View<'a, T>>,
+        whole: ViewMut<'b, T>,
+    ) -> Result<()> {
+        let shares =
+            self.shares::<T>(Direction::Get, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        // SAFETY: the caller's contract is the same.
+        unsafe { self.transfer(Direction::Get, &shares, Mode::Async) }
+    }
+
+    /// Moves each device's share, or with `Mode::Async` enqueues it. An error leaves none in flight.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::transfer`], on every queue.
+    #[doc(hidden)]
+    pub unsafe fn transfer(
+        &self,
+        direction: Direction,
+        shares: &[Share],
+        mode: Mode,
+    ) -> Result<()> {
+        self.check(direction, shares, mode, false)?;
+        let blocking = mode == Mode::Blocking;
+        let busy = || self.queues.iter().zip(shares).filter(|(_, share)| !share.parts.is_empty());
+        let (_unwinding, mut started) = (WaitOnPanic(&self.queues), 0);
+        let enqueued = busy().try_for_each(|(queue, share)| {
+            started += 1;
+            if blocking {
+                queue.barrier()?;
+            }
+            // SAFETY: the caller vouches for the memory, and a blocking call waits below.
+            share
+                .parts
+                .iter()
+                .try_for_each(|part| unsafe { queue.transfer(direction, part, Mode::Async) })
+        });
+        if blocking || enqueued.is_err() {
+            return busy().take(started).map(|(queue, _)| queue.wait()).fold(enqueued, Result::and);
+        }
+        Ok(())
+    }
+
+    /// Refuses what any of the shares' transfers would, before the first has written anything.
+    /// `borrowed` says that only Rust's borrows keep the memory valid.
+    pub(crate) fn check(
+        &self,
+        direction: Direction,
+        shares: &[Share],
+        mode: Mode,
+        borrowed: bool,
+    ) -> Result<()> {
+        for (queue, share) in self.queues.iter().zip(shares) {
+            if let Some(extent) = &share.extent {
+                queue.check(Direction::Set, extent, mode)?;
+            }
+            for part in &share.parts {
+                let Sides { src, dst, .. } = queue.check(direction, part, mode)?;
+                let staged = |memory: Memory| memory.is_host() && memory != Memory::Pinned;
+                if borrowed || staged(src) || staged(dst) {
+                    queue.refuse_capture("a transfer of borrowed or pageable memory")?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The transfers of each device, between these views.
+    pub(crate) fn shares<T: Pod>(
+        &self,
+        direction: Direction,
+        whole: &RawView,
+        locals: impl Iterator<Item = RawView>,
+    ) -> Result<Vec<Share>> {
+        let (locals, shape @ [rows, cols]) = (Vec::from_iter(locals), extents("whole", whole)?);
+        check_count("shares", locals.len(), self.distribution)?;
+        let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
+        let share = |(device, (queue, local))| {
+            let local_shape = self.distribution.local_shape(device, rows, cols);
+            let sides = [
+                stored::<T>(queue, "whole", whole, &shape)?,
+                stored::<T>(queue, "a share", local, &local_shape)?,
+            ];
+            if whole.len() == 0 {
+                return Ok(Share::default());
+            }
+            self.distribution.share(
+                device,
+                (rows as i64, cols as i64),
+                size_of::<T>() as i64,
+                side,
+                sides,
+            )
+        };
+        self.queues.iter().zip(&locals).enumerate().map(share).collect()
+    }
+}
+
+/// Keeps a panic of the application's log sink from giving memory back that is still in flight.
+struct WaitOnPanic<'a>(&'a [Queue]);
+
+impl Drop for WaitOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            // This wait logs nothing, and the panic is the news.
+            self.0.iter().for_each(|queue| drop(queue.conclude()));
+        }
+    }
+}
+
+fn check_count(what: &str, count: usize, distribution: Distribution) -> Result<()> {
+    if count != distribution.devices() {
+        return Err(
+            error!(InvalidSize, "there are {count} {what} for {} devices", distribution.devices();
+            "each device of a grid has one"),
+        );
+    }
+    Ok(())
+}

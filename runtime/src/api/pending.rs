@@ -1,0 +1,196 @@
+//! Async transfers of owned data.
+//!
+//! The buffers move to the heap, where nothing can reach them until the transfer has ended. So
+//! forgetting a [`Pending`] leaks them, and does no more harm than that.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::{error, fmt, thread};
+
+use bytemuck::Pod;
+use wharf_core::{Error, Result};
+
+use crate::api::queue::{Completion, request};
+use crate::os::lock;
+use crate::{Queue, View, ViewMut};
+
+/// Transfers that take their buffers, and give them back.
+impl Queue {
+    /// Enqueues a copy of all of `src` to `dst`. Any error comes with the wait, and so do the buffers.
+    ///
+    /// ```
+    /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
+    /// # let queue = wharf.device(0)?.queue()?;
+    /// let pending = queue.copy_owned(vec![1u8, 2], queue.zeros(2)?);
+    /// let (_host, device) = pending.wait()?; // or `pending.await?`
+    /// assert_eq!(queue.download(&device)?, [1, 2]);
+    /// # Ok::<(), wharf::Error>(())
+    /// ```
+    ///
+    /// Until then they are out of reach:
+    ///
+    /// ```compile_fail,E0382
+    /// # fn f(queue: &wharf::Queue, mut host: Vec<u8>, device: wharf::DeviceBuffer<u8>) {
+    /// std::mem::forget(queue.copy_owned(host, device));
+    /// host[9999] = 2;
+    /// # }
+    /// ```
+    pub fn copy_owned<T: Pod, S: 'static, D: 'static>(&self, src: S, dst: D) -> Pending<S, D>
+    where
+        for<'a> &'a S: Into<View<'a, T>>,
+        for<'a> &'a mut D: Into<ViewMut<'a, T>>,
+    {
+        self.copy_owned_with(src, dst, |src, dst| Ok((src.into(), dst.into())))
+    }
+
+    /// As [`copy_owned`](Self::copy_owned), between the parts of the buffers that `views` picks.
+    pub fn copy_owned_with<T: Pod, S: 'static, D: 'static>(
+        &self,
+        src: S,
+        dst: D,
+        views: impl for<'a> FnOnce(&'a S, &'a mut D) -> Result<(View<'a, T>, ViewMut<'a, T>)>,
+    ) -> Pending<S, D> {
+        let mut buffers = NonNull::from(Box::leak(Box::new((src, dst))));
+        let mut pending = Pending { buffers: Some(buffers), end: Ok(None), signal: Arc::default() };
+        // SAFETY: the box is new, and `pending` leaves it alone until the transfer has ended.
+        let (src, dst) = unsafe { buffers.as_mut() };
+        pending.end = views(src, dst).and_then(|(src, dst)| {
+            let Some(request) = request::<T>(self, src.raw(), dst.raw())? else { return Ok(None) };
+            // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
+            let end = unsafe { self.copy_after(&request, &[]) }?;
+            let signal = Arc::clone(&pending.signal);
+            end.lane.call_back_and_mark(move |_| signal.raise())?;
+            Ok(Some(end))
+        });
+        pending
+    }
+}
+
+/// Whether the stream has passed a transfer, and whom to tell when it has.
+#[derive(Default)]
+struct Signal(Mutex<(bool, Option<Waker>)>);
+
+impl Signal {
+    /// Called on the driver's thread, which must not call the driver. A waker may well do that, by
+    /// polling its task on the spot or by dropping it, so it gets a thread of its own.
+    fn raise(&self) {
+        let (_, Some(waker)) = std::mem::replace(&mut *lock(&self.0), (true, None)) else { return };
+        let (hand_over, handed) = std::sync::mpsc::sync_channel(1);
+        match thread::Builder::new().spawn(move || handed.recv().map(Waker::wake)) {
+            Ok(_) => drop(hand_over.send(waker)),
+            Err(_) => waker.wake(),
+        }
+    }
+}
+
+/// A transfer in flight, which owns its buffers. [`wait`](Self::wait) for it or await it, with any
+/// executor, to get them back. Dropping it waits too.
+#[must_use = "dropping a pending transfer waits for it, and drops its buffers"]
+pub struct Pending<S, D> {
+    buffers: Option<NonNull<(S, D)>>,
+    /// `Ok(None)` where there is nothing to wait for.
+    end: Result<Option<Completion>>,
+    signal: Arc<Signal>,
+}
+
+// SAFETY: it owns its buffers, as a box would.
+unsafe impl<S: Send, D: Send> Send for Pending<S, D> {}
+// SAFETY: a shared reference gives no way to the buffers.
+unsafe impl<S, D> Sync for Pending<S, D> {}
+impl<S, D> Unpin for Pending<S, D> {}
+
+impl<S, D> Pending<S, D> {
+    /// Whether the transfer has ended, well or not.
+    pub fn is_done(&self) -> bool {
+        !matches!(&self.end, Ok(Some(end)) if end.poll() == Ok(false))
+    }
+
+    /// Waits for the transfer, and gives the source and the destination back.
+    ///
+    /// # Panics
+    ///
+    /// If it has given them back already, as a future.
+    pub fn wait(mut self) -> Result<(S, D), Failed<S, D>> {
+        self.conclude().expect("a pending transfer ends only once")
+    }
+
+    fn conclude(&mut self) -> Option<Result<(S, D), Failed<S, D>>> {
+        let end = std::mem::replace(&mut self.end, Ok(None));
+        let waited = end.and_then(|end| end.map_or(Ok(()), |end| end.wait()));
+        // SAFETY: the pointer is a leaked box's, and after the wait nothing else uses that.
+        let (src, dst) = *unsafe { Box::from_raw(self.buffers.take()?.as_ptr()) };
+        Some(match waited {
+            Ok(()) => Ok((src, dst)),
+            Err(error) => Err(Failed { error: Box::new(error), src, dst }),
+        })
+    }
+}
+
+impl<S, D> Future for Pending<S, D> {
+    type Output = Result<(S, D), Failed<S, D>>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if !self.is_done() {
+            let mut signal = lock(&self.signal.0);
+            if !signal.0 {
+                signal.1 = Some(context.waker().clone());
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(self.conclude().expect("a pending transfer ends only once"))
+    }
+}
+
+impl<S, D> Drop for Pending<S, D> {
+    fn drop(&mut self) {
+        self.conclude();
+    }
+}
+
+impl<S, D> fmt::Debug for Pending<S, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}
+
+/// An owned transfer that was refused or failed, with its buffers. `?` turns it into its [`Error`].
+pub struct Failed<S, D> {
+    error: Box<Error>,
+    src: S,
+    dst: D,
+}
+
+impl<S, D> Failed<S, D> {
+    /// What went wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// The source and the destination, whose elements may be partly written.
+    pub fn into_buffers(self) -> (S, D) {
+        (self.src, self.dst)
+    }
+}
+
+impl<S, D> From<Failed<S, D>> for Error {
+    fn from(failed: Failed<S, D>) -> Self {
+        *failed.error
+    }
+}
+
+impl<S, D> fmt::Display for Failed<S, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl<S, D> fmt::Debug for Failed<S, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.error, f)
+    }
+}
+
+impl<S, D> error::Error for Failed<S, D> {}

@@ -1,0 +1,244 @@
+//! What a queue offers to the application's own work: library handles, a workspace and pointer
+//! arrays. Each is made on first use, unless it was lent.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use wharf_core::platform::{Heap, Library, PointerMode};
+use wharf_core::queue::Owned;
+use wharf_core::{Handle, Result, error};
+
+use super::Queue;
+use crate::engine::{Allocation, Runtime, StreamState};
+use crate::os::lock;
+
+/// Entries in each pointer array unless more are asked for: the largest batch of MAGMA's kernels.
+const POINTER_ENTRIES: usize = 65_534;
+
+const LIBRARIES: [(Library, Owned); 2] =
+    [(Library::Blas, Owned::BLAS), (Library::Sparse, Owned::SPARSE)];
+
+pub(super) struct Parts {
+    owned: Owned,
+    handles: [Option<Handle>; 2],
+    /// The pointer mode, until there is a BLAS handle to keep it.
+    pointer_mode: PointerMode,
+    /// The address and the size of a lent workspace.
+    lent_workspace: Option<(Handle, usize)>,
+    workspace: Option<Allocation>,
+    pointer_arrays: Option<Allocation>,
+    device: u32,
+    runtime: Arc<Runtime>,
+}
+
+impl Parts {
+    pub(super) fn new(lane: &StreamState) -> Self {
+        Self {
+            owned: Owned::empty(),
+            handles: [None; 2],
+            pointer_mode: PointerMode::Host,
+            lent_workspace: None,
+            workspace: None,
+            pointer_arrays: None,
+            device: lane.stream().device,
+            runtime: Arc::clone(&lane.runtime),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The handle is of this library and the lane's device, and outlives the parts.
+    pub(super) unsafe fn lend_handle(
+        &mut self,
+        lane: &StreamState,
+        library: Library,
+        handle: Handle,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the handle, and the lane is in use.
+        unsafe { lane.platform().bind_handle(library, handle, lane.stream()) }?;
+        self.handles[library as usize] = Some(handle);
+        Ok(())
+    }
+
+    /// Sends the work of the handles to the lane.
+    pub(super) fn bind(&self, lane: &StreamState) -> Result<()> {
+        let handles = LIBRARIES
+            .iter()
+            .zip(self.handles)
+            .filter_map(|(library, handle)| Some((library.0, handle?)));
+        // SAFETY: the handles live as long as the parts, and the lane is in use.
+        handles.into_iter().try_for_each(|(library, handle)| unsafe {
+            lane.platform().bind_handle(library, handle, lane.stream())
+        })
+    }
+
+    fn handle(&mut self, lane: &StreamState, library: Library) -> Result<Handle> {
+        if let Some(handle) = self.handles[library as usize] {
+            return Ok(handle);
+        }
+        let (gpu, platform) = (lane.gpu(), lane.platform());
+        let handle = gpu.take_handle(library)?;
+        // SAFETY: the handle is new to this queue, which keeps it or gives it back.
+        unsafe {
+            let follow_mode = || match library {
+                Library::Blas => platform.set_pointer_mode(handle, self.pointer_mode),
+                Library::Sparse => Ok(()),
+            };
+            platform
+                .bind_handle(library, handle, lane.stream())
+                .and_then(|()| follow_mode())
+                .inspect_err(|_| gpu.return_handle(library, handle))?;
+        }
+        self.owned |= LIBRARIES[library as usize].1;
+        Ok(*self.handles[library as usize].insert(handle))
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        let Ok(gpu) = self.runtime.gpu(self.device) else { return };
+        for ((library, ownership), handle) in LIBRARIES.into_iter().zip(self.handles) {
+            if let Some(handle) = handle.filter(|_| self.owned.contains(ownership)) {
+                // SAFETY: `handle` took it from this device, and the queue is going.
+                unsafe { gpu.return_handle(library, handle) };
+            }
+        }
+    }
+}
+
+/// Makes `block` at least `bytes` large. The old one goes once the lane is done with it, and only
+/// if a new one can be had.
+fn grow<'a>(
+    block: &'a mut Option<Allocation>,
+    lane: &StreamState,
+    bytes: usize,
+) -> Result<&'a Allocation> {
+    let large_enough = match block.take_if(|block| block.bytes() >= bytes) {
+        Some(block) => block,
+        None => {
+            let larger = Allocation::new(lane.gpu(), Heap::Device, bytes)?;
+            if block.is_some() {
+                lane.refuse_capture("a wait").and_then(|()| lane.wait())?;
+            }
+            larger
+        }
+    };
+    Ok(block.insert(large_enough))
+}
+
+/// What a queue offers to the application's own kernels and library calls.
+impl Queue {
+    fn with_parts<T>(
+        &self,
+        what: &str,
+        work: impl FnOnce(&mut Parts, &StreamState) -> Result<T>,
+    ) -> Result<T> {
+        let lanes = self.lanes()?;
+        self.trace(format_args!("{what}"));
+        work(&mut lock(&self.state.parts), &lanes.main)
+    }
+
+    /// The queue's BLAS handle (a `cublasHandle_t`), on its stream. Without the vendor's library
+    /// this is `NotSupported`.
+    pub fn raw_blas_handle(&self) -> Result<*mut c_void> {
+        self.with_parts("blas_handle", |parts, lane| Ok(parts.handle(lane, Library::Blas)?.0))
+    }
+
+    /// The queue's sparse handle (a `cusparseHandle_t`), in the same way.
+    pub fn raw_sparse_handle(&self) -> Result<*mut c_void> {
+        self.with_parts("sparse_handle", |parts, lane| Ok(parts.handle(lane, Library::Sparse)?.0))
+    }
+
+    /// Where the BLAS handle takes its scalars from.
+    pub fn pointer_mode(&self) -> Result<PointerMode> {
+        self.with_parts("pointer_mode", |parts, lane| match parts.handles[Library::Blas as usize] {
+            // SAFETY: the handle lives as long as the parts.
+            Some(blas) => unsafe { lane.platform().pointer_mode(blas) },
+            None => Ok(parts.pointer_mode),
+        })
+    }
+
+    /// Sets that, for the handle that the queue has now or makes later.
+    pub fn set_pointer_mode(&self, mode: PointerMode) -> Result<()> {
+        self.with_parts("set_pointer_mode", |parts, lane| {
+            if let Some(blas) = parts.handles[Library::Blas as usize] {
+                // SAFETY: the handle lives as long as the parts.
+                unsafe { lane.platform().set_pointer_mode(blas, mode) }?;
+            }
+            parts.pointer_mode = mode;
+            Ok(())
+        })
+    }
+
+    /// Device memory of at least `bytes`, for work on the queue's stream. It is empty if there is
+    /// none yet and none is asked for.
+    ///
+    /// The queue's own workspace grows when it must, after a wait for the stream, and then has a new
+    /// address and none of its old contents. A lent one that is too small is a `MemoryError`.
+    pub fn workspace(&self, bytes: usize) -> Result<*mut [u8]> {
+        self.with_parts("workspace", |parts, lane| {
+            let (start, size) = match parts.lent_workspace {
+                Some((_, size)) if size < bytes => {
+                    return Err(error!(
+                        MemoryError,
+                        "bytes is {bytes} and the lent workspace has {size}"
+                    ));
+                }
+                Some((start, size)) => (start.0.cast(), size),
+                None if bytes == 0 && parts.workspace.is_none() => (ptr::null_mut(), 0),
+                None => grow(&mut parts.workspace, lane, bytes)
+                    .map(|block| (block.start(), block.bytes()))?,
+            };
+            Ok(ptr::slice_from_raw_parts_mut(start, size))
+        })
+    }
+
+    /// Lends the application's device memory as the workspace, which frees the queue's own after a
+    /// wait for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
+    pub fn lend_workspace(&self, workspace: *mut [u8]) -> Result<()> {
+        self.with_parts("lend_workspace", |parts, lane| {
+            let start = workspace.cast::<c_void>();
+            if !start.is_null() {
+                let span = start.addr()..start.addr().saturating_add(workspace.len().max(1));
+                let region = lane.platform().locate(parts.device, span.clone())?;
+                if region.memory.is_host() {
+                    return Err(
+                        error!(InvalidPointer, "the workspace is {start:p}, in {}", region.memory;
+                        "a workspace must be device memory"),
+                    );
+                }
+                if region.bounds.is_some_and(|bounds| bounds.end < span.end) {
+                    return Err(error!(InvalidSize, "the workspace has {} bytes", workspace.len();
+                        "it must stay within its allocation"));
+                }
+                if parts.workspace.is_some() {
+                    lane.refuse_capture("a wait").and_then(|()| lane.wait())?;
+                    parts.workspace = None;
+                }
+            }
+            parts.lent_workspace = (!start.is_null()).then_some((Handle(start), workspace.len()));
+            Ok(())
+        })
+    }
+
+    /// Three arrays of pointers in device memory, for batched library calls. Each has 65,534
+    /// entries, or `entries` if that is more; they grow as the workspace does.
+    pub fn pointer_arrays(&self, entries: usize) -> Result<[*mut [*mut c_void]; 3]> {
+        const ROW_BYTES: usize = 3 * size_of::<*mut c_void>();
+        let bytes = entries
+            .max(POINTER_ENTRIES)
+            .checked_mul(ROW_BYTES)
+            .filter(|&bytes| isize::try_from(bytes).is_ok());
+        let bytes = bytes.ok_or_else(
+            || error!(MemoryError, "entries is {entries}"; "no allocation is that large"),
+        )?;
+        self.with_parts("pointer_arrays", |parts, lane| {
+            let block = grow(&mut parts.pointer_arrays, lane, bytes)?;
+            let (first, entries) = (block.start().cast::<*mut c_void>(), block.bytes() / ROW_BYTES);
+            Ok([0, 1, 2].map(|array| {
+                ptr::slice_from_raw_parts_mut(first.wrapping_add(array * entries), entries)
+            }))
+        })
+    }
+}

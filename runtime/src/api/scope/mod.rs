@@ -1,0 +1,275 @@
+//! Async transfers of borrowed data.
+//!
+//! Safe code may forget any value, so no destructor can be what keeps a borrow honest. The function
+//! [`scope`] is: it does not return before every transfer that was started in it has ended.
+
+mod matrices;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+use wharf_core::{Error, Result};
+
+use crate::api::queue::{Completion, request};
+use crate::os::lock;
+use crate::{Batch, DeviceBuffer, PinnedBuffer, Queue, View, ViewMut};
+
+/// Runs `work`, which may start async transfers of anything that is borrowed from outside it, and
+/// then waits for them all, even if it fails or panics. The first error is the result.
+///
+/// Each transfer gives a token for each of its sides. Handing a token to another transfer, on any
+/// queue, orders the two without a wait on the host:
+///
+/// ```
+/// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
+/// # let (up, down) = (wharf.device(0)?.queue()?, wharf.device(0)?.queue()?);
+/// let (mut host, mut panel) = (vec![1.0f64, 2.0], up.zeros(2)?);
+/// let factors = up.upload(&[3.0, 4.0])?;
+/// wharf::scope(|scope| {
+///     let (host, _panel) = scope.copy(&up, &mut host, &mut panel)?;
+///     scope.copy(&down, &factors, host)?; // starts once the upload has read `host`
+///     Ok::<(), wharf::Error>(())
+/// })?;
+/// assert_eq!((host, up.download(&panel)?), (vec![3.0, 4.0], vec![1.0, 2.0]));
+/// # Ok::<(), wharf::Error>(())
+/// ```
+///
+/// A buffer in flight cannot be written,
+///
+/// ```compile_fail,E0502
+/// # fn f(queue: &wharf::Queue, mut host: Vec<u8>, mut device: wharf::DeviceBuffer<u8>) -> wharf::Result<()> {
+/// wharf::scope(|scope| {
+///     std::mem::forget(scope.copy(queue, &host, &mut device)?);
+///     host[9999] = 2;
+///     Ok(())
+/// })
+/// # }
+/// ```
+///
+/// nor read while it is a destination,
+///
+/// ```compile_fail,E0502
+/// # fn f(queue: &wharf::Queue, mut host: Vec<u8>, device: wharf::DeviceBuffer<u8>) -> wharf::Result<u8> {
+/// wharf::scope(|scope| {
+///     scope.copy(queue, &device, &mut host)?;
+///     Ok(host[0])
+/// })
+/// # }
+/// ```
+///
+/// nor freed:
+///
+/// ```compile_fail,E0597
+/// # fn f(queue: &wharf::Queue, host: &mut [u8]) -> wharf::Result<()> {
+/// wharf::scope(|scope| {
+///     let device = queue.zeros::<u8>(4)?;
+///     scope.copy(queue, &device, host)?;
+///     Ok(())
+/// })
+/// # }
+/// ```
+pub fn scope<'env, R, E: From<Error>>(
+    work: impl FnOnce(&Scope<'env>) -> Result<R, E>,
+) -> Result<R, E> {
+    // The closure has only a reference, so it cannot forget this value, whose drop also waits.
+    let scope = Scope { in_flight: Mutex::default(), borrows: PhantomData };
+    let (result, waited) = (work(&scope), scope.wait());
+    result.and_then(|value| Ok(waited.map(|()| value)?))
+}
+
+/// Starts transfers of data that is borrowed for `'env`. See [`scope`].
+pub struct Scope<'env> {
+    in_flight: Mutex<VecDeque<Arc<Completion>>>,
+    /// Invariant, so that `'env` cannot shrink to a borrow that ends within the scope.
+    borrows: PhantomData<&'env mut &'env ()>,
+}
+
+impl<'env> Scope<'env> {
+    /// Enqueues a copy, behind the transfers whose tokens it is given, and gives tokens for its
+    /// source and its destination. The shapes are as for [`Queue::copy`].
+    #[expect(clippy::type_complexity, reason = "an alias would hide the two tokens from the docs")]
+    pub fn copy<T, S, D>(
+        &self,
+        queue: &Queue,
+        src: S,
+        dst: D,
+    ) -> Result<(InFlight<S::View>, InFlight<D::View>)>
+    where
+        T: Pod,
+        S: Operand<'env, T>,
+        D: Operand<'env, T, View = ViewMut<'env, T>>,
+    {
+        let (mut src, mut dst) = (src.into_token(), dst.into_token());
+        let Some(request) = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())? else {
+            return Ok((src, dst));
+        };
+        // SAFETY: both views are borrowed until the scope has waited, and only their tokens can
+        // reach them meanwhile. The transfers that held those tokens come first.
+        let end =
+            Arc::new(unsafe { queue.copy_after(&request, &[src.end.take(), dst.end.take()]) }?);
+        (src.end, dst.end) = (Some(Arc::clone(&end)), Some(Arc::clone(&end)));
+        self.track(end);
+        Ok((src, dst))
+    }
+
+    /// Enqueues a batch, given by reference or as the token of its last run, and gives a token for it.
+    pub fn copy_batch<'a>(
+        &self,
+        queue: &Queue,
+        batch: impl Into<InFlight<&'env mut Batch<'a>>>,
+    ) -> Result<InFlight<&'env mut Batch<'a>>> {
+        let InFlight { view, end } = batch.into();
+        // SAFETY: the batch and its members are borrowed until the scope has waited, and only its
+        // token can reach them meanwhile. The run that held that token comes first.
+        let end = Arc::new(unsafe { queue.copy_batch_after(view.raw(queue)?, &[end]) }?);
+        self.track(Arc::clone(&end));
+        Ok(InFlight { view, end: Some(end) })
+    }
+
+    fn track(&self, end: Arc<Completion>) {
+        let mut in_flight = lock(&self.in_flight);
+        in_flight.push_back(end);
+        while in_flight.len() > 1 && in_flight[0].poll() == Ok(true) {
+            in_flight.pop_front();
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        lock(&self.in_flight).drain(..).map(|end| end.wait()).fold(Ok(()), Result::and)
+    }
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        // Anything is left only if the closure panicked, and that is the news.
+        let _ = self.wait();
+    }
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+/// A view that a transfer is using. Give it to the next transfer, or wait to get it back.
+#[derive(Clone)]
+pub struct InFlight<V> {
+    view: V,
+    end: Option<Arc<Completion>>,
+}
+
+impl<V> InFlight<V> {
+    /// Waits for the transfer, and gives the view back.
+    pub fn wait(self) -> Result<V> {
+        self.end.map_or(Ok(()), |end| end.wait()).map(|()| self.view)
+    }
+
+    /// Whether the transfer has ended.
+    pub fn poll(&self) -> Result<bool> {
+        self.end.as_ref().map_or(Ok(true), |end| end.poll())
+    }
+}
+
+// A token offers these itself, because a closure that was given the view could read it.
+macro_rules! derived_tokens {
+    ($($view:ident),*) => {$(
+        impl<T: Pod> InFlight<$view<'_, T>> {
+            /// The address of element (0, …, 0), for the application's work on the same queue.
+            pub fn as_ptr(&self) -> *const T {
+                self.view.as_ptr()
+            }
+
+            /// A token for a sub-block, as [`View::block`] gives it.
+            pub fn block(self, corner: &[usize], shape: &[usize]) -> Result<Self> {
+                Ok(Self { view: self.view.block(corner, shape)?, end: self.end })
+            }
+
+            /// Tokens for two parts, as [`View::split_at`] gives them.
+            pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
+                let (first, second) = self.view.split_at(axis, index)?;
+                Ok((Self { view: first, end: self.end.clone() }, Self { view: second, end: self.end }))
+            }
+        }
+    )*};
+}
+
+derived_tokens!(View, ViewMut);
+
+impl<'a, T: Pod> InFlight<ViewMut<'a, T>> {
+    /// A token that can be cloned, so that several transfers read the view and none writes it again.
+    pub fn into_shared(self) -> InFlight<View<'a, T>> {
+        InFlight { view: self.view.into(), end: self.end }
+    }
+}
+
+impl<'b, 'a> From<&'b mut Batch<'a>> for InFlight<&'b mut Batch<'a>> {
+    fn from(batch: &'b mut Batch<'a>) -> Self {
+        idle(batch)
+    }
+}
+
+impl<V: fmt::Debug> fmt::Debug for InFlight<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InFlight").field("view", &self.view).finish_non_exhaustive()
+    }
+}
+
+/// One side of a scoped transfer: a view, a reference that converts to one, or a token.
+///
+/// What is borrowed mutably comes back as a [`ViewMut`], from a source too.
+pub trait Operand<'env, T: Pod>: sealed::Sealed {
+    /// The view in its token.
+    type View;
+
+    #[doc(hidden)]
+    fn into_token(self) -> InFlight<Self::View>;
+
+    #[doc(hidden)]
+    fn borrow(view: &Self::View) -> View<'_, T>;
+}
+
+mod sealed {
+    #[allow(unreachable_pub, reason = "a public trait names it, and nobody else may")]
+    pub trait Sealed {}
+}
+
+macro_rules! operands {
+    ($($view:ident: $operand:ty $(, const $n:ident)? => |$this:ident| $token:expr;)*) => {$(
+        impl<'env, T: Pod $(, const $n: usize)?> sealed::Sealed for $operand {}
+
+        impl<'env, T: Pod $(, const $n: usize)?> Operand<'env, T> for $operand {
+            type View = $view<'env, T>;
+
+            fn into_token(self) -> InFlight<Self::View> {
+                let $this = self;
+                $token
+            }
+
+            fn borrow(view: &Self::View) -> View<'_, T> {
+                view.into()
+            }
+        }
+    )*};
+    ($($data:ty $(, const $n:ident)?;)*) => {$(
+        operands! {
+            View: &'env $data $(, const $n)? => |data| idle(data.into());
+            ViewMut: &'env mut $data $(, const $n)? => |data| idle(data.into());
+        }
+    )*};
+}
+
+const fn idle<V>(view: V) -> InFlight<V> {
+    InFlight { view, end: None }
+}
+
+operands! {
+    View: View<'env, T> => |view| idle(view);
+    ViewMut: ViewMut<'env, T> => |view| idle(view);
+    View: InFlight<View<'env, T>> => |token| token;
+    ViewMut: InFlight<ViewMut<'env, T>> => |token| token;
+}
+operands!([T]; [T; N], const N; Vec<T>; DeviceBuffer<T>; PinnedBuffer<T>;);

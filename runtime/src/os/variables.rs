@@ -1,0 +1,55 @@
+//! Reads environment variables.
+
+use std::{env, fmt};
+
+use wharf_core::{Result, error};
+
+pub(crate) fn environment(name: &str) -> Option<String> {
+    env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Variables, read so that surrounding spaces do not matter and an empty one is unset.
+pub(crate) struct Variables<'a>(pub(crate) &'a dyn Fn(&str) -> Option<String>);
+
+impl Variables<'_> {
+    #[cold]
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
+        Some(self.0(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn word<T: Copy + Default + fmt::Display>(
+        &self,
+        own: Option<T>,
+        name: &str,
+        choices: &[T],
+        rule: &'static str,
+    ) -> Result<T> {
+        let Some(value) = self.get(name).filter(|_| own.is_none()) else {
+            return Ok(own.unwrap_or_default());
+        };
+        let choice = choices.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(&value));
+        choice.copied().ok_or_else(|| error!(InvalidValue, "{name} is {value:?}"; rule))
+    }
+
+    #[cold]
+    pub(crate) fn number(
+        &self,
+        own: (&str, Option<u64>),
+        name: &str,
+        least: u64,
+        most: u64,
+    ) -> Result<Option<u64>> {
+        let (name, value) = match (own, self.get(name)) {
+            ((name, Some(value)), _) => (name, value.to_string()),
+            (_, Some(value)) => (name, value),
+            (_, None) => return Ok(None),
+        };
+        match value.parse() {
+            Ok(number) if (least..=most).contains(&number) => Ok(Some(number)),
+            _ => Err(error!(
+                InvalidValue,
+                "{name} is {value:?}, not a whole number from {least} to {most}"
+            )),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Enqueuing work, once it has passed the checks that a GPU's driver or hardware would make.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use wharf_core::kernel::Walk;
+use wharf_core::platform::Memory;
+use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Pitched, Result, Stream, error};
+use wharf_shim::lock;
+
+use crate::devices::{MAX_PITCH, THREADS_PER_BLOCK};
+use crate::grid::{Axis, Grid};
+use crate::tabled::Tabled;
+use crate::timeline::Work;
+use crate::{Host, kernel};
+
+/// Like CUDA, `copy` is done with pageable memory when it returns. It takes a snapshot of a source
+/// up to this size, without waiting for the stream, and waits for a larger copy to run.
+const SNAPSHOT_BYTES: usize = 64 << 10;
+
+const SOURCE: &str = "the source";
+const DESTINATION: &str = "the destination";
+
+// SAFETY: a stream's work runs in order on one thread, which takes it under a lock, and touches
+// only its grids or its flag. `enqueue` is the last step of each call that can fail, and adds all
+// or nothing. Waits and polls go by `Point`s, which acquire the writes of the work before them.
+unsafe impl Driver for Host {
+    unsafe fn copy(&self, stream: Stream, copy: &BoxCopy) -> Result<()> {
+        check_box(copy)?;
+        let mut grid = grid_of(copy);
+        let [src, dst] = grid.spans()?;
+        let pageable = |what, span| self.memory_of(what, span).map(|kind| kind == Memory::Pageable);
+        let (from_pageable, mut wait) = (pageable(SOURCE, &src)?, pageable(DESTINATION, &dst)?);
+
+        // The rows of a side do not overlap, so the payload is no more than its span.
+        let payload = copy.bytes();
+        let mut snapshot = Vec::new();
+        wait |= from_pageable && payload > SNAPSHOT_BYTES;
+        if from_pageable && !wait {
+            snapshot.reserve_exact(payload);
+            let dense =
+                Pitched { start: snapshot.as_mut_ptr(), pitch: copy.width, rows: copy.height };
+            // SAFETY: the caller vouches for the source, and the new buffer has room for it.
+            unsafe { grid_of(&BoxCopy { dst: dense, ..*copy }).run() };
+            grid = grid_of(&BoxCopy { src: dense, ..*copy });
+        }
+        let end = self.enqueue(stream, Some(Work::Move(vec![grid], snapshot)))?;
+        if wait {
+            end.wait();
+        }
+        Ok(())
+    }
+
+    unsafe fn wait_stream(&self, stream: Stream) -> Result<()> {
+        self.ahead_of(stream)?.for_each(|point| point.wait());
+        Ok(())
+    }
+
+    unsafe fn launch(&self, stream: Stream, launch: &Launch<'_>) -> Result<()> {
+        let &Launch { function, blocks, threads, arguments } = launch;
+        if blocks.cast_signed() < 1 || !(1..=THREADS_PER_BLOCK).contains(&threads) {
+            return Err(error!(
+                DriverError, "the launch has {blocks} blocks of {threads} threads";
+                "a grid has 1 to 2^31 - 1 blocks of 1 to 1024 threads"
+            ));
+        }
+        let kernel = lock(&self.modules).kernel(stream.device, function)?;
+        if let Some(tabled) = Tabled::decode(kernel, arguments)? {
+            tabled
+                .spans()
+                .try_for_each(|span| self.check_reach(stream.device, "a table or slot", &span))?;
+            return self.enqueue(stream, Some(Work::Look(tabled))).map(drop);
+        }
+        if kernel.walk() == Walk::Columns {
+            let (columns, range) = kernel::decode_columns(kernel, arguments)?;
+            let at = |offset| columns.runs(offset..offset + 1).next().unwrap_or_default().0;
+            let (low, high) = (at(range.start), at(range.end.saturating_sub(1).max(range.start)));
+            self.check_reach(stream.device, SOURCE, &(low[0]..high[0] + 1))?;
+            self.check_reach(stream.device, DESTINATION, &(low[1]..high[1] + 1))?;
+            return self.enqueue(stream, Some(Work::Columns(columns, range))).map(drop);
+        }
+        let (grids, carried) = kernel::decode(kernel, arguments)?;
+        if let Some([src, dst]) = spans(&grids)? {
+            match kernel.walk() {
+                Walk::Carry => check_carried(&carried, &src)?,
+                _ => self.check_reach(stream.device, SOURCE, &src)?,
+            }
+            self.check_reach(stream.device, DESTINATION, &dst)?;
+        }
+        let swap = kernel.walk() == Walk::Swap;
+        let work = if swap { Work::Swap(grids) } else { Work::Move(grids, carried) };
+        self.enqueue(stream, Some(work)).map(drop)
+    }
+
+    unsafe fn record_event(&self, stream: Stream, event: Event) -> Result<()> {
+        self.record(stream, event)
+    }
+
+    unsafe fn poll_event(&self, event: Event) -> Result<bool> {
+        Ok(self.latest_record(event)?.is_none_or(|point| point.is_reached()))
+    }
+
+    unsafe fn stream_wait_event(&self, stream: Stream, event: Event) -> Result<()> {
+        let pending = self.latest_record(event)?.filter(|point| !point.is_reached());
+        self.enqueue(stream, pending.map(Work::Follow)).map(drop)
+    }
+
+    unsafe fn stream_write_value(
+        &self,
+        stream: Stream,
+        flag: &AtomicU32,
+        value: u32,
+    ) -> Result<()> {
+        self.check_flag(flag)?;
+        self.enqueue(stream, Some(Work::WriteFlag(flag, value))).map(drop)
+    }
+
+    unsafe fn stream_wait_value(&self, stream: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
+        self.check_flag(flag)?;
+        self.enqueue(stream, Some(Work::FollowFlag(flag, value))).map(drop)
+    }
+
+    unsafe fn call_back(&self, stream: Stream, callback: Callback) -> Result<()> {
+        self.enqueue(stream, Some(Work::Call(callback))).map(drop)
+    }
+}
+
+impl Host {
+    /// Checks that a kernel on `device` can touch all of `span`.
+    fn check_reach(&self, device: u32, what: &str, span: &Range<usize>) -> Result<()> {
+        match self.memory_of(what, span)? {
+            Memory::Pinned | Memory::Managed => Ok(()),
+            Memory::Device(owner) if self.reaches(device, owner) => Ok(()),
+            memory => Err(error!(
+                DriverError, "{what} of a kernel on device {device} starts in {memory}";
+                "a kernel reaches pinned and managed memory, its device's and an enabled peer's"
+            )),
+        }
+    }
+
+    fn check_flag(&self, flag: &AtomicU32) -> Result<()> {
+        let address = flag.as_ptr().addr();
+        match self.memory_of("the flag", &(address..address + size_of_val(flag)))? {
+            Memory::Pinned => Ok(()),
+            memory => Err(error!(DriverError, "the flag is in {memory}"; "flags are pinned")),
+        }
+    }
+}
+
+/// The addresses that the grids cover together, in the source and the destination.
+fn spans(grids: &[Grid]) -> Result<Option<[Range<usize>; 2]>> {
+    let join = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
+    grids.iter().try_fold(None, |all: Option<[_; 2]>, grid| {
+        let [src, dst] = grid.spans()?;
+        Ok(Some(match all {
+            Some([all_src, all_dst]) => [join(all_src, src), join(all_dst, dst)],
+            None => [src, dst],
+        }))
+    })
+}
+
+fn check_carried(carried: &[u8], span: &Range<usize>) -> Result<()> {
+    let bounds = carried.as_ptr_range();
+    if span.start < bounds.start.addr() || span.end > bounds.end.addr() {
+        return Err(error!(
+            DriverError,
+            "the kernel reads outside the {} bytes that it carries",
+            carried.len()
+        ));
+    }
+    Ok(())
+}
+
+/// Checks the rules that [`BoxCopy`] and [`Pitched`] state.
+fn check_box(copy: &BoxCopy) -> Result<()> {
+    let &BoxCopy { src, dst, width, height, depth } = copy;
+    if [width, height, depth].contains(&0) {
+        return Err(
+            error!(DriverError, "the copy is {width} × {height} × {depth}"; "it is not empty"),
+        );
+    }
+    let single_row = (height, depth) == (1, 1);
+    for (what, Pitched { pitch, rows, .. }) in [(SOURCE, src), (DESTINATION, dst)] {
+        if pitch < width || (pitch > MAX_PITCH && !single_row) {
+            return Err(error!(
+                DriverError, "{what} has a pitch of {pitch} for a width of {width}";
+                "a pitch is at least the width, and below 2^31 unless the copy is a single row"
+            ));
+        }
+        if rows < height {
+            return Err(error!(
+                DriverError, "{what} has planes of {rows} rows for a height of {height}";
+                "a plane has at least the copy's rows"
+            ));
+        }
+    }
+    if src.start.addr().abs_diff(dst.start.addr()) < width {
+        return Err(error!(
+            DriverError, "rows of {width} bytes start at {:p} and {:p}", src.start, dst.start;
+            "the sides of a copy share no byte"
+        ));
+    }
+    Ok(())
+}
+
+fn grid_of(&BoxCopy { src, dst, width, height, depth }: &BoxCopy) -> Grid {
+    // A stride that saturates is either never taken, or leaves the memory that it starts in.
+    let stride =
+        |side: Pitched, rows| side.pitch.saturating_mul(rows).try_into().unwrap_or(isize::MAX);
+    let axis = |extent, src_rows, dst_rows| Axis {
+        extent,
+        src_stride: stride(src, src_rows),
+        dst_stride: stride(dst, dst_rows),
+    };
+    Grid::new(src.start, dst.start, width, [axis(height, 1, 1), axis(depth, src.rows, dst.rows)])
+}

@@ -1,0 +1,152 @@
+//! Device, pinned and managed memory: heap, and a ledger that says which is which.
+//!
+//! Allocating touches nothing, so a large allocation costs only the pages that are used.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use wharf_core::platform::{Heap, Memories, Memory, Pools, Region};
+use wharf_core::{Result, error};
+
+use wharf_shim::lock;
+
+use crate::Host;
+
+/// The memory of each device. Pinned and managed memory share one more budget of this size.
+pub(crate) const CAPACITY_BYTES: u64 = 32 << 30;
+
+const ALIGNMENT: usize = 256;
+
+/// A range that is not pageable.
+#[derive(Clone, Copy, Debug)]
+struct Block {
+    end: usize,
+    memory: Memory,
+    /// How it was allocated, or `None` if it is the caller's, and only pinned here.
+    layout: Option<Layout>,
+}
+
+/// Every range that is not pageable.
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    /// By their first address. None overlaps another.
+    blocks: BTreeMap<usize, Block>,
+    /// Bytes allocated, by the device whose own memory they are.
+    used: BTreeMap<Option<u32>, u64>,
+}
+
+impl Ledger {
+    pub(crate) fn free_bytes(&self, device: u32) -> u64 {
+        CAPACITY_BYTES - self.used.get(&Some(device)).unwrap_or(&0)
+    }
+
+    fn used_mut(&mut self, memory: Memory) -> &mut u64 {
+        let owner = if let Memory::Device(device) = memory { Some(device) } else { None };
+        self.used.entry(owner).or_default()
+    }
+
+    /// The last block that holds any of the addresses `first..=last`.
+    fn meeting(&self, first: usize, last: usize) -> Option<(Range<usize>, Memory)> {
+        let (&start, block) = self.blocks.range(..=last).next_back()?;
+        (first < block.end).then_some((start..block.end, block.memory))
+    }
+}
+
+fn kind(device: u32, heap: Heap) -> Memory {
+    match heap {
+        Heap::Device => Memory::Device(device),
+        Heap::Pinned => Memory::Pinned,
+        Heap::Managed => Memory::Managed,
+    }
+}
+
+impl Host {
+    /// The kind of memory that `what` starts in. Unless that is pageable, it must end there too.
+    pub(crate) fn memory_of(&self, what: &str, span: &Range<usize>) -> Result<Memory> {
+        match lock(&self.memory).meeting(span.start, span.start) {
+            None => Ok(Memory::Pageable),
+            Some((bounds, memory)) if span.end <= bounds.end => Ok(memory),
+            Some((bounds, memory)) => Err(error!(
+                DriverError, "{what} ends {} bytes past its range of {memory}",
+                span.end - bounds.end;
+                "device work stays within one allocation or pinned range"
+            )),
+        }
+    }
+}
+
+// SAFETY: the global allocator gives each block, aligned to `ALIGNMENT`, and only `free` returns
+// it. The processor can touch every kind of memory here.
+unsafe impl Memories for Host {
+    fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<NonNull<u8>> {
+        self.check_device(device)?;
+        if bytes == 0 {
+            return Err(error!(DriverError, "bytes is 0"; "an allocation is not empty"));
+        }
+        let memory = kind(device, heap);
+        let exhausted = || error!(MemoryError, "the host back end has no room for {bytes} bytes");
+        let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| exhausted())?;
+        let mut ledger = lock(&self.memory);
+        let used = ledger.used_mut(memory);
+        if bytes as u64 > CAPACITY_BYTES - *used {
+            return Err(exhausted());
+        }
+        // SAFETY: the layout's size is not 0.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(exhausted)?;
+        *used += bytes as u64;
+        let address = start.as_ptr().expose_provenance();
+        ledger.blocks.insert(address, Block { end: address + bytes, memory, layout: Some(layout) });
+        Ok(start)
+    }
+
+    unsafe fn free(&self, device: u32, heap: Heap, start: NonNull<u8>) -> Result<()> {
+        let (memory, address) = (kind(device, heap), start.addr().get());
+        let mut ledger = lock(&self.memory);
+        let block = ledger.blocks.get(&address).filter(|block| block.memory == memory);
+        let Some(layout) = block.and_then(|block| block.layout) else {
+            return Err(error!(DriverError, "{start:p} starts no allocation of {memory}"));
+        };
+        ledger.blocks.remove(&address);
+        *ledger.used_mut(memory) -= layout.size() as u64;
+        // SAFETY: the ledger had it as allocated with this layout, and the caller is done with it.
+        unsafe { alloc::dealloc(start.as_ptr(), layout) };
+        Ok(())
+    }
+
+    unsafe fn pin(&self, device: u32, start: NonNull<u8>, bytes: usize) -> Result<()> {
+        self.check_device(device)?;
+        let address = start.as_ptr().expose_provenance();
+        let Some(end) = address.checked_add(bytes).filter(|_| bytes > 0) else {
+            return Err(error!(DriverError, "{bytes} bytes at {start:p} are no range to pin"));
+        };
+        let mut ledger = lock(&self.memory);
+        if let Some((bounds, memory)) = ledger.meeting(address, end - 1) {
+            return Err(error!(
+                InvalidPointer, "the range at {start:p} meets {memory} at {:#x}", bounds.start;
+                "only pageable memory can be pinned"
+            ));
+        }
+        ledger.blocks.insert(address, Block { end, memory: Memory::Pinned, layout: None });
+        Ok(())
+    }
+
+    unsafe fn unpin(&self, _device: u32, start: NonNull<u8>) -> Result<()> {
+        let (blocks, address) = (&mut lock(&self.memory).blocks, start.addr().get());
+        if blocks.get(&address).is_none_or(|block| block.layout.is_some()) {
+            return Err(error!(DriverError, "{start:p} starts no range that the caller pinned"));
+        }
+        blocks.remove(&address);
+        Ok(())
+    }
+
+    fn locate(&self, device: u32, span: Range<usize>) -> Result<Region> {
+        self.check_device(device)?;
+        let (bounds, memory) = lock(&self.memory).meeting(span.start, span.start).unzip();
+        Ok(Region { memory: memory.unwrap_or(Memory::Pageable), bounds })
+    }
+}
+
+// SAFETY: it has none, so Wharf's own pool serves it.
+unsafe impl Pools for Host {}

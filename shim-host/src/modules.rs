@@ -1,0 +1,79 @@
+//! Loading kernels. There is one image, which stands for the copy kernels of `kernel`.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_void};
+
+use wharf_core::kernel::Kernel;
+use wharf_core::launch::Grid;
+use wharf_core::platform::{Module, Modules};
+use wharf_core::{Error, Function, Handle, Result, Stream, error};
+
+use wharf_shim::lock;
+
+use crate::{Host, new_handle};
+
+const IMAGE: &[u8] = b"Wharf's copy kernels for the host";
+
+/// The loaded modules, by device and handle, each with its functions in the order of `Kernel::all`.
+#[derive(Debug, Default)]
+pub(crate) struct ModuleTable(HashMap<(u32, Handle), [Function; Kernel::COUNT]>);
+
+impl ModuleTable {
+    /// The kernel that `function` names on `device`.
+    pub(crate) fn kernel(&self, device: u32, function: Function) -> Result<Kernel> {
+        let modules = self.0.iter().filter(|((owner, _), _)| *owner == device);
+        let mut loaded = modules.flat_map(|(_, functions)| Kernel::all().zip(functions));
+        loaded.find_map(|(kernel, &known)| (known == function).then_some(kernel)).ok_or_else(|| {
+            error!(DriverError, "kernel {:p} is not loaded on device {device}", function.0.0)
+        })
+    }
+}
+
+fn not_loaded(Module { device, handle }: Module) -> Error {
+    error!(DriverError, "module {:p} is not loaded on device {device}", handle.0)
+}
+
+fn only_copies() -> Error {
+    error!(NotSupported, "the host back end runs only Wharf's copy kernels")
+}
+
+impl Modules for Host {
+    fn kernel_image(&self, _device: u32) -> Result<Option<&'static [u8]>> {
+        Ok(Some(IMAGE))
+    }
+
+    unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {
+        self.check_device(device)?;
+        if image != IMAGE {
+            return Err(only_copies());
+        }
+        let (handle, functions) = (new_handle(), std::array::from_fn(|_| Function(new_handle())));
+        lock(&self.modules).0.insert((device, handle), functions);
+        Ok(Module { device, handle })
+    }
+
+    unsafe fn function(&self, module: Module, name: &CStr) -> Result<Function> {
+        let table = lock(&self.modules);
+        let functions =
+            table.0.get(&(module.device, module.handle)).ok_or_else(|| not_loaded(module))?;
+        let kernel = Kernel::all().find(|kernel| kernel.name() == name);
+        kernel
+            .map(|kernel| functions[kernel.index()])
+            .ok_or_else(|| error!(InvalidValue, "the module has no kernel {name:?}"))
+    }
+
+    unsafe fn launch_grid(
+        &self,
+        _: Stream,
+        _: Function,
+        _: &Grid,
+        _: *const *const c_void,
+    ) -> Result<()> {
+        Err(only_copies())
+    }
+
+    unsafe fn unload(&self, module: Module) -> Result<()> {
+        let functions = lock(&self.modules).0.remove(&(module.device, module.handle));
+        functions.map(drop).ok_or_else(|| not_loaded(module))
+    }
+}
