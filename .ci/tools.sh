@@ -59,3 +59,9 @@ with_rust_source() {
   fi
   PATH=$folder/bin:$PATH RUSTC_BOOTSTRAP=1 "$@"
 }
+
+# Builds the stand-in drivers, and prints the folder that has a folder for each of them.
+standins() {
+  cargo test --locked --workspace --no-run --message-format json |
+    sed -n 's/.*"out_dir":"\([^"]*wharf-tests-[^"]*\)".*/\1/p'
+}
