@@ -1,6 +1,6 @@
 # Builds and installs the C library, the command and the Fortran module. See docs/c.md.
 #
-#   make [FEATURES=...]
+#   make [FEATURES=-hip,-gateway]
 #   make install [PREFIX=/usr/local] [LIBDIR=lib] [DESTDIR=]
 #   make uninstall, with the same folders
 #
@@ -36,7 +36,13 @@ stamp := $(build)/.make-features
 built_features := $(shell cat "$(stamp)" 2>/dev/null)
 FEATURES ?= $(built_features)
 comma := ,
-features := $(addprefix --features=libwharf/,$(subst $(comma), ,$(FEATURES)))
+asked := $(subst $(comma), ,$(FEATURES))
+# A feature with a minus sign is left out. Cargo can only leave out all the default ones, so the rest are named.
+left_out := $(patsubst -%,%,$(filter -%,$(asked)))
+kept := $(filter-out -% $(left_out),$(if $(left_out),cuda hip gateway) $(asked))
+features := $(if $(left_out),--no-default-features) $(addprefix --features=libwharf/,$(kept)) \
+	$(foreach backend,$(filter cuda hip,$(kept)),--features=wharf-cli/$(backend),wharf-dropin/$(backend))
+installed_headers := $(filter-out $(left_out:%=wharf_%.h),$(headers))
 
 .PHONY: all install uninstall always
 .DELETE_ON_ERROR:
@@ -56,7 +62,7 @@ endif
 $(stamp):
 	$(CARGO) build --locked --release --target-dir "$(CARGO_TARGET_DIR)" \
 		-p libwharf -p wharf-dropin -p wharf-cli -p wharf -p wharf-capi $(features)
-	@echo "$(FEATURES)" >$@
+	@printf '%s\n' "$(FEATURES)" >$@
 
 # Cargo's own libwharf.so has no SONAME, so that programs run against it where it lies. This one
 # has, and stays mapped after a dlclose for the reason that capi/lib/build.rs gives.
@@ -73,7 +79,7 @@ install: $(build)/$(shared)
 	ln -sf $(shared) "$(lib)/$(soname)"
 	ln -sf $(soname) "$(lib)/libwharf.so"
 	install -m 644 $(build)/libwharf.a "$(lib)"
-	install -m 644 $(addprefix capi/include/,$(headers)) "$(root)/include"
+	install -m 644 $(addprefix capi/include/,$(installed_headers)) "$(root)/include"
 	install -m 644 $(addprefix fortran/,$(fortran)) "$(root)/share/wharf/fortran"
 	install -m 644 LICENSE-APACHE LICENSE-MIT "$(root)/share/licenses/wharf"
 	for file in $(templates); do \

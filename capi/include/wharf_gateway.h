@@ -1,6 +1,6 @@
 /* Wharf's gateway decides between CPU and GPU, then reduces or multiplies sparse matrices there.
  *
- * libwharf has these calls only if it was built with FEATURES=gateway. The rules at the head of
+ * libwharf has these calls unless it was built without the feature `gateway`. The rules at the head of
  * wharf.h hold for them too. */
 
 #ifndef WHARF_GATEWAY_H
