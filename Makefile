@@ -66,8 +66,8 @@ $(stamp):
 
 # Cargo's own libwharf.so has no SONAME, so that programs run against it where it lies. This one
 # has, and stays mapped after a dlclose for the reason that capi/lib/build.rs gives.
-$(build)/$(shared): $(stamp) packaging/exports.map
-	$(CC) -shared $(LDFLAGS) -o $@ -Wl,-soname,$(soname),--version-script=packaging/exports.map \
+$(build)/$(shared): $(stamp) capi/packaging/exports.map
+	$(CC) -shared $(LDFLAGS) -o $@ -Wl,-soname,$(soname),--version-script=capi/packaging/exports.map \
 		-Wl,--gc-sections,-z,defs,-z,nodelete,-z,relro,-z,now,-z,noexecstack \
 		-Wl,--whole-archive $(build)/libwharf.a -Wl,--no-whole-archive,--as-needed $(system_libraries)
 
@@ -80,14 +80,14 @@ install: $(build)/$(shared)
 	ln -sf $(soname) "$(lib)/libwharf.so"
 	install -m 644 $(build)/libwharf.a "$(lib)"
 	install -m 644 $(addprefix capi/include/,$(installed_headers)) "$(root)/include"
-	install -m 644 $(addprefix fortran/,$(fortran)) "$(root)/share/wharf/fortran"
+	install -m 644 $(addprefix capi/fortran/,$(fortran)) "$(root)/share/wharf/fortran"
 	install -m 644 LICENSE-APACHE LICENSE-MIT "$(root)/share/licenses/wharf"
 	for file in $(templates); do \
 		sed -e 's|@PREFIX@|$(prefix)|' -e 's|@LIBDIR@|$(libdir)|' \
 			-e 's|^libdir=$(prefix)/|libdir=$${prefix}/|' \
 			-e 's|@VERSION@|$(version)|' -e 's|@MAJOR@|$(major)|' \
 			-e 's|@SYSTEM_LIBRARIES@|$(system_libraries)|' \
-			"packaging/$${file##*/}.in" >"$(lib)/$$file" && chmod 644 "$(lib)/$$file" || exit; \
+			"capi/packaging/$${file##*/}.in" >"$(lib)/$$file" && chmod 644 "$(lib)/$$file" || exit; \
 	done
 
 uninstall:

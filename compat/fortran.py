@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tools import ROOT
 
-MODULE = ROOT / "fortran/wharf.f90"
+MODULE = ROOT / "capi/fortran/wharf.f90"
 
 
 def describe() -> Iterator[str]:

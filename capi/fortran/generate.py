@@ -11,7 +11,7 @@ from string import Template
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
-CAPI = HERE.parent / "capi"
+CAPI = HERE.parent
 INDENT = "    "
 
 POINTER = "type(c_ptr)"
