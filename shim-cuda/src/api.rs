@@ -1,20 +1,17 @@
 //! The driver's functions, as `cuda.h` declares them after its macros have added `_v2`.
 //!
-//! cudarc supplies only structs and constants. Its loader panics, and its `CUresult` is an enum
-//! that a newer driver can overstep, so everything that the driver writes is an integer here.
+//! A newer driver can write values that an enum lacks, so everything that it writes is an integer.
 //! Handles are untyped. The required functions are all in CUDA 10.2.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use cudarc::driver::sys::{
-    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUdevice, CUdevice_attribute, CUdeviceptr,
-};
 use wharf_core::{Result, error};
 use wharf_shim::{Shared, StreamCallback, functions};
 
 use crate::partitions::Resource;
 use crate::pools::{Access, PoolProperties};
 use crate::status;
+use crate::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUdevice, CUdevice_attribute, CUdeviceptr};
 
 /// The name without `.1` is often the toolkit's stub, even beside a working driver.
 const LIBRARY: &str = "libcuda.so.1";

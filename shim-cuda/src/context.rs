@@ -5,13 +5,13 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use cudarc::driver::sys::CUresult::CUDA_ERROR_DEINITIALIZED;
-use cudarc::driver::sys::{CUdevice, CUstreamCaptureMode};
 use wharf_core::{Result, error};
 use wharf_shim::retry_once;
 
 use crate::Cuda;
 use crate::api::{Api, Raw};
+use crate::sys::CUresult::CUDA_ERROR_DEINITIALIZED;
+use crate::sys::{CUdevice, CUstreamCaptureMode};
 
 /// A device, and our hold on its primary context.
 #[derive(Debug)]

@@ -3,8 +3,6 @@
 use std::ffi::CStr;
 use std::fmt::Write;
 
-use cudarc::driver::sys::CUdevice_attribute::{self, *};
-use cudarc::driver::sys::CUresult::*;
 use wharf_core::platform::{Devices, MemoryUsage, Modules, Properties};
 use wharf_core::{Abilities, Handle, Result, error};
 
@@ -12,6 +10,8 @@ use crate::Cuda;
 use crate::api::Api;
 use crate::context::Device;
 use crate::status::NO_DEVICE;
+use crate::sys::CUdevice_attribute::{self, *};
+use crate::sys::CUresult::*;
 
 pub(crate) fn driver_version(api: &Api) -> Result<(u32, u32)> {
     let mut version = 0;

@@ -5,17 +5,17 @@
 use std::ptr;
 use std::sync::atomic::AtomicU32;
 
-use cudarc::driver::sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
-use cudarc::driver::sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ;
-use cudarc::driver::sys::CUstreamWriteValue_flags::CU_STREAM_WRITE_VALUE_DEFAULT;
-use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D};
 use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Result, Stream};
 use wharf_shim::{LaunchKeys, with_callback, with_extra};
 
 use crate::Cuda;
 use crate::api::address;
+use crate::sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+use crate::sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ;
+use crate::sys::CUstreamWriteValue_flags::CU_STREAM_WRITE_VALUE_DEFAULT;
+use crate::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D};
 
-/// `CU_LAUNCH_PARAM_*`, which cudarc has only for some versions of CUDA.
+/// `CU_LAUNCH_PARAM_*`.
 const LAUNCH_KEYS: LaunchKeys = LaunchKeys { pointer: 1, size: 2, end: 0 };
 
 // SAFETY: each method makes one call that enqueues or waits, and CUDA's streams run in order. A

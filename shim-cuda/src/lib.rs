@@ -15,6 +15,7 @@ mod partitions;
 mod pools;
 mod status;
 mod streams;
+mod sys;
 
 use std::fmt;
 

@@ -4,21 +4,21 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED;
-use cudarc::driver::sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL;
-use cudarc::driver::sys::CUmemorytype::CU_MEMORYTYPE_HOST;
-use cudarc::driver::sys::CUpointer_attribute::*;
-use cudarc::driver::sys::CUresult::*;
-use cudarc::driver::sys::{
-    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
-    CU_MEMHOSTREGISTER_PORTABLE, CUdeviceptr,
-};
 use wharf_core::platform::{Heap, Memories, Memory, Region};
 use wharf_core::{Result, Status, error};
 use wharf_shim::Reply;
 
 use crate::Cuda;
 use crate::api::{Api, address};
+use crate::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED;
+use crate::sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL;
+use crate::sys::CUmemorytype::CU_MEMORYTYPE_HOST;
+use crate::sys::CUpointer_attribute::*;
+use crate::sys::CUresult::*;
+use crate::sys::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_DEVICEMAP,
+    CU_MEMHOSTREGISTER_PORTABLE, CUdeviceptr,
+};
 
 /// Checks the reply to an allocation, whose size is the only argument that can be at fault.
 pub(crate) fn check_size(reply: Reply<'_, Api>) -> Result<()> {
@@ -111,8 +111,7 @@ unsafe impl Memories for Cuda {
     }
 }
 
-/// The first driver that is known to have the next two attributes, which cudarc lacks for some
-/// versions of CUDA.
+/// The first driver that is known to have the next two attributes.
 const TELLS_MAPPINGS: (u32, u32) = (12, 0);
 const MAPPING_SIZE: u32 = 18;
 const MAPPING_BASE_ADDR: u32 = 19;

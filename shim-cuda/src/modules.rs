@@ -3,13 +3,6 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
-use cudarc::driver::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-};
-use cudarc::driver::sys::CUjit_option::{
-    CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-};
-use cudarc::driver::sys::CUresult::*;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
@@ -17,6 +10,11 @@ use wharf_kernels::OLDEST_CAPABILITY;
 use wharf_shim::rules::{FOREIGN_IMAGE, NO_KERNEL, TOO_MUCH};
 
 use crate::Cuda;
+use crate::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+};
+use crate::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+use crate::sys::CUresult::*;
 
 /// The kernels as `build.rs` compacts them, still ending with a NUL.
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));

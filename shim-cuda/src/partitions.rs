@@ -6,13 +6,13 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use cudarc::driver::sys::CUdevice;
-use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 use wharf_core::Result;
 
 use crate::api::{Api, Raw};
+use crate::sys::CUdevice;
+use crate::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 
-// cudarc has these, and `CUdevResource`, only when it is built for CUDA 12.4 or later.
+// These and `CUdevResource` are from CUDA 12.4.
 const RESOURCE_TYPE_SM: u32 = 1;
 const GREEN_CTX_DEFAULT_STREAM: u32 = 1;
 const ERROR_INVALID_RESOURCE_CONFIGURATION: u32 = 915;

@@ -2,25 +2,25 @@
 
 use std::ptr::{self, NonNull};
 
-use cudarc::driver::sys::CUdevice;
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
-use cudarc::driver::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-use cudarc::driver::sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-use cudarc::driver::sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-use cudarc::driver::sys::CUmemPool_attribute::{
-    CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-};
 use wharf_core::platform::{Pool, Pools};
 use wharf_core::{Handle, Result, Stream};
 
 use crate::Cuda;
 use crate::api::{Api, Raw, address};
 use crate::memory::{allocated, check_size};
+use crate::sys::CUdevice;
+use crate::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
+use crate::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+use crate::sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+use crate::sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+use crate::sys::CUmemPool_attribute::{
+    CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+};
 
 /// The first driver that tells what a pool holds.
 const FIRST: (u32, u32) = (11, 3);
 
-/// `CUmemLocation`. cudarc's fields for it and the next two depend on the version of CUDA.
+/// `CUmemLocation`.
 #[repr(C)]
 struct Location(u32, CUdevice);
 

@@ -3,11 +3,11 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use cudarc::driver::sys::CUresult::{self, *};
 use wharf_core::{Result, Status};
 use wharf_shim::{Codes, DriverCodes, Reply};
 
 use crate::api::Api;
+use crate::sys::CUresult::{self, *};
 
 impl DriverCodes for Api {
     type Code = CUresult;

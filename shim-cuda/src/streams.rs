@@ -2,16 +2,16 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
-use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-use cudarc::driver::sys::CUstream_flags::{CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
-use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use wharf_core::platform::{Devices, EventKind, StreamOptions, Streams};
 use wharf_core::{Event, Handle, Result, Stream};
 
+use crate::sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+use crate::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+use crate::sys::CUstream_flags::{CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
+use crate::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use crate::{Cuda, partitions};
 
-/// `CU_STREAM_PER_THREAD`, which cudarc lacks.
+/// `CU_STREAM_PER_THREAD`.
 const PER_THREAD: usize = 2;
 
 // SAFETY: waits and polls are the driver's own, relaxed so that no capture elsewhere fails them.
