@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools import RELEASE, ROOT, output
 
-CLANG = "clang-22"
+CLANG = "clang-19"
 
 
 def describe(include: Path, build: Path) -> Iterator[str]:

@@ -21,7 +21,8 @@
 //! - A [`Gateway`] answers the branch questions, and has the calls that ask them and go.
 //! - [`raw`] has the same for types that are known only at run time, and [`market`] reads files.
 //!
-//! Work on the CPU runs in rayon's current pool. The crate uses only the public API of [`wharf`].
+//! Work on the CPU runs in rayon's current pool. The crate reaches a device only through the public
+//! API of [`wharf`].
 
 /// Makes an error: `error!(InvalidSize, "n is {n}"; "the rule")`.
 macro_rules! error {

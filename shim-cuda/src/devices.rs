@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fmt::Write;
 
-use wharf_core::platform::{Devices, MemoryUsage, Modules, Properties};
+use wharf_core::platform::{Devices, MemoryUsage, Properties};
 use wharf_core::{Abilities, Handle, Result, error};
 
 use crate::Cuda;
@@ -106,7 +106,7 @@ impl Devices for Cuda {
         let get = |attribute| self.attribute(device, attribute);
         let mut abilities = Abilities::MINIMAL;
         abilities.max_pitch = get(CU_DEVICE_ATTRIBUTE_MAX_PITCH)? as usize;
-        abilities.kernels = self.kernel_image(device)?.is_some();
+        abilities.kernels = wharf_kernels::CUDA.ptx(self.capability(device)?).is_some();
         abilities.flags =
             self.api.cuStreamWaitValue32_v2.is_some() && self.api.cuStreamWriteValue32_v2.is_some();
         abilities.multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;

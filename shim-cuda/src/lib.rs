@@ -20,6 +20,7 @@ mod sys;
 use std::fmt;
 
 use wharf_core::Result;
+use wharf_kernels::{CUDA, Cache};
 
 use crate::api::Api;
 use crate::context::Device;
@@ -32,6 +33,7 @@ pub struct Cuda {
     version: (u32, u32),
     devices: Box<[Device]>,
     libraries: Loaded,
+    images: Cache,
 }
 
 impl Cuda {
@@ -43,7 +45,7 @@ impl Cuda {
     pub fn open() -> Result<Self> {
         let api = Api::start()?;
         let (version, devices) = (devices::driver_version(&api)?, devices::list(&api)?);
-        Ok(Self { api, version, devices, libraries: Loaded::default() })
+        Ok(Self { api, version, devices, libraries: Loaded::default(), images: Cache::new(CUDA) })
     }
 }
 

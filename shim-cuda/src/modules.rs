@@ -4,40 +4,52 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use wharf_core::launch::Grid;
-use wharf_core::platform::{Module, Modules};
+use wharf_core::platform::{ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
-use wharf_kernels::OLDEST_CAPABILITY;
+use wharf_kernels::CUDA;
+use wharf_shim::Reply;
 use wharf_shim::rules::{FOREIGN_IMAGE, NO_KERNEL, TOO_MUCH};
 
 use crate::Cuda;
+use crate::api::Api;
 use crate::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use crate::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-use crate::sys::CUresult::*;
+use crate::sys::CUresult::{self, *};
 
-/// The kernels as `build.rs` compacts them, still ending with a NUL.
-const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
+/// The driver's answers to an image that it cannot read. An old driver gives them for a new cubin.
+const BROKEN: [CUresult; 3] =
+    [CUDA_ERROR_INVALID_IMAGE, CUDA_ERROR_INVALID_PTX, CUDA_ERROR_INVALID_SOURCE];
+/// Its answers to an image that it can tell is for other devices or a newer driver.
+const FOREIGN: [CUresult; 2] = [CUDA_ERROR_NO_BINARY_FOR_GPU, CUDA_ERROR_UNSUPPORTED_PTX_VERSION];
+
+/// Tells a refusal of the image from a failure of the driver.
+fn check_image(reply: Reply<'_, Api>) -> Result<Reply<'_, Api>> {
+    reply
+        .meaning(
+            &BROKEN,
+            Status::InvalidValue,
+            "the image must be PTX, a cubin or a fatbin for the device",
+        )?
+        .meaning(&FOREIGN, Status::NotSupported, FOREIGN_IMAGE)
+}
 
 impl Modules for Cuda {
-    fn kernel_image(&self, device: u32) -> Result<Option<&'static [u8]>> {
-        Ok((self.capability(device)? >= OLDEST_CAPABILITY).then_some(PTX.as_bytes()))
+    fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        let capability = self.capability(device)?;
+        let image = match kind {
+            ImageKind::Machine => CUDA.cubin(capability),
+            ImageKind::Portable => CUDA.ptx(capability),
+        };
+        image.map(|image| self.images.get(image)).transpose()
     }
 
     unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {
         let mut module = ptr::null_mut();
-        let broken = [CUDA_ERROR_INVALID_IMAGE, CUDA_ERROR_INVALID_PTX, CUDA_ERROR_INVALID_SOURCE];
-        let foreign = [CUDA_ERROR_NO_BINARY_FOR_GPU, CUDA_ERROR_UNSUPPORTED_PTX_VERSION];
         // SAFETY: the caller vouches that the image is whole, and `module` is writable.
         self.relaxed(device, |api| unsafe {
-            api.cuModuleLoadData(&mut module, image.as_ptr().cast())
-                .meaning(
-                    &broken,
-                    Status::InvalidValue,
-                    "the image must be PTX, a cubin or a fatbin for the device",
-                )?
-                .meaning(&foreign, Status::NotSupported, FOREIGN_IMAGE)?
-                .check()
+            check_image(api.cuModuleLoadData(&mut module, image.as_ptr().cast()))?.check()
         })?;
         Ok(Module { device, handle: Handle(module) })
     }
@@ -65,11 +77,12 @@ impl Modules for Cuda {
         let mut function = ptr::null_mut();
         // SAFETY: the caller vouches for the module, and `function` is writable.
         self.relaxed(module.device, |api| unsafe {
-            api.cuModuleGetFunction(&mut function, module.handle.0, name.as_ptr())
+            // With lazy loading, these two calls may be the first to read the kernel's code.
+            check_image(api.cuModuleGetFunction(&mut function, module.handle.0, name.as_ptr()))?
                 .meaning(&[CUDA_ERROR_NOT_FOUND], Status::InvalidValue, NO_KERNEL)?
                 .check()?;
             // In a driver without this call, looking a kernel up loads all of it.
-            api.cuFuncLoad(function).check_if_present()
+            check_image(api.cuFuncLoad(function))?.check_if_present()
         })?;
         Ok(Function(Handle(function)))
     }

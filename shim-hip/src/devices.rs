@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::fmt::Write;
 use std::mem;
 
-use wharf_core::platform::{Devices, MemoryUsage, Modules, Properties};
+use wharf_core::platform::{Devices, MemoryUsage, Properties};
 use wharf_core::{Abilities, Handle, Result, error};
 
 use crate::Hip;
@@ -102,7 +102,8 @@ impl Devices for Hip {
         let mut abilities = Abilities::MINIMAL;
         // A 3-D copy refuses the limit itself, which early versions report without its cap.
         abilities.max_pitch = found.memPitch.min(i32::MAX as usize).saturating_sub(1);
-        abilities.kernels = self.kernel_image(device)?.is_some();
+        abilities.kernels =
+            wharf_kernels::HIP.named(self.properties(device)?.architecture()).is_some();
         abilities.multiprocessors = found.multiProcessorCount.cast_unsigned();
         abilities.integrated = found.integrated != 0;
         Ok(abilities)

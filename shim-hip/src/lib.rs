@@ -20,6 +20,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use wharf_core::Result;
+use wharf_kernels::{Cache, HIP};
 
 use crate::api::Api;
 use crate::libraries::{Loaded, Rocm};
@@ -32,6 +33,7 @@ pub struct Hip {
     version: (u32, u32),
     device_count: u32,
     libraries: Loaded,
+    images: Cache,
     /// Whether the devices can fault on the host's pages, once that has been asked.
     xnack: OnceLock<bool>,
 }
@@ -52,6 +54,7 @@ impl Hip {
             version,
             device_count,
             libraries: Loaded::default(),
+            images: Cache::new(HIP),
             xnack: OnceLock::new(),
         })
     }

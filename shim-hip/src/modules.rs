@@ -4,18 +4,20 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use wharf_core::launch::Grid;
-use wharf_core::platform::{Devices, Module, Modules};
+use wharf_core::platform::{Devices, ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
-use wharf_kernels::CODE_OBJECTS;
+use wharf_kernels::HIP;
 use wharf_shim::rules::{FOREIGN_IMAGE, NO_KERNEL, TOO_MUCH};
 
 use crate::{Hip, api};
 
 impl Modules for Hip {
-    fn kernel_image(&self, device: u32) -> Result<Option<&'static [u8]>> {
-        let device = self.properties(device)?;
-        let fitting = CODE_OBJECTS.iter().find(|(name, _)| *name == device.architecture());
-        Ok(fitting.map(|(_, code)| *code))
+    fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        let image = match kind {
+            ImageKind::Machine => HIP.named(self.properties(device)?.architecture()),
+            ImageKind::Portable => None,
+        };
+        image.map(|image| self.images.get(image)).transpose()
     }
 
     unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 
 use wharf_core::kernel::Kernel;
 use wharf_core::launch::Grid;
-use wharf_core::platform::{Module, Modules};
+use wharf_core::platform::{ImageKind, Module, Modules};
 use wharf_core::{Error, Function, Handle, Result, Stream, error};
 
 use wharf_shim::lock;
@@ -38,8 +38,8 @@ fn only_copies() -> Error {
 }
 
 impl Modules for Host {
-    fn kernel_image(&self, _device: u32) -> Result<Option<&'static [u8]>> {
-        Ok(Some(IMAGE))
+    fn kernel_image(&self, _device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        Ok((kind == ImageKind::Machine).then_some(IMAGE))
     }
 
     unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {

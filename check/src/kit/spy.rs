@@ -12,8 +12,8 @@ use std::{fmt, mem};
 
 use wharf_core::launch::Grid;
 use wharf_core::platform::{
-    Devices, EventKind, Heap, Libraries, Library, Memories, MemoryUsage, Module, Modules, Platform,
-    PointerMode, Pool, Pools, Properties, Region, StreamOptions, Streams,
+    Devices, EventKind, Heap, ImageKind, Libraries, Library, Memories, MemoryUsage, Module,
+    Modules, Platform, PointerMode, Pool, Pools, Properties, Region, StreamOptions, Streams,
 };
 use wharf_core::{
     Abilities, BoxCopy, Callback, Driver, Event, Function, Handle, Launch, Result, Stream,
@@ -279,8 +279,8 @@ unsafe impl Streams for Spy {
 }
 
 impl Modules for Spy {
-    fn kernel_image(&self, device: u32) -> Result<Option<&'static [u8]>> {
-        self.behind().kernel_image(device)
+    fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        self.behind().kernel_image(device, kind)
     }
 
     forward! {

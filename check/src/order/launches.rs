@@ -4,6 +4,7 @@
 
 use wharf::{Backend, Device, Grid, Kernel, Queue, QueueFlags, Status, raw};
 use wharf_core::kernel::{Arguments, Axis};
+use wharf_core::platform::ImageKind;
 
 use super::gate::{delay, hold, waits_for_queue};
 use super::{STAGED, on_rigs, queue_with};
@@ -27,8 +28,14 @@ pub(super) fn cases() -> Vec<Case> {
 
 /// A kernel that copies bytes, for [`launch_copy`], if the device is a GPU that Wharf has one for.
 pub(crate) fn copier_on(device: &Device) -> wharf::Result<Option<Kernel>> {
-    let image = raw::platform(raw::wharf_of(device))?.kernel_image(device.index())?;
-    let image = image.filter(|_| device.backend() != Backend::Host);
+    let kind = match device.backend() {
+        Backend::Host => return Ok(None),
+        // A driver may refuse a cubin, but every driver compiles the PTX.
+        Backend::Cuda => ImageKind::Portable,
+        _ => ImageKind::Machine,
+    };
+    let platform = raw::platform(raw::wharf_of(device))?;
+    let image = platform.kernel_image(device.index(), kind)?;
     // SAFETY: the image is whole.
     image.map(|image| unsafe { device.load(image) }?.kernel("wharf_copy_1")).transpose()
 }

@@ -14,10 +14,20 @@ pub struct Module {
     pub handle: Handle,
 }
 
+/// A form in which Wharf embeds its kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageKind {
+    /// A cubin or an AMD code object. It loads in about a millisecond, but an old driver may refuse it.
+    Machine,
+    /// PTX. The driver compiles it, which takes a second or more unless the driver's cache has it.
+    Portable,
+}
+
 /// A back end's device code. Any of these calls but the launch may wait for the device.
 pub trait Modules {
-    /// Wharf's own kernels in a form that `load` takes, or `None` if none fits the device.
-    fn kernel_image(&self, device: u32) -> Result<Option<&'static [u8]>>;
+    /// Wharf's own kernels as `load` takes them, or `None` if no image of this kind fits the device.
+    /// The first call for an image unpacks it, and the platform keeps it from then on.
+    fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>>;
 
     /// Loads device code. A broken image is an `InvalidValue`, and one that the driver can tell
     /// is for other devices or a newer driver is `NotSupported`.

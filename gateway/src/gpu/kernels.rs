@@ -1,37 +1,28 @@
 //! The compiled kernels, and their parameters. `kernels/parameters.h` documents the fields, and
-//! `kernels/build.sh` rebuilds what is committed.
+//! the repository's `kernels/build.sh` rebuilds what is committed.
 
-use wharf::{Backend, Device, DeviceBuffer, Kernel, Module, Pod, Result};
+use wharf::{Backend, Device, DeviceBuffer, Kernel, Module, Pod, Result, Status};
+use wharf_kernels::{Image, Images, cuda_images, hip_images};
 
 use crate::Type;
 
 /// Threads in a block.
 pub(super) const BLOCK: usize = 256;
 
-/// The oldest compute capability that the PTX runs on.
-const OLDEST_CAPABILITY: (u32, u32) = (5, 3);
+static CUDA: Images = cuda_images!("kernels/compiled");
+static HIP: Images = hip_images!("kernels/compiled");
 
-/// The kernels in the form that this device loads, if they were built for it.
-pub(super) fn image(device: &Device) -> Option<&'static [u8]> {
-    macro_rules! code_objects {
-        ($($name:literal),*) => {
-            match device.properties().architecture() {
-                $($name => Some(include_bytes!(concat!("../../kernels/compiled/", $name, ".hsaco"))),)*
-                _ => None,
-            }
-        };
-    }
-    match device.backend() {
-        Backend::Cuda
-            if cfg!(feature = "cuda") && device.properties().capability >= OLDEST_CAPABILITY =>
-        {
-            Some(include_bytes!("../../kernels/compiled/gateway.ptx"))
+/// The images that fit a device, with machine code before PTX, which the driver must compile.
+pub(super) fn images(device: &Device) -> impl Iterator<Item = Image> {
+    let properties = device.properties();
+    let images = match device.backend() {
+        Backend::Cuda if cfg!(feature = "cuda") => {
+            [CUDA.cubin(properties.capability), CUDA.ptx(properties.capability)]
         }
-        Backend::Hip if cfg!(feature = "hip") => {
-            code_objects!("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200")
-        }
-        _ => None,
-    }
+        Backend::Hip if cfg!(feature = "hip") => [HIP.named(properties.architecture()), None],
+        _ => [None, None],
+    };
+    images.into_iter().flatten()
 }
 
 /// The types that have kernels of their own. Signed integers and `bool` use those of their size.
@@ -52,7 +43,27 @@ pub(super) struct Typed {
 }
 
 impl Kernels {
-    pub(super) fn find(module: &Module) -> Result<Self> {
+    /// Loads the first of the device's images that the driver accepts.
+    pub(super) fn load(device: &Device) -> Result<Self> {
+        let load = |image: Image| {
+            // SAFETY: the image is a whole file from the compiler.
+            Self::find(&unsafe { device.load(image.unpack()?.as_bytes()) }?)
+        };
+        let mut refusal = error!(NotSupported, "the gateway has no kernels for the device"; "");
+        for image in images(device) {
+            match load(image) {
+                Err(error)
+                    if matches!(error.status(), Status::InvalidValue | Status::NotSupported) =>
+                {
+                    refusal = error;
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(refusal)
+    }
+
+    fn find(module: &Module) -> Result<Self> {
         let kernel = |name: &str| module.kernel(&format!("gateway_{name}"));
         let typed = SUFFIXES.iter().map(|suffix| {
             let dot =

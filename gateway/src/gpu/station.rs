@@ -10,7 +10,6 @@ use super::kernels::{self, BLOCK, Kernels};
 
 pub(crate) struct Station {
     device: Device,
-    image: &'static [u8],
     open: OnceLock<Open>,
     /// Held while it is opened, so that the kernels are loaded once.
     opening: Mutex<()>,
@@ -24,12 +23,8 @@ pub(crate) struct Open {
 impl Station {
     /// There is none for a device that cannot run the kernels.
     pub(crate) fn new(device: Device) -> Option<Self> {
-        Some(Self {
-            image: kernels::image(&device)?,
-            device,
-            open: OnceLock::new(),
-            opening: Mutex::new(()),
-        })
+        kernels::images(&device).next()?;
+        Some(Self { device, open: OnceLock::new(), opening: Mutex::new(()) })
     }
 
     pub(crate) const fn device(&self) -> &Device {
@@ -46,8 +41,7 @@ impl Station {
         if let Some(open) = self.open.get() {
             return Ok(open);
         }
-        // SAFETY: the image is a whole file from the compiler.
-        let kernels = Kernels::find(&unsafe { self.device.load(self.image) }?)?;
+        let kernels = Kernels::load(&self.device)?;
         let queue = self
             .device
             .queue_with(&QueueOptions::default().with_flags(QueueFlags::NON_BLOCKING))?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use wharf_core::execute::Functions;
 use wharf_core::kernel::Kernel;
 use wharf_core::plan::Tuning;
-use wharf_core::platform::{Library, Module, Platform, Properties};
+use wharf_core::platform::{ImageKind, Library, Module, Platform, Properties};
 use wharf_core::{Abilities, Function, Handle, Result, Status, error};
 
 use super::KeepAlive;
@@ -114,11 +114,30 @@ impl Gpu {
         Ok(self.functions().is_some())
     }
 
+    /// Loads the machine code, or the PTX if there is no machine code that the driver accepts.
     fn load(&self) -> Result<(Module, Functions)> {
-        let image = self.platform.kernel_image(self.index)?.ok_or_else(|| {
-            error!(NotSupported, "Wharf has no kernels for {}", self.properties.architecture())
-        })?;
-        // SAFETY: the image is the platform's own.
+        let mut refusal =
+            error!(NotSupported, "Wharf has no kernels for {}", self.properties.architecture());
+        for kind in [ImageKind::Machine, ImageKind::Portable] {
+            let Some(image) = self.platform.kernel_image(self.index, kind)? else { continue };
+            // SAFETY: the image is the platform's own.
+            match unsafe { self.load_image(image) } {
+                Err(error)
+                    if matches!(error.status(), Status::InvalidValue | Status::NotSupported) =>
+                {
+                    refusal = error;
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(refusal)
+    }
+
+    /// # Safety
+    ///
+    /// The image is from the platform's `kernel_image`.
+    unsafe fn load_image(&self, image: &[u8]) -> Result<(Module, Functions)> {
+        // SAFETY: such an image is whole, and of the back end's format.
         let module = unsafe { self.platform.load(self.index, image) }?;
         let mut functions = [Function(Handle::NULL); Kernel::COUNT];
         for kernel in Kernel::all() {

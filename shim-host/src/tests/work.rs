@@ -1,7 +1,7 @@
 //! Copies and kernels: what they move, and what they refuse.
 
 use wharf_core::kernel::{Arguments, Axis, CARRIED_BYTES, Carried, Kernel, THREADS, Walk};
-use wharf_core::platform::Modules;
+use wharf_core::platform::{ImageKind, Modules};
 use wharf_core::{BoxCopy, Launch, Pitched};
 
 use super::*;
@@ -27,7 +27,7 @@ fn run(host: &Host, kernel: Kernel, arguments: Arguments) -> Result<()> {
         if kernel.walk() == Walk::Carry { carried.as_bytes() } else { arguments.as_bytes() };
     // SAFETY: the image is the driver's own, and the caller's arguments describe its blocks.
     unsafe {
-        let module = host.load(0, host.kernel_image(0)?.unwrap())?;
+        let module = host.load(0, host.kernel_image(0, ImageKind::Machine)?.unwrap())?;
         let function = host.function(module, kernel.name())?;
         let launch = Launch { function, blocks: 1, threads: THREADS, arguments };
         host.launch(NULL, &launch)?;

@@ -19,9 +19,12 @@ typedef uint32_t CUresult;
     apply(STUB_LIBRARY, 34)                      \
     apply(NO_DEVICE, 100)                        \
     apply(INVALID_DEVICE, 101)                   \
+    apply(INVALID_IMAGE, 200)                    \
     apply(INVALID_CONTEXT, 201)                  \
+    apply(NO_BINARY_FOR_GPU, 209)                \
     apply(PEER_ACCESS_UNSUPPORTED, 217)          \
     apply(INVALID_PTX, 218)                      \
+    apply(JIT_COMPILATION_DISABLED, 223)         \
     apply(INVALID_HANDLE, 400)                   \
     apply(NOT_FOUND, 500)                        \
     apply(NOT_READY, 600)                        \

@@ -1,5 +1,7 @@
-/* Modules of PTX, and launches. */
+/* Modules of PTX and cubins, and launches. An image is only read for its target and its kernels' names. */
+#include <elf.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "front.h"
@@ -9,7 +11,59 @@ enum { MAX_THREADS = 1024 };
 enum { JIT_ERROR_LOG_BUFFER = 5, JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6 };
 enum { FUNC_SHARED_SIZE_BYTES = 1, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
 
+enum { CUBIN_ABI_WITH_NOTES = 8 };
+
+/* Returns a section as a string that the caller frees, with a space for each NUL. */
+static char *section_text(const Elf64_Ehdr *header, unsigned index) {
+    const Elf64_Shdr *section = (const Elf64_Shdr *)((const char *)header + header->e_shoff) + index;
+    char *text = engine_zeroed(section->sh_size + 1);
+    memcpy(text, (const char *)header + section->sh_offset, section->sh_size);
+    for (size_t i = 0; i < section->sh_size; i++) text[i] = text[i] ? text[i] : ' ';
+    return text;
+}
+
+/* The major version of the ptxas that made a cubin. The newer ABI has it in a note, and the older in the header. */
+static unsigned toolkit_of(const Elf64_Ehdr *header) {
+    if (header->e_ident[EI_ABIVERSION] < CUBIN_ABI_WITH_NOTES) return header->e_version / 10;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)((const char *)header + header->e_shoff);
+    unsigned major = 0;
+    for (unsigned i = 0; i < header->e_shnum && !major; i++) {
+        if (sections[i].sh_type != SHT_NOTE) continue;
+        char *note = section_text(header, i);
+        const char *release = strstr(note, "release ");
+        if (release) sscanf(release, "release %u", &major);
+        free(note);
+    }
+    if (!major) engine_die("a cubin does not name its ptxas");
+    return major;
+}
+
+static bool is_tegra(unsigned capability) {
+    return capability == 53 || capability == 62 || capability == 72 || capability == 87 || capability == 101 ||
+           capability == 110;
+}
+
+/* A driver refuses a cubin from a later major version of CUDA. A cubin runs on the later minor versions of its
+ * architecture, unless it or the device is a Jetson's. */
+static CUresult load_cubin(struct module **module, const Elf64_Ehdr *header) {
+    REQUIRE((uintptr_t)header % _Alignof(Elf64_Ehdr) == 0);
+    if (header->e_machine != EM_CUDA || toolkit_of(header) > VERSION / 1000) return CUDA_ERROR_INVALID_IMAGE;
+    const unsigned target = header->e_flags >> (header->e_ident[EI_ABIVERSION] < CUBIN_ABI_WITH_NOTES ? 0 : 8) & 0xff;
+    const unsigned device = engine_settings.capability;
+    const bool earlier_minor = target / 10 == device / 10 && target < device && !is_tegra(target) && !is_tegra(device);
+    if (target != device && !earlier_minor) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+
+    /* Each kernel has a section with its name. */
+    char *names = section_text(header, header->e_shstrndx);
+    const enum outcome outcome = engine_load(front_device(), names, module);
+    free(names);
+    return front_code(outcome);
+}
+
 static CUresult load(struct module **module, const char *image) {
+    if (strncmp(image, ELFMAG, SELFMAG) == 0) return load_cubin(module, (const Elf64_Ehdr *)image);
+    /* The real driver reads this variable too. */
+    if (getenv("CUDA_DISABLE_PTX_JIT")) return CUDA_ERROR_JIT_COMPILATION_DISABLED;
     const char *target = strstr(image, ".target sm_");
     unsigned oldest;
     if (!target || sscanf(target, ".target sm_%u", &oldest) != 1) return CUDA_ERROR_INVALID_PTX;
@@ -29,7 +83,7 @@ CUresult cuModuleLoadDataEx(struct module **module, const char *image, unsigned 
     REQUIRE(count == 2 && options[0] == JIT_ERROR_LOG_BUFFER && options[1] == JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     const CUresult result = load(module, image);
     const char *line = strrchr(image, '\n');
-    if (result != CUDA_SUCCESS) {
+    if (result == CUDA_ERROR_INVALID_PTX) {
         snprintf(values[0], (uintptr_t)values[1], "ptxas fatal   : Parsing error near '%s'\nptxas fatal   : Aborted\n",
                  line ? line + 1 : image);
     }

@@ -6,6 +6,7 @@
 mod agreement;
 mod cpu;
 mod devices;
+mod images;
 mod sample;
 
 use wharf::{Config, Result, Wharf};

@@ -9,7 +9,9 @@ use wharf_tests::{Setting, Standin};
 #[test]
 fn the_gateway_uses_the_architectures_that_it_was_built_for() {
     let gpu = Place::Gpus(1);
-    for (capability, place) in [(90, gpu), (110, gpu), (120, gpu), (80, Place::Cpu)] {
+    for (capability, place) in
+        [(90, gpu), (95, gpu), (110, gpu), (115, gpu), (120, gpu), (80, Place::Cpu)]
+    {
         Standin::hip(6).set(Setting::Capability(capability)).run(|_| {
             let gateway = Gateway::new(&Wharf::private(&Config::new())?);
             gateway.set_policy(Policy::new().with_mode(Mode::Always));

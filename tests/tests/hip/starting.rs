@@ -100,9 +100,16 @@ fn the_version_is_that_of_the_headers() {
 
 #[test]
 fn each_architecture_gets_its_code_object_and_any_other_one_warning() {
-    for (capability, has_code) in
-        [(90, true), (94, true), (103, true), (110, true), (120, true), (101, false)]
-    {
+    for (capability, has_code) in [
+        (90, true),
+        (94, true),
+        (95, true),
+        (103, true),
+        (110, true),
+        (115, true),
+        (120, true),
+        (101, false),
+    ] {
         let warnings = Arc::new(Mutex::new(Vec::new()));
         let sink = Arc::clone(&warnings);
         let config = config().with_log(LogLevel::Warn);

@@ -12,9 +12,12 @@ fn two_strangers() -> Standin {
 #[test]
 fn the_other_device_gets_its_table_though_the_queues_has_no_kernels() {
     const NO_BINARY_FOR_GPU: u32 = 209;
-    let standin = two_strangers().fail(Fault::once("cuModuleLoad*", NO_BINARY_FOR_GPU));
+    // The driver refuses the first device's cubin, and then its PTX.
+    let refusal = Fault::once("cuModuleLoad*", NO_BINARY_FOR_GPU);
+    let standin = two_strangers().fail(refusal).fail(refusal);
     on(standin, |wharf, queue, controls| {
         queue.device().warm_up()?;
+        assert_eq!(controls.live(Object::Module), 0);
         let other = wharf.device(1)?.queue()?;
         let (src, mut dst) = (other.upload(&words(3))?, other.zeros(3)?);
         let launches = controls.calls("cuLaunchKernel");

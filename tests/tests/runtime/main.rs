@@ -6,6 +6,7 @@ mod capture;
 mod cyclic;
 mod failures;
 mod handles;
+mod images;
 mod integrated;
 mod lifetime;
 mod memory;

@@ -1,6 +1,7 @@
 //! The CUDA shim on the stand-in driver, with nothing of Wharf above it.
 
 mod contexts;
+mod images;
 mod libraries;
 mod memory;
 mod starting;
@@ -11,7 +12,7 @@ mod transfers;
 use std::ptr::NonNull;
 
 use wharf_core::kernel::Kernel;
-use wharf_core::platform::{Heap, Memories, Modules, StreamOptions, Streams};
+use wharf_core::platform::{Heap, ImageKind, Memories, Modules, StreamOptions, Streams};
 use wharf_core::{BoxCopy, Driver, Function, Result, Stream};
 use wharf_cuda::Cuda;
 use wharf_tests::{Controls, Standin, assert_fails};
@@ -29,7 +30,7 @@ fn new_stream(cuda: &Cuda, device: u32) -> Result<Stream> {
 
 /// One of Wharf's kernels. It stays loaded for as long as the test's process.
 fn load_kernel(cuda: &Cuda, device: u32, kernel: Kernel) -> Result<Function> {
-    let image = cuda.kernel_image(device)?.expect("the device runs kernels");
+    let image = cuda.kernel_image(device, ImageKind::Portable)?.expect("the device runs kernels");
     // SAFETY: the image is the shim's own, and the module has just been loaded.
     unsafe { cuda.function(cuda.load(device, image)?, kernel.name()) }
 }

@@ -1,7 +1,7 @@
 //! Opening the shim on every kind of machine, and what it says of the devices.
 
 use wharf_core::Status;
-use wharf_core::platform::{Devices, Heap, Memories, Modules};
+use wharf_core::platform::{Devices, Heap, ImageKind, Memories, Modules};
 use wharf_cuda::Cuda;
 use wharf_tests::{Fault, Setting, Standin};
 
@@ -117,7 +117,10 @@ fn the_oldest_jetson_has_kernels_and_no_flags() {
 #[test]
 fn a_device_older_than_the_kernels_has_none() {
     on(Standin::cuda().set(Setting::Capability(52)), |cuda, _| {
-        assert!(!cuda.abilities(0)?.kernels && cuda.kernel_image(0)?.is_none());
+        assert!(!cuda.abilities(0)?.kernels);
+        for kind in [ImageKind::Machine, ImageKind::Portable] {
+            assert!(cuda.kernel_image(0, kind)?.is_none());
+        }
         Ok(())
     });
 }
