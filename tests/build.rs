@@ -89,10 +89,11 @@ fn build_hip(out: &Path, engine: &[PathBuf]) -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=WHARF_ROCM");
     let rocm = env::var("WHARF_ROCM")
         .map_err(|_| io::Error::other("the feature rocm is for .ci/hip, which sets WHARF_ROCM"))?;
-    let front =
-        [engine, &sources("hip", &["devices", "memory", "streams", "modules", "pools"])].concat();
+    let front = sources("hip", &["devices", "memory", "streams", "modules", "pools", "hsa"]);
+    let front = [engine, &front].concat();
     for [version, headers, blas, sparse] in VERSIONS {
-        let mut flags = vec![format!("-isystem{rocm}/{headers}/include")];
+        // Only ROCm 7's headers come with those of HSA.
+        let mut flags = [headers, 7].map(|it| format!("-isystem{rocm}/{it}/include")).to_vec();
         flags.extend((version != headers).then(|| format!("-DPOSING_AS={version}")));
         let flags: Vec<_> = flags.iter().map(String::as_str).collect();
         let runtime = out.join(format!("hip-{version}/libamdhip64.so.{version}"));

@@ -245,7 +245,7 @@ fn a_device_side_is_out_of_reach(context: &Context) -> Verdict {
     let rig = context.rig_of(3)?;
     let (host, far) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::Device(2), ROOM)?);
     let trial = Trial::new(Op::Set, Mode::Blocking, Layout::new(8, &[(100, 2, 3)]));
-    if rig.spy.behind().reach_peer(0, 2)? {
+    if rig.spy.behind().enable_peer_access(0, 2)? {
         return rig.verify(&trial, &host, &far).map(drop);
     }
     let request = trial.request(&host, &far)?;

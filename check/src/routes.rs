@@ -179,7 +179,7 @@ fn a_periodic_halo_needs_no_temporary(context: &Context) -> Verdict {
 
 fn devices_that_are_not_peers_relay(context: &Context) -> Verdict {
     let rig = context.rig_of(3)?;
-    if rig.spy.behind().reach_peer(0, 2)? || rig.spy.behind().reach_peer(2, 0)? {
+    if rig.spy.behind().enable_peer_access(0, 2)? || rig.spy.behind().enable_peer_access(2, 0)? {
         return Err(Stop::Skip("needs two devices that are not peers".into()));
     }
     for mode in MODES {

@@ -69,12 +69,25 @@ pub struct Abilities {
     /// Whether the device and the host share their physical memory.
     #[doc(hidden)]
     pub integrated: bool,
+    /// Whether the device, and the driver's copies, use pageable memory through the host's page tables.
+    #[doc(hidden)]
+    pub host_page_tables: bool,
+    /// Whether the driver's copies between managed memory and managed or pinned memory block the host.
+    #[doc(hidden)]
+    pub managed_copies_block: bool,
 }
 
 impl Abilities {
     /// The least that a device can do: copy one contiguous run at a time.
-    pub const MINIMAL: Self =
-        Self { max_pitch: 0, kernels: false, flags: false, multiprocessors: 1, integrated: false };
+    pub const MINIMAL: Self = Self {
+        max_pitch: 0,
+        kernels: false,
+        flags: false,
+        multiprocessors: 1,
+        integrated: false,
+        host_page_tables: false,
+        managed_copies_block: false,
+    };
 }
 
 /// One side of a [`BoxCopy`]. Row `y` of plane `z` starts at `start + (z * rows + y) * pitch`.

@@ -1,11 +1,11 @@
 //! Finds what memory each side of a transfer is, checks it against the call, and chooses the
 //! device that does the work.
 
+use core::fmt;
 use core::ops::Range;
-use core::{fmt, iter};
 
 use crate::layout::Side;
-use crate::platform::{Memory, Platform};
+use crate::platform::{Access, Memory, Platform};
 use crate::transfer::{Operand, Transfer};
 use crate::{Result, error};
 
@@ -30,75 +30,81 @@ impl fmt::Display for Direction {
     }
 }
 
-/// Where the two sides of a transfer are, and who moves the bytes.
+/// Where the two sides of a transfer are, and which device moves the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sides {
     /// The memory of the whole source.
     pub src: Memory,
     /// The memory of the whole destination.
     pub dst: Memory,
-    /// The device that does the work: the queue's own, if that reaches both sides.
+    /// The device that does the work. It is the queue's device if that can access both sides.
     pub device: u32,
-    /// The device that has to pass the source on through the host, if no device reaches both.
+    /// If no device can access both sides, the device that copies the source to the host.
     pub feeder: Option<u32>,
 }
 
+/// Says whether a device can access one side, all of which a given peer owns.
+type PeerCheck<'a> = &'a dyn Fn(u32, u32, Side) -> Result<bool>;
+
 impl Sides {
-    /// The sides of a transfer within reach of `device`.
+    /// The sides of a transfer that `device` does alone.
     pub const fn on(device: u32, src: Memory, dst: Memory) -> Self {
         Self { src, dst, device, feeder: None }
     }
 
-    /// Asks the platform about a transfer that was made on a queue of `device`.
+    /// Asks the platform about a transfer that was submitted to a queue of `device`.
     pub fn find(
         platform: &dyn Platform,
         device: u32,
         direction: Direction,
         transfer: &impl Transfer,
     ) -> Result<Self> {
-        let src = Found::all(platform, device, transfer.operands(Side::Src))?;
-        let dst = Found::all(platform, device, transfer.operands(Side::Dst))?;
-        Self::choose(platform, device, direction, &src, &dst)
+        let src = Location::of_side(platform, device, Side::Src, transfer.operands(Side::Src))?;
+        let dst = Location::of_side(platform, device, Side::Dst, transfer.operands(Side::Dst))?;
+        Self::choose(device, direction, &src, &dst, &|device, owner, side| {
+            can_access_peer(platform, device, owner, side, &mut transfer.operands(side))
+        })
     }
 
     fn choose(
-        platform: &dyn Platform,
         device: u32,
         direction: Direction,
-        src: &Found,
-        dst: &Found,
+        src: &Location,
+        dst: &Location,
+        peer_check: PeerCheck<'_>,
     ) -> Result<Self> {
-        let reaches = |device: u32, side: &Found| match side.memory {
-            Memory::Device(owner) if owner != device => platform.reach_peer(device, owner),
+        let can_access = |device: u32, location: &Location| match location.memory {
+            Memory::Device(owner) if owner != device => peer_check(device, owner, location.side),
             _ => Ok(true),
         };
 
-        let roles = match direction {
-            Direction::Set => Some((src, dst)),
-            Direction::Get => Some((dst, src)),
-            Direction::Copy => None,
-        };
-        if let Some((host, near)) = roles {
-            if let Memory::Device(_) = host.memory {
-                return Err(error!(InvalidPointer, "{host}";
+        if direction != Direction::Copy {
+            let (host_side, device_side) =
+                if direction == Direction::Set { (src, dst) } else { (dst, src) };
+            if let Memory::Device(_) = host_side.memory {
+                return Err(error!(InvalidPointer, "{host_side}";
                     "the host side of a set or get cannot be device memory"));
             }
-            if matches!(near.memory, Memory::Pageable | Memory::Unknown) || !reaches(device, near)?
+            if matches!(device_side.memory, Memory::Pageable | Memory::Unknown)
+                || !can_access(device, device_side)?
             {
-                return Err(error!(InvalidPointer, "{near}, and the queue's device is {device}";
-                    "the device side of a set or get must be memory that the device can reach"));
+                return Err(
+                    error!(InvalidPointer, "{device_side}, and the queue's device is {device}";
+                    "the device side of a set or get must be memory that the device can reach"),
+                );
             }
-            near.check_whole()?;
+            device_side.check_in_bounds()?;
+            return Ok(Self::on(device, src.kind()?, dst.kind()?));
         }
 
-        let mut sides = Self::on(device, src.settle()?, dst.settle()?);
-        for candidate in [Some(device), owner(sides.dst), owner(sides.src)].into_iter().flatten() {
-            if reaches(candidate, src)? && reaches(candidate, dst)? {
+        let sides = Self::on(device, src.kind()?, dst.kind()?);
+        let (src_owner, dst_owner) = (owner(sides.src), owner(sides.dst));
+        for candidate in [Some(device), dst_owner, src_owner].into_iter().flatten() {
+            if can_access(candidate, src)? && can_access(candidate, dst)? {
                 return Ok(Self { device: candidate, ..sides });
             }
         }
-        (sides.device, sides.feeder) = (owner(sides.dst).unwrap_or(device), owner(sides.src));
-        Ok(sides)
+        Ok(Self { device: dst_owner.unwrap_or(device), feeder: src_owner, ..sides })
     }
 }
 
@@ -106,56 +112,102 @@ const fn owner(memory: Memory) -> Option<u32> {
     if let Memory::Device(device) = memory { Some(device) } else { None }
 }
 
-/// The memory of one side's element (0, …, 0), and whether the whole side is in that allocation.
-struct Found {
+/// Whether `device` can read a source, or write a destination, that is in the memory of `owner`.
+/// Each pool and each mapping has access rights of its own, so every operand is checked throughout.
+#[inline(never)]
+fn can_access_peer(
+    platform: &dyn Platform,
+    device: u32,
+    owner: u32,
+    side: Side,
+    operands: &mut dyn Iterator<Item = Operand>,
+) -> Result<bool> {
+    if !platform.enable_peer_access(device, owner)? {
+        return Ok(false);
+    }
+    let needed = if side == Side::Src { Access::Read } else { Access::ReadWrite };
+    let mut cache = RangeCache::EMPTY;
+    for Operand { mut span, .. } in operands {
+        while !span.is_empty() {
+            let granted = cache.entry(span.start);
+            if !granted.contains(&span.start) {
+                let (access, range) = platform.peer_access(device, owner, span.start)?;
+                if access < needed || !range.contains(&span.start) {
+                    return Ok(false);
+                }
+                *granted = range;
+            }
+            span.start = granted.end;
+        }
+    }
+    Ok(true)
+}
+
+/// A direct-mapped cache of the address ranges that the driver has answered for. One query costs as
+/// much as moving a small member of a batch.
+struct RangeCache([Range<usize>; Self::ENTRIES]);
+
+impl RangeCache {
+    const ENTRIES: usize = 512;
+    const ENTRY_BYTES: usize = 2 << 20;
+    const EMPTY: Self = Self([const { 0..0 }; Self::ENTRIES]);
+
+    const fn entry(&mut self, address: usize) -> &mut Range<usize> {
+        &mut self.0[address / Self::ENTRY_BYTES % Self::ENTRIES]
+    }
+}
+
+/// The allocation that holds an operand's element (0, …, 0).
+struct Location {
     operand: Operand,
-    /// Which of a batch's members the operand is of.
+    side: Side,
+    /// The operand's index, if it is one of several in a batch.
     member: Option<usize>,
     memory: Memory,
     bounds: Option<Range<usize>>,
-    whole: bool,
+    /// Whether the whole operand is within that allocation.
+    in_bounds: bool,
 }
 
-impl Found {
-    /// One finding for all the ranges of a side. Host memory of several kinds is for the processor.
+impl Location {
+    /// One location that stands for all the operands of a side.
     #[inline]
-    fn all(
+    fn of_side(
         platform: &dyn Platform,
         device: u32,
+        side: Side,
         mut operands: impl Iterator<Item = Operand>,
     ) -> Result<Self> {
         let first = operands.next().ok_or_else(|| error!(InternalError, "a side has no range"))?;
-        let found = Self::new(platform, device, first)?;
-        match operands.next() {
-            None => Ok(found),
-            Some(second) => found.with(platform, device, iter::once(second).chain(operands)),
+        let second = operands.next();
+        let location = Self::new(platform, device, side, first, second.as_ref().map(|_| 0))?;
+        match second {
+            None => Ok(location),
+            Some(_) => location.merge(platform, device, second.into_iter().chain(operands)),
         }
     }
 
-    /// Adds the other members of a batch. A question to the driver costs as much as moving a small
-    /// member, so each answer is remembered, in a place that its address decides.
+    /// Adds the other members of a batch. Host memory of several kinds becomes `Unknown`, which only
+    /// the processor touches.
     #[inline(never)]
-    fn with(
+    fn merge(
         mut self,
         platform: &dyn Platform,
         device: u32,
         others: impl Iterator<Item = Operand>,
     ) -> Result<Self> {
-        const PLACES: usize = 512;
-        const PLACE_BYTES: usize = 2 << 20;
-        let (grain, mut known) = (platform.host_grain_bytes(device)?, [const { 0..0 }; PLACES]);
-        self.member = Some(0);
+        let (grain, mut cache) = (platform.host_grain_bytes(device)?, RangeCache::EMPTY);
         for (member, operand) in (1..).zip(others) {
             let (start, span) = (operand.start.addr(), operand.span.clone());
-            let known = &mut known[start / PLACE_BYTES % PLACES];
+            let known = cache.entry(start);
             if known.start <= span.start && span.end <= known.end {
                 continue;
             }
-            let next = Self { member: Some(member), ..Self::new(platform, device, operand)? };
+            let next = Self::new(platform, device, self.side, operand, Some(member))?;
             let first = start & !(grain - 1);
             *known = match next.memory {
                 Memory::Pageable => first..first.saturating_add(grain),
-                // A reservation is known to be mapped only where the member lies.
+                // A reserved address range is known to be mapped only where the member lies.
                 Memory::Device(_) => next.bounds.clone().map_or(0..0, |bounds| {
                     let last = (span.end - 1) | (grain - 1);
                     bounds.start.max(span.start & !(grain - 1))
@@ -163,55 +215,67 @@ impl Found {
                 }),
                 _ => next.bounds.clone().unwrap_or(0..0),
             };
-            let (before, now) = (self.settle()?, next.settle()?);
+            let (before, now) = (self.kind()?, next.kind()?);
             if before != now && !(before.is_host() && now.is_host()) {
                 return Err(error!(InvalidPointer, "{next:#}, but {self:#}";
                     "all of a side must be on the host, or in one kind of one device's memory"));
             }
-            // A message is about a member that the device cannot reach, if there is one.
+            // A later error should name a member that the device cannot access, if there is one.
             if before == Memory::Pinned && now != before {
                 self = next;
             }
             if before != now {
-                (self.memory, self.whole) = (Memory::Unknown, true);
+                (self.memory, self.in_bounds) = (Memory::Unknown, true);
             }
         }
         Ok(self)
     }
 
-    fn new(platform: &dyn Platform, device: u32, operand: Operand) -> Result<Self> {
+    fn new(
+        platform: &dyn Platform,
+        device: u32,
+        side: Side,
+        operand: Operand,
+        member: Option<usize>,
+    ) -> Result<Self> {
         let (origin, span) = (operand.start.addr(), &operand.span);
         let at_origin = platform.locate(device, origin..span.end)?;
-        let memory = at_origin.memory;
+        let (memory, read_only) = (at_origin.memory, at_origin.read_only);
         // Negative strides lead below the origin, perhaps out of its allocation.
         let lowest =
             if span.start == origin { at_origin } else { platform.locate(device, span.clone())? };
         let bounds = lowest.bounds;
-        let whole = lowest.memory == memory && bounds.as_ref().is_none_or(|b| span.end <= b.end);
-        Ok(Self { operand, member: None, memory, bounds, whole })
+        let in_bounds =
+            lowest.memory == memory && bounds.as_ref().is_none_or(|b| span.end <= b.end);
+        let location = Self { operand, side, member, memory, bounds, in_bounds };
+        if side == Side::Dst && (read_only || lowest.read_only) {
+            return Err(error!(InvalidPointer, "{location}";
+                "memory that is pinned for reading cannot be a destination"));
+        }
+        Ok(location)
     }
 
-    fn check_whole(&self) -> Result<()> {
-        if self.whole {
+    fn check_in_bounds(&self) -> Result<()> {
+        if self.in_bounds {
             return Ok(());
         }
         Err(error!(InvalidSize, "{self} and spans {} bytes", self.operand.span.len();
             "a device side must stay within its allocation"))
     }
 
-    /// The one kind of memory that the whole side is treated as.
-    fn settle(&self) -> Result<Memory> {
+    /// The kind of memory that the whole operand is treated as.
+    fn kind(&self) -> Result<Memory> {
         match self.memory {
-            Memory::Device(_) | Memory::Managed => self.check_whole().map(|()| self.memory),
-            // Pinned in part. The vendors' copies refuse such a range, but the processor can use it.
-            _ if !self.whole => Ok(Memory::Unknown),
+            Memory::Device(_) | Memory::Managed => self.check_in_bounds().map(|()| self.memory),
+            // The vendors' copies refuse a partly pinned range, but the processor can use it.
+            _ if !self.in_bounds => Ok(Memory::Unknown),
             memory => Ok(memory),
         }
     }
 }
 
-/// The alternate form leaves the address out, so that two fit in a message.
-impl fmt::Display for Found {
+/// The alternate form leaves the address out, so that two locations fit in one message.
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.operand.name)?;
         self.member.map_or(Ok(()), |member| write!(f, "[{member}]"))?;

@@ -9,7 +9,7 @@ use wharf_core::{Result, error};
 use wharf_shim::{Shared, StreamCallback, functions};
 
 use crate::partitions::Resource;
-use crate::pools::{Access, PoolProperties};
+use crate::pools::{AccessDesc, Location, PoolProperties};
 use crate::status;
 use crate::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUdevice, CUdevice_attribute, CUdeviceptr};
 
@@ -99,6 +99,9 @@ functions! {
         cuDevicePrimaryCtxRelease(device: CUdevice);
         cuDevicePrimaryCtxRelease_v2(device: CUdevice);
 
+        // CUDA 10.2, on devices that have virtual memory management.
+        cuMemGetAccess(access: *mut u64, from: *const Location, address: CUdeviceptr);
+
         // CUDA 11.0.
         cuMemRetainAllocationHandle(handle: *mut u64, address: *mut c_void);
         cuMemRelease(handle: u64);
@@ -108,7 +111,8 @@ functions! {
         cuMemPoolDestroy(pool: Raw);
         cuMemPoolGetAttribute(pool: Raw, attribute: u32, value: *mut c_void);
         cuMemPoolSetAttribute(pool: Raw, attribute: u32, value: *mut c_void);
-        cuMemPoolSetAccess(pool: Raw, access: *const Access, count: usize);
+        cuMemPoolGetAccess(access: *mut u32, pool: Raw, from: *const Location);
+        cuMemPoolSetAccess(pool: Raw, access: *const AccessDesc, count: usize);
         cuMemPoolTrimTo(pool: Raw, keep: usize);
         cuMemAllocFromPoolAsync(start: *mut CUdeviceptr, bytes: usize, pool: Raw, stream: Raw);
         cuMemFreeAsync(start: CUdeviceptr, stream: Raw);

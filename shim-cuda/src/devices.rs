@@ -111,6 +111,8 @@ impl Devices for Cuda {
             self.api.cuStreamWaitValue32_v2.is_some() && self.api.cuStreamWriteValue32_v2.is_some();
         abilities.multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         abilities.integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+        abilities.host_page_tables =
+            get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)? != 0;
         Ok(abilities)
     }
 
@@ -146,7 +148,7 @@ impl Devices for Cuda {
         self.relaxed(device, |api| unsafe { api.cuCtxSynchronize() }.check())
     }
 
-    fn reach_peer(&self, device: u32, peer: u32) -> Result<bool> {
+    fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool> {
         if device == peer {
             return Ok(true);
         }
@@ -160,13 +162,9 @@ impl Devices for Cuda {
         self.relaxed(device, |api| {
             // SAFETY: the peer's context is retained, and the flags are 0, as they must be.
             let reply = unsafe { api.cuCtxEnablePeerAccess(peer, 0) };
-            if reply.is(&[CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED]) {
-                Ok(true)
-            } else if reply.is(&[CUDA_ERROR_TOO_MANY_PEERS, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED]) {
-                Ok(false)
-            } else {
-                reply.check().map(|()| true)
-            }
+            let refusals = [CUDA_ERROR_TOO_MANY_PEERS, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED];
+            Ok(reply.is(&[CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED])
+                || reply.succeeded_unless(&refusals)?)
         })
     }
 }

@@ -12,6 +12,7 @@ mod libraries;
 mod memory;
 mod modules;
 mod partitions;
+mod pointers;
 mod pools;
 mod status;
 mod streams;

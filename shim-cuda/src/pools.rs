@@ -4,10 +4,11 @@ use std::ptr::{self, NonNull};
 
 use wharf_core::platform::{Pool, Pools};
 use wharf_core::{Handle, Result, Stream};
+use wharf_shim::allocated;
 
 use crate::Cuda;
 use crate::api::{Api, Raw, address};
-use crate::memory::{allocated, check_size};
+use crate::memory::check_size;
 use crate::sys::CUdevice;
 use crate::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
 use crate::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
@@ -22,7 +23,13 @@ const FIRST: (u32, u32) = (11, 3);
 
 /// `CUmemLocation`.
 #[repr(C)]
-struct Location(u32, CUdevice);
+pub(crate) struct Location(u32, CUdevice);
+
+impl Location {
+    pub(crate) const fn device(id: CUdevice) -> Self {
+        Self(CU_MEM_LOCATION_TYPE_DEVICE as u32, id)
+    }
+}
 
 /// `CUmemPoolProps`.
 #[repr(C)]
@@ -35,11 +42,7 @@ pub(crate) struct PoolProperties {
 
 /// `CUmemAccessDesc`.
 #[repr(C)]
-pub(crate) struct Access(Location, u32);
-
-const fn on(device: CUdevice) -> Location {
-    Location(CU_MEM_LOCATION_TYPE_DEVICE as u32, device)
-}
+pub(crate) struct AccessDesc(Location, u32);
 
 impl Cuda {
     /// # Safety
@@ -55,7 +58,10 @@ impl Cuda {
                 let mut can = 0;
                 api.cuDeviceCanAccessPeer(&mut can, peer.id, owner).check()?;
                 if can != 0 {
-                    let access = Access(on(peer.id), CU_MEM_ACCESS_FLAGS_PROT_READWRITE as u32);
+                    let access = AccessDesc(
+                        Location::device(peer.id),
+                        CU_MEM_ACCESS_FLAGS_PROT_READWRITE as u32,
+                    );
                     api.cuMemPoolSetAccess(pool, &access, 1).check()?;
                 }
             }
@@ -73,8 +79,12 @@ unsafe impl Pools for Cuda {
 
     fn create_pool(&self, device: u32) -> Result<Pool> {
         let (id, kind) = (self.device(device)?.id, CU_MEM_ALLOCATION_TYPE_PINNED as u32);
-        let properties =
-            PoolProperties { kind, handle_kinds: 0, location: on(id), defaults: [0; 9] };
+        let properties = PoolProperties {
+            kind,
+            handle_kinds: 0,
+            location: Location::device(id),
+            defaults: [0; 9],
+        };
         let mut pool = ptr::null_mut();
         // SAFETY: `pool` is writable, and nothing else has the new pool.
         self.relaxed(device, |api| unsafe {

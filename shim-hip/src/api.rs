@@ -10,6 +10,7 @@ use std::ffi::{c_char, c_int, c_uint, c_ulonglong, c_void};
 use wharf_core::{Result, error};
 use wharf_shim::{Shared, StreamCallback, functions};
 
+use crate::hsa::Allocator;
 use crate::status;
 
 pub(crate) type hipArray_t = *mut c_void;
@@ -31,12 +32,14 @@ pub(crate) const hipErrorInvalidDevice: u32 = 101;
 pub(crate) const hipErrorInvalidImage: u32 = 200;
 pub(crate) const hipErrorNoBinaryForGpu: u32 = 209;
 pub(crate) const hipErrorInvalidKernelFile: u32 = 218;
+pub(crate) const hipErrorInvalidHandle: u32 = 400;
 pub(crate) const hipErrorNotFound: u32 = 500;
 pub(crate) const hipErrorNotReady: u32 = 600;
 pub(crate) const hipErrorLaunchOutOfResources: u32 = 701;
 pub(crate) const hipErrorPeerAccessAlreadyEnabled: u32 = 704;
 pub(crate) const hipErrorHostMemoryAlreadyRegistered: u32 = 712;
 pub(crate) const hipErrorNotSupported: u32 = 801;
+pub(crate) const hipErrorStreamCaptureIsolation: u32 = 905;
 pub(crate) const hipErrorStreamCaptureImplicit: u32 = 906;
 
 pub(crate) const hipHostMallocPortable: u32 = 1;
@@ -60,7 +63,6 @@ pub(crate) const hipStreamPerThread: usize = 2;
 pub(crate) const hipStreamCaptureModeRelaxed: u32 = 2;
 pub(crate) const hipStreamCaptureStatusNone: u32 = 0;
 pub(crate) const hipEventBlockingSync: u32 = 1;
-pub(crate) const hipEventDisableTiming: u32 = 2;
 pub(crate) const hipEventReleaseToSystem: u32 = 0x8000_0000;
 
 pub(crate) const HIP_LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
@@ -73,6 +75,13 @@ pub(crate) const HIPSPARSE_STATUS_ALLOC_FAILED: u32 = 2;
 pub(crate) const HIPSPARSE_STATUS_NOT_SUPPORTED: u32 = 10;
 pub(crate) const HIPSPARSE_POINTER_MODE_HOST: u32 = 0;
 
+pub(crate) const HSA_EXT_POINTER_TYPE_UNKNOWN: u32 = 0;
+pub(crate) const HSA_EXT_POINTER_TYPE_LOCKED: u32 = 2;
+pub(crate) const HSA_DEVICE_TYPE_CPU: u32 = 0;
+pub(crate) const HSA_AGENT_INFO_DEVICE: u32 = 17;
+pub(crate) const HSA_AMD_AGENT_INFO_BDFID: u32 = 0xA006;
+pub(crate) const HSA_AMD_AGENT_INFO_DOMAIN: u32 = 0xA00F;
+
 pub(crate) mod rocm5 {
     pub(crate) const hipMemoryTypeHost: u32 = 0;
 }
@@ -80,6 +89,7 @@ pub(crate) mod rocm5 {
 /// ROCm 6 renumbered the types of memory, and ROCm 7 kept them.
 pub(crate) mod rocm6 {
     pub(crate) const hipMemoryTypeHost: u32 = 1;
+    pub(crate) const hipHostRegisterReadOnly: u32 = 8;
 }
 
 /// The layout of ROCm 5, which later versions keep as `hipDeviceProp_tR0000`.
@@ -177,6 +187,24 @@ pub(crate) struct hipMemcpy3DParms {
     pub(crate) kind: u32,
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct hsa_agent_t {
+    pub(crate) handle: u64,
+}
+
+#[repr(C)]
+pub(crate) struct hsa_amd_pointer_info_t {
+    pub(crate) size: u32,
+    pub(crate) r#type: u32,
+    pub(crate) agentBaseAddress: *mut c_void,
+    pub(crate) hostBaseAddress: *mut c_void,
+    pub(crate) sizeInBytes: usize,
+    pub(crate) userData: *mut c_void,
+    pub(crate) agentOwner: hsa_agent_t,
+    _flags: [u32; 2],
+}
+
 functions! {
     /// The HIP runtime.
     struct Api;
@@ -187,6 +215,7 @@ functions! {
         hipGetDeviceCount(count: *mut c_int);
         hipGetDevice(device: *mut c_int);
         hipSetDevice(device: c_int);
+        hipDeviceGetByPCIBusId(device: *mut c_int, pci_address: *const c_char);
         hipDeviceSynchronize();
         hipDeviceCanAccessPeer(can: *mut c_int, device: c_int, peer: c_int);
         hipDeviceEnablePeerAccess(peer: c_int, flags: c_uint);
@@ -228,7 +257,6 @@ functions! {
         hipEventDestroy(event: hipEvent_t);
         hipEventRecord(event: hipEvent_t, stream: hipStream_t);
         hipEventQuery(event: hipEvent_t);
-        hipEventSynchronize(event: hipEvent_t);
         hipEventElapsedTime(millis: *mut f32, start: hipEvent_t, end: hipEvent_t);
 
         hipModuleLoadData(module: *mut hipModule_t, image: *const c_void);
@@ -264,6 +292,19 @@ functions! {
         hipGetStreamDeviceId(stream: hipStream_t) -> c_int;
         hipGetErrorName(code: u32) -> *const c_char;
     }
+}
+
+functions! {
+    /// HSA, whose library the HIP runtime links.
+    struct Hsa;
+    required {
+        hsa_agent_get_info(agent: hsa_agent_t, attribute: u32, value: *mut c_void);
+        hsa_amd_pointer_info(
+            address: *const c_void, info: *mut hsa_amd_pointer_info_t, allocate: Allocator,
+            count: *mut u32, agents: *mut *mut hsa_agent_t,
+        );
+    }
+    optional {}
 }
 
 functions! {

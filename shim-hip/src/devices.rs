@@ -28,18 +28,6 @@ pub(crate) fn count(api: &Api) -> Result<u32> {
 }
 
 impl Hip {
-    /// Whether XNACK is on, which is a setting of the whole process.
-    pub(crate) fn has_xnack(&self) -> Result<bool> {
-        if let Some(&known) = self.xnack.get() {
-            return Ok(known);
-        }
-        let mut found = false;
-        for device in 0..self.device_count {
-            found |= text(&self.describe(device)?.gcnArchName).contains("xnack+");
-        }
-        Ok(*self.xnack.get_or_init(|| found))
-    }
-
     fn describe(&self, device: u32) -> Result<hipDeviceProp_t> {
         let id = self.device(device)?;
         // SAFETY: the struct is all integers, and both calls write its layout.
@@ -106,6 +94,10 @@ impl Devices for Hip {
             wharf_kernels::HIP.named(self.properties(device)?.architecture()).is_some();
         abilities.multiprocessors = found.multiProcessorCount.cast_unsigned();
         abilities.integrated = found.integrated != 0;
+        // HIP counts managed memory as host memory, and waits for any copy within host memory.
+        abilities.managed_copies_block = true;
+        // `host_page_tables` stays off. HIP reports its twin for every APU, but its copies pin or
+        // stage pageable memory there as they do anywhere else.
         Ok(abilities)
     }
 
@@ -135,7 +127,7 @@ impl Devices for Hip {
         self.relaxed(device, |api| unsafe { api.hipDeviceSynchronize() }.check())
     }
 
-    fn reach_peer(&self, device: u32, peer: u32) -> Result<bool> {
+    fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool> {
         let (id, peer, mut can) = (self.device(device)?, self.device(peer)?, 0);
         // SAFETY: `can` is writable.
         unsafe { self.api.hipDeviceCanAccessPeer(&mut can, id, peer) }.check()?;

@@ -55,25 +55,19 @@ unsafe impl Driver for Hip {
         })
     }
 
-    unsafe fn record_event(&self, Stream { device, handle }: Stream, event: Event) -> Result<()> {
+    unsafe fn record_event(&self, stream: Stream, event: Event) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        self.within(device, |api| unsafe { api.hipEventRecord(event.handle.0, handle.0) }.check())
+        unsafe { self.record(stream, event) }
     }
 
-    unsafe fn poll_event(&self, Event { device, handle }: Event) -> Result<bool> {
+    unsafe fn poll_event(&self, event: Event) -> Result<bool> {
         // SAFETY: the caller vouches for the event.
-        self.relaxed(device, |api| unsafe { api.hipEventQuery(handle.0) }.done())
+        unsafe { self.query(event) }
     }
 
-    unsafe fn stream_wait_event(
-        &self,
-        Stream { device, handle }: Stream,
-        event: Event,
-    ) -> Result<()> {
+    unsafe fn stream_wait_event(&self, stream: Stream, event: Event) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        self.within(device, |api| unsafe {
-            api.hipStreamWaitEvent(handle.0, event.handle.0, 0).check()
-        })
+        unsafe { self.stream_wait(stream, event) }
     }
 
     unsafe fn call_back(
@@ -93,10 +87,12 @@ unsafe impl Driver for Hip {
 
 fn volume(copy: &BoxCopy) -> hipMemcpy3DParms {
     const ORIGIN: hipPos = hipPos { x: 0, y: 0, z: 0 };
+    // With any other `xsize`, HIP counts only whole planes of the allocation, and so refuses a box
+    // whose allocation ends with its last row.
     let side = |Pitched { start, pitch, rows }| hipPitchedPtr {
         ptr: start.cast(),
         pitch,
-        xsize: pitch,
+        xsize: 0,
         ysize: rows,
     };
     hipMemcpy3DParms {

@@ -8,21 +8,24 @@ mod api;
 mod context;
 mod devices;
 mod driver;
+mod events;
+mod hsa;
 mod libraries;
 mod memory;
 mod modules;
 mod partitions;
+mod pointers;
 mod pools;
 mod status;
 mod streams;
 
 use std::fmt;
-use std::sync::OnceLock;
 
 use wharf_core::Result;
 use wharf_kernels::{Cache, HIP};
 
-use crate::api::Api;
+use crate::api::{Api, Hsa};
+use crate::events::Waiters;
 use crate::libraries::{Loaded, Rocm};
 
 /// The HIP back end.
@@ -34,8 +37,9 @@ pub struct Hip {
     device_count: u32,
     libraries: Loaded,
     images: Cache,
-    /// Whether the devices can fault on the host's pages, once that has been asked.
-    xnack: OnceLock<bool>,
+    /// HSA's functions, or the name of one that is missing.
+    hsa: Result<Hsa, &'static str>,
+    waiters: Waiters,
 }
 
 impl Hip {
@@ -55,7 +59,8 @@ impl Hip {
             device_count,
             libraries: Loaded::default(),
             images: Cache::new(HIP),
-            xnack: OnceLock::new(),
+            hsa: Hsa::resolve(&library),
+            waiters: Waiters::default(),
         })
     }
 }

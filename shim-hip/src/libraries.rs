@@ -18,7 +18,7 @@ pub(crate) struct Rocm {
     blas: &'static [&'static str],
     sparse: &'static [&'static str],
     /// Its number for the type of pinned memory.
-    pub(crate) host_memory: u32,
+    pub(crate) host_memory_type: u32,
 }
 
 /// Newest first.
@@ -27,19 +27,19 @@ static VERSIONS: [Rocm; 3] = [
         runtime: "libamdhip64.so.7",
         blas: &["libhipblas.so.3"],
         sparse: &["libhipsparse.so.4"],
-        host_memory: rocm6::hipMemoryTypeHost,
+        host_memory_type: rocm6::hipMemoryTypeHost,
     },
     Rocm {
         runtime: "libamdhip64.so.6",
         blas: &["libhipblas.so.2"],
         sparse: &["libhipsparse.so.1"],
-        host_memory: rocm6::hipMemoryTypeHost,
+        host_memory_type: rocm6::hipMemoryTypeHost,
     },
     Rocm {
         runtime: "libamdhip64.so.5",
         blas: &["libhipblas.so.1", "libhipblas.so.0"],
         sparse: &["libhipsparse.so.0"],
-        host_memory: rocm5::hipMemoryTypeHost,
+        host_memory_type: rocm5::hipMemoryTypeHost,
     },
 ];
 

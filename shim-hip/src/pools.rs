@@ -5,16 +5,17 @@ use std::ptr::{self, NonNull};
 
 use wharf_core::platform::{Pool, Pools};
 use wharf_core::{Handle, Result, Stream};
+use wharf_shim::allocated;
 
 use crate::Hip;
 use crate::api::{self, Api, hipMemAccessDesc, hipMemLocation, hipMemPool_t, hipMemPoolProps};
-use crate::memory::{allocated, check_size};
+use crate::memory::check_size;
 
 /// Earlier versions have the calls, but ROCm's users report that their pools run out of memory where
 /// `hipMalloc` does not.
 const FIRST: (u32, u32) = (7, 0);
 
-const fn on(id: c_int) -> hipMemLocation {
+pub(crate) const fn location(id: c_int) -> hipMemLocation {
     hipMemLocation { r#type: api::hipMemLocationTypeDevice, id }
 }
 
@@ -33,7 +34,7 @@ impl Hip {
                 if can != 0 {
                     api.hipMemPoolSetAccess(
                         pool,
-                        &hipMemAccessDesc { location: on(peer), flags },
+                        &hipMemAccessDesc { location: location(peer), flags },
                         1,
                     )
                     .check()?;
@@ -55,7 +56,7 @@ unsafe impl Pools for Hip {
         let properties = hipMemPoolProps {
             allocType: api::hipMemAllocationTypePinned,
             handleTypes: 0,
-            location: on(id),
+            location: location(id),
             _defaults: [0; 9],
         };
         // SAFETY: `handle` is writable, and nothing else has the new pool.
@@ -82,7 +83,7 @@ unsafe impl Pools for Hip {
         self.relaxed(device, |api| unsafe {
             check_size(api.hipMallocFromPoolAsync(&mut start, bytes, pool.handle.0, handle.0))
         })?;
-        allocated(start, bytes)
+        allocated(start.cast(), bytes)
     }
 
     unsafe fn free_on(&self, Stream { device, handle }: Stream, start: NonNull<u8>) -> Result<()> {

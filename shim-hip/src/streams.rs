@@ -59,12 +59,11 @@ unsafe impl Streams for Hip {
     fn create_event(&self, device: u32, kind: EventKind) -> Result<Event> {
         // The application's pinned memory need not be coherent. The host then sees a device's
         // writes to it only after a release to the system.
-        let flags = api::hipEventReleaseToSystem
-            | match kind {
-                EventKind::Polled => api::hipEventDisableTiming,
-                EventKind::Awaited => api::hipEventDisableTiming | api::hipEventBlockingSync,
-                EventKind::Timed => api::hipEventBlockingSync,
-            };
+        let mut flags = api::hipEventReleaseToSystem;
+        // Every kind is timed, as `events` needs. HIP takes the time of every record anyway.
+        if kind != EventKind::Polled {
+            flags |= api::hipEventBlockingSync;
+        }
         let mut handle = Handle::NULL;
         // SAFETY: `handle` is writable.
         self.relaxed(device, |api| unsafe {
@@ -78,9 +77,9 @@ unsafe impl Streams for Hip {
         self.destroying(device, |api| unsafe { api.hipEventDestroy(handle.0) }.check_destroyed())
     }
 
-    unsafe fn wait_event(&self, Event { device, handle }: Event) -> Result<()> {
+    unsafe fn wait_event(&self, event: Event) -> Result<()> {
         // SAFETY: the caller vouches for the event.
-        self.relaxed(device, |api| unsafe { api.hipEventSynchronize(handle.0) }.check())
+        unsafe { self.synchronize(event) }
     }
 
     unsafe fn elapsed_micros(&self, start: Event, end: Event) -> Result<f64> {

@@ -105,7 +105,7 @@ impl Devices for Host {
         Ok(())
     }
 
-    fn reach_peer(&self, device: u32, peer: u32) -> Result<bool> {
+    fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool> {
         self.check_device(device.max(peer))?;
         if device / 2 == peer / 2 {
             lock(&self.devices).reached.insert((device, peer));

@@ -9,8 +9,7 @@ use std::ptr::NonNull;
 
 use wharf_core::platform::{Heap, Memories, Memory, Pools, Region};
 use wharf_core::{Result, error};
-
-use wharf_shim::lock;
+use wharf_shim::{is_read_only, lock};
 
 use crate::Host;
 
@@ -26,6 +25,7 @@ struct Block {
     memory: Memory,
     /// How it was allocated, or `None` if it is the caller's, and only pinned here.
     layout: Option<Layout>,
+    read_only: bool,
 }
 
 /// Every range that is not pageable.
@@ -48,9 +48,9 @@ impl Ledger {
     }
 
     /// The last block that holds any of the addresses `first..=last`.
-    fn meeting(&self, first: usize, last: usize) -> Option<(Range<usize>, Memory)> {
-        let (&start, block) = self.blocks.range(..=last).next_back()?;
-        (first < block.end).then_some((start..block.end, block.memory))
+    fn meeting(&self, first: usize, last: usize) -> Option<(Range<usize>, Block)> {
+        let (&start, &block) = self.blocks.range(..=last).next_back()?;
+        (first < block.end).then_some((start..block.end, block))
     }
 }
 
@@ -67,8 +67,8 @@ impl Host {
     pub(crate) fn memory_of(&self, what: &str, span: &Range<usize>) -> Result<Memory> {
         match lock(&self.memory).meeting(span.start, span.start) {
             None => Ok(Memory::Pageable),
-            Some((bounds, memory)) if span.end <= bounds.end => Ok(memory),
-            Some((bounds, memory)) => Err(error!(
+            Some((bounds, Block { memory, .. })) if span.end <= bounds.end => Ok(memory),
+            Some((bounds, Block { memory, .. })) => Err(error!(
                 DriverError, "{what} ends {} bytes past its range of {memory}",
                 span.end - bounds.end;
                 "device work stays within one allocation or pinned range"
@@ -97,7 +97,8 @@ unsafe impl Memories for Host {
         let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(exhausted)?;
         *used += bytes as u64;
         let address = start.as_ptr().expose_provenance();
-        ledger.blocks.insert(address, Block { end: address + bytes, memory, layout: Some(layout) });
+        let block = Block { end: address + bytes, memory, layout: Some(layout), read_only: false };
+        ledger.blocks.insert(address, block);
         Ok(start)
     }
 
@@ -121,14 +122,16 @@ unsafe impl Memories for Host {
         let Some(end) = address.checked_add(bytes).filter(|_| bytes > 0) else {
             return Err(error!(DriverError, "{bytes} bytes at {start:p} are no range to pin"));
         };
-        let mut ledger = lock(&self.memory);
-        if let Some((bounds, memory)) = ledger.meeting(address, end - 1) {
+        let (read_only, mut ledger) = (is_read_only(start, bytes), lock(&self.memory));
+        if let Some((bounds, Block { memory, .. })) = ledger.meeting(address, end - 1) {
             return Err(error!(
                 InvalidPointer, "the range at {start:p} meets {memory} at {:#x}", bounds.start;
                 "only pageable memory can be pinned"
             ));
         }
-        ledger.blocks.insert(address, Block { end, memory: Memory::Pinned, layout: None });
+        ledger
+            .blocks
+            .insert(address, Block { end, memory: Memory::Pinned, layout: None, read_only });
         Ok(())
     }
 
@@ -143,8 +146,12 @@ unsafe impl Memories for Host {
 
     fn locate(&self, device: u32, span: Range<usize>) -> Result<Region> {
         self.check_device(device)?;
-        let (bounds, memory) = lock(&self.memory).meeting(span.start, span.start).unzip();
-        Ok(Region { memory: memory.unwrap_or(Memory::Pageable), bounds })
+        Ok(match lock(&self.memory).meeting(span.start, span.start) {
+            Some((bounds, Block { memory, read_only, .. })) => {
+                Region { memory, bounds: Some(bounds), read_only }
+            }
+            None => Region::PAGEABLE,
+        })
     }
 }
 

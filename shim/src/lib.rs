@@ -6,6 +6,7 @@
 
 mod calls;
 mod loader;
+mod memory;
 mod reply;
 #[doc(hidden)]
 pub mod rules;
@@ -17,6 +18,8 @@ pub use calls::{
 };
 #[doc(hidden)]
 pub use loader::Shared;
+#[doc(hidden)]
+pub use memory::{allocated, is_read_only};
 #[doc(hidden)]
 pub use reply::{Codes, DriverCodes, Reply};
 #[doc(hidden)]

@@ -94,10 +94,16 @@ impl<L: DriverCodes> Reply<'_, L> {
         codes.iter().any(|&code| self.code == Some(L::number(code)))
     }
 
+    /// Whether the call succeeded. Any failure other than one of these codes is an error.
+    #[inline]
+    pub fn succeeded_unless(self, codes: &[L::Code]) -> Result<bool> {
+        if self.is(codes) { Ok(false) } else { self.check().map(|()| true) }
+    }
+
     /// The answer of a query: whether the work is done.
     #[inline]
     pub fn done(self) -> Result<bool> {
-        if self.is(&[L::NOT_READY]) { Ok(false) } else { self.check().map(|()| true) }
+        self.succeeded_unless(&[L::NOT_READY])
     }
 
     /// Fails with `status` if the call gave one of `codes`, which mean more here than elsewhere.

@@ -52,6 +52,7 @@ static CUresult enter(void) {
 hipError_t hipInit(unsigned flags) { return (hipError_t)cuInit(flags); }
 hipError_t hipGetDeviceCount(int *count) { return (hipError_t)cuDeviceGetCount(count); }
 hipError_t hipGetLastError(void) { return hipSuccess; }
+hipError_t hipDeviceGetByPCIBusId(int *device, const char *id) { return (hipError_t)cuDeviceGetByPCIBusId(device, id); }
 hipError_t hipDeviceSynchronize(void) { PASS(cuCtxSynchronize()); }
 hipError_t hipDeviceCanAccessPeer(int *can, int device, int peer) { PASS(cuDeviceCanAccessPeer(can, device, peer)); }
 
@@ -143,6 +144,9 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t *found, const void *add
     found->type = type == CU_MEMORYTYPE_HOST ? hipMemoryTypeHost : hipMemoryTypeDevice;
     if (found->isManaged) found->type = hipMemoryTypeManaged;
     if (found->type != hipMemoryTypeDevice) found->hostPointer = (void *)address;
+    unsigned access = 0;
+    TRY(ask(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, &access, address));
+    if (access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ) found->allocationFlags = hipHostRegisterReadOnly;
     return hipSuccess;
 }
 
@@ -237,7 +241,6 @@ hipError_t hipStreamSynchronize(hipStream_t stream) { PASS(cuStreamSynchronize((
 hipError_t hipEventDestroy(hipEvent_t event) { PASS(cuEventDestroy((CUevent)event)); }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t on) { PASS(cuEventRecord((CUevent)event, (CUstream)on)); }
 hipError_t hipEventQuery(hipEvent_t event) { PASS(cuEventQuery((CUevent)event)); }
-hipError_t hipEventSynchronize(hipEvent_t event) { PASS(cuEventSynchronize((CUevent)event)); }
 
 hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority) {
     PASS(cuStreamCreateWithPriority((CUstream *)stream, flags, priority));

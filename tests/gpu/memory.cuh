@@ -1,6 +1,8 @@
 // Memory that the application got in its own ways.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "support.cuh"
 
 static void eight_gib_arrive() {
@@ -66,4 +68,44 @@ static void memory_that_the_application_pinned_wholly_or_in_part_is_exact() {
         try_layouts(0);
         OK(cudaHostUnregister(memory));
     }
+}
+
+static void a_read_only_file_is_pinned_as_a_source_only() {
+    size_t n = MEGA, bytes = 2 * n * sizeof(Word);
+    OnHost weights = OnHost::pageable(n);
+    weights.write(7);
+    FILE *file = tmpfile();
+    REQUIRE(file && fwrite(weights.words, 1, bytes, file) == bytes && fflush(file) == 0);
+    weights.words = static_cast<Word *>(mmap(nullptr, bytes, PROT_READ, MAP_SHARED, fileno(file), 0));
+    REQUIRE(weights.words != MAP_FAILED);
+    OK(wharf_pin(weights.words, bytes));
+    OnDevice device = OnDevice::allocate(n);
+    for (Timing timing : {BLOCKING, ASYNC}) {
+        device.write(0, nullptr);
+        OK(upload(weights, device, nullptr, timing));
+        REQUIRE(device.holds(7, nullptr));
+        EXPECT(download(device, weights, nullptr, timing), WHARF_INVALID_POINTER);
+    }
+    OK(wharf_unpin(weights.words));
+}
+
+// A peer's access takes two GPUs to test. One shows the answers that Wharf decides that access by.
+static void only_ordinary_allocations_belong_to_a_context() {
+    auto attribute = [](CUpointer_attribute key, const void *address) {
+        void *value = nullptr, *place = &value;
+        OK(cuPointerGetAttributes(1, &key, &place, CUdeviceptr(address)));
+        return value;
+    };
+    void *pooled, *ordinary = OnDevice::allocate(1).words, *mapped = reinterpret_cast<void *>(map_pieces(1).start);
+    OK(cudaMallocAsync(&pooled, 1, nullptr));
+    for (void *address : {ordinary, pooled, mapped}) {
+        EXPECT(attribute(CU_POINTER_ATTRIBUTE_CONTEXT, address) != nullptr, address == ordinary);
+        EXPECT(attribute(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address) != nullptr, address == pooled);
+    }
+    CUmemLocation here = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    CUmemAccess_flags of_pool;
+    unsigned long long of_mapping;
+    OK(cuMemPoolGetAccess(&of_pool, CUmemoryPool(attribute(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pooled)), &here));
+    OK(cuMemGetAccess(&of_mapping, &here, CUdeviceptr(mapped) + 100));
+    REQUIRE(of_pool == CU_MEM_ACCESS_FLAGS_PROT_READWRITE && of_mapping == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }

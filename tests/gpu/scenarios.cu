@@ -33,6 +33,8 @@ static const Scenario SCENARIOS[] = {
     SCENARIO(checks, stream_ordered_memory_is_a_device_side),
     SCENARIO(checks, adjoining_mappings_are_one_allocation),
     SCENARIO(checks, memory_that_the_application_pinned_wholly_or_in_part_is_exact),
+    SCENARIO(checks, a_read_only_file_is_pinned_as_a_source_only),
+    SCENARIO(checks, only_ordinary_allocations_belong_to_a_context),
     SCENARIO(faults, every_wait_fails_after_a_kernel_faults),
     SCENARIO(costs, time_to_create_a_queue),
     SCENARIO(costs, processor_time_of_waiting_two_seconds),

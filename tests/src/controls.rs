@@ -5,6 +5,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
 use libloading::Library;
+use wharf_core::platform::Access;
 use wharf_core::{Handle, Stream};
 
 use crate::standin::DRIVER;
@@ -174,6 +175,16 @@ impl Controls {
     /// Makes a device allocation pose as adjoining mappings of `piece_bytes` each.
     pub fn split(&self, start: *const u8, piece_bytes: usize) {
         control!(self.standin_split(start => *const u8, piece_bytes => usize) -> ());
+    }
+
+    /// Sets what a peer may do with the pool, or the one mapping, that holds this address.
+    pub fn set_access(&self, address: *const u8, peer: u32, access: Access) {
+        control!(self.standin_set_access(address => *const u8, peer => u32, access as u32 => u32) -> ());
+    }
+
+    /// Makes an allocation pose as one that OpenMP offload made through HSA, and not through HIP.
+    pub fn make_foreign(&self, start: *const u8) {
+        control!(self.standin_make_foreign(start => *const u8) -> ());
     }
 
     /// The device of the calling thread's context, if it has one.

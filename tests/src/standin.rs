@@ -46,6 +46,8 @@ pub enum Setting {
     Aliased(bool),
     /// Whether an AMD device can fault on the host's pages: it cannot.
     Xnack(bool),
+    /// Whether devices say that they use the host's page tables for pageable memory: they do not.
+    HostPageTables(bool),
 }
 
 impl Setting {
@@ -62,6 +64,7 @@ impl Setting {
             Self::Integrated(on) => ("STANDIN_INTEGRATED", on.into()),
             Self::Aliased(on) => ("STANDIN_ALIASED", on.into()),
             Self::Xnack(on) => ("STANDIN_XNACK", on.into()),
+            Self::HostPageTables(on) => ("STANDIN_HOST_PAGE_TABLES", on.into()),
         }
     }
 }

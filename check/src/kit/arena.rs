@@ -159,7 +159,16 @@ impl Arena {
 
     /// Makes any access to these pages of an ordinary arena a fault.
     pub fn forbid(&self, pages: Range<usize>) -> Verdict {
-        self.mapping.as_ref().expect("only an ordinary arena has pages").forbid(pages)
+        self.mapping().protect(pages, libc::PROT_NONE)
+    }
+
+    /// Makes any write to an ordinary arena a fault.
+    pub fn make_read_only(&self) -> Verdict {
+        self.mapping().protect(0..self.bytes, libc::PROT_READ)
+    }
+
+    const fn mapping(&self) -> &Mapping {
+        self.mapping.as_ref().expect("only an ordinary arena has pages")
     }
 
     /// Writes bytes that no transfer is using.

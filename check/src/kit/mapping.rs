@@ -30,13 +30,12 @@ impl Mapping {
         Ok(Self { start: start.cast(), bytes })
     }
 
-    /// Makes any access to these pages a fault.
-    pub(super) fn forbid(&self, pages: Range<usize>) -> Verdict {
+    /// Makes any other access to these pages a fault.
+    pub(super) fn protect(&self, pages: Range<usize>, access: libc::c_int) -> Verdict {
         assert!(pages.end <= self.bytes);
         // SAFETY: the pages are this mapping's, and no reference to them exists.
-        let code = unsafe {
-            libc::mprotect(self.start.add(pages.start).cast(), pages.len(), libc::PROT_NONE)
-        };
+        let code =
+            unsafe { libc::mprotect(self.start.add(pages.start).cast(), pages.len(), access) };
         ensure!(code == 0, "cannot protect a page: {}", io::Error::last_os_error());
         Ok(())
     }

@@ -12,7 +12,7 @@ use std::{fmt, mem};
 
 use wharf_core::launch::Grid;
 use wharf_core::platform::{
-    Devices, EventKind, Heap, ImageKind, Libraries, Library, Memories, MemoryUsage, Module,
+    Access, Devices, EventKind, Heap, ImageKind, Libraries, Library, Memories, MemoryUsage, Module,
     Modules, Platform, PointerMode, Pool, Pools, Properties, Region, StreamOptions, Streams,
 };
 use wharf_core::{
@@ -221,7 +221,7 @@ impl Devices for Spy {
         fn context(device: u32) -> Handle;
         fn memory_usage(device: u32) -> MemoryUsage;
         fn wait_device(device: u32) -> (), { Effect::DeviceDone(device) };
-        fn reach_peer(device: u32, peer: u32) -> bool;
+        fn enable_peer_access(device: u32, peer: u32) -> bool;
     }
 }
 
@@ -237,6 +237,7 @@ unsafe impl Memories for Spy {
         [unsafe] fn unpin(device: u32, start: NonNull<u8>) -> (),
             { released("pin", start.as_ptr()) };
         fn locate(device: u32, span: Range<usize>) -> Region;
+        fn peer_access(device: u32, owner: u32, at: usize) -> (Access, Range<usize>);
         fn host_grain_bytes(device: u32) -> usize;
     }
 }

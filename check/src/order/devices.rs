@@ -122,7 +122,7 @@ fn between_devices(context: &Context) -> Verdict {
     for (on, from, to) in (0..count).flat_map(|on| [(on, 0, 1), (on, count - 1, 0)]) {
         rig.queue = rig.wharf.device(on)?.queue()?;
         let (from, to, peers) = (Kind::Device(from), Kind::Device(to), (from, to));
-        let reaches = |a, b| rig.spy.behind().reach_peer(a, b);
+        let reaches = |a, b| rig.spy.behind().enable_peer_access(a, b);
         let direct = reaches(peers.0, peers.1)? || reaches(peers.1, peers.0)?;
         for (mode, step) in MODES.into_iter().flat_map(|mode| [(mode, 1), (mode, 2)]) {
             let trial = Trial::new(Op::Copy, mode, Layout::new(8, &[(STAGED / 8, step, 1)]));

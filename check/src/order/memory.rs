@@ -20,6 +20,7 @@ pub(super) fn cases() -> Vec<Case> {
     let free = on_rigs![
         small: each_allocation_is_what_it_says_and_is_freed_only_once,
         a_range_is_pinned_until_it_is_unpinned,
+        a_read_only_range_is_pinned_as_a_source_only,
         memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned,
         a_matrix_goes_into_the_second_half_of_managed_memory,
     ];
@@ -118,6 +119,21 @@ fn a_range_is_pinned_until_it_is_unpinned(rig: &Rig) -> Verdict {
     device.holds("the upload, right after unpinning", &noise)?;
     ensure_eq!(wharf.memory_at(host.at(0))?, Memory::Pageable);
     Ok(())
+}
+
+fn a_read_only_range_is_pinned_as_a_source_only(rig: &Rig) -> Verdict {
+    let bytes = 16 * page_bytes();
+    let (mut host, noise) = noisy(rig, Kind::Pageable, bytes)?;
+    let device = rig.arena(near(rig), bytes)?;
+    host.make_read_only()?;
+    host.pin(0..bytes)?;
+    is_registered(rig, rig.wharf.memory_at(host.at(bytes - 1))?)?;
+    enqueue(&rig.queue, &host, &device)?;
+    rig.queue.wait()?;
+    device.holds("the upload", &noise)?;
+    // SAFETY: the view is the arena, and the fill is refused.
+    let fill = rig.queue.fill(unsafe { ViewMut::from_raw_parts(host.at(0), &[bytes], &[1]) }?, 0);
+    refused(fill, Status::InvalidPointer, "pinned for reading")
 }
 
 fn memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned(rig: &Rig) -> Verdict {

@@ -22,7 +22,18 @@ pub(super) fn choose(summary: &LayoutSummary, situation: &Situation<'_>) -> Plan
 }
 
 impl Situation<'_> {
+    /// The vendor's copies, or a kernel where those would make an async call wait.
     fn vendor(&self) -> Engine {
+        use Memory::{Device, Managed};
+        let blocks = self.abilities.managed_copies_block && self.mode == Mode::Async;
+        if blocks && self.abilities.kernels {
+            match (self.sides.src, self.sides.dst) {
+                (Device(_), _) | (_, Device(_)) => {}
+                (Managed, dst) => return self.kernel(dst.is_host().then_some(Side::Dst)),
+                (_, Managed) => return self.kernel(Some(Side::Src)),
+                _ => {}
+            }
+        }
         Engine::Copy { max_pitch: self.abilities.max_pitch }
     }
 

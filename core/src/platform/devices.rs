@@ -99,5 +99,5 @@ pub trait Devices {
     fn wait_device(&self, device: u32) -> Result<()>;
 
     /// Lets `device` reach the memory of `peer` if the hardware can, and says whether it now does.
-    fn reach_peer(&self, device: u32, peer: u32) -> Result<bool>;
+    fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool>;
 }

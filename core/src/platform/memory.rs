@@ -35,6 +35,28 @@ pub enum Memory {
     Unknown,
 }
 
+/// What a device may do with some memory. The numbers are those of both vendors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// Any access faults.
+    None = 0,
+    /// A write faults.
+    Read = 1,
+    /// The device may read and write.
+    ReadWrite = 3,
+}
+
+impl Access {
+    /// The access that a driver's flags stand for.
+    pub const fn from_flags(flags: u64) -> Self {
+        match flags {
+            1 => Self::Read,
+            3 => Self::ReadWrite,
+            _ => Self::None,
+        }
+    }
+}
+
 /// An allocation, as the driver sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
@@ -42,6 +64,8 @@ pub struct Region {
     pub memory: Memory,
     /// Its addresses, where the driver can tell.
     pub bounds: Option<Range<usize>>,
+    /// Whether it is host memory that is pinned for reading only.
+    pub read_only: bool,
 }
 
 /// A back end's memory.
@@ -63,7 +87,8 @@ pub unsafe trait Memories {
     unsafe fn free(&self, device: u32, heap: Heap, start: NonNull<u8>) -> Result<()>;
 
     /// Pins the caller's range for every device. If any of it is pinned already, that is an
-    /// `InvalidPointer` and changes nothing.
+    /// `InvalidPointer` and changes nothing. A range with read-only pages is pinned for reading,
+    /// or gives `NotSupported` if the driver cannot do that.
     ///
     /// # Safety
     ///
@@ -81,6 +106,13 @@ pub unsafe trait Memories {
     /// adjoining pieces is one allocation, which need not be followed beyond `span.end`.
     fn locate(&self, device: u32, span: Range<usize>) -> Result<Region>;
 
+    /// The access that `device` has to an address in the memory of `owner`, once peer access is
+    /// enabled, and a range around the address with the same access. Enabling peer access does
+    /// nothing for a pool or a virtual memory mapping, which has access rights of its own.
+    fn peer_access(&self, _device: u32, _owner: u32, _at: usize) -> Result<(Access, Range<usize>)> {
+        Ok((Access::ReadWrite, 0..usize::MAX))
+    }
+
     /// A number for the allocation that holds an address, which no other allocation of the process
     /// has had. There is none for pageable memory, or where the driver keeps no such numbers.
     fn allocation_id(&self, _device: u32, _at: usize) -> Result<Option<u64>> {
@@ -95,6 +127,20 @@ pub unsafe trait Memories {
 }
 
 impl Region {
+    /// Memory that the driver does not know.
+    pub const PAGEABLE: Self = Self::new(Memory::Pageable, None);
+
+    /// A writable allocation.
+    pub const fn new(memory: Memory, bounds: Option<Range<usize>>) -> Self {
+        Self { memory, bounds, read_only: false }
+    }
+
+    /// The bounds that a driver gave for an address, unless they do not hold that address.
+    #[inline]
+    pub fn bounds_around(at: usize, start: usize, bytes: usize) -> Option<Range<usize>> {
+        Some(start..start.saturating_add(bytes)).filter(|bounds| bounds.contains(&at))
+    }
+
     /// The allocation that holds `span.start`, for a driver that describes each of its mappings
     /// alone. An array that has grown in place lies in several, which adjoin. `is_mapped` tells
     /// such memory from ordinary allocations, which may adjoin by chance.
@@ -111,7 +157,7 @@ impl Region {
         {
             while bounds.end < span.end && is_mapped(bounds.end)? {
                 match describe(bounds.end)? {
-                    Self { memory, bounds: Some(next) } if memory == region.memory => {
+                    Self { memory, bounds: Some(next), .. } if memory == region.memory => {
                         bounds.end = next.end;
                     }
                     _ => break,

@@ -14,7 +14,7 @@ mod streams;
 
 pub use devices::{Devices, MemoryUsage, Properties};
 pub use libraries::{Libraries, Library, PointerMode};
-pub use memory::{Heap, Memories, Memory, Region};
+pub use memory::{Access, Heap, Memories, Memory, Region};
 pub use modules::{ImageKind, Module, Modules};
 pub use pools::{Pool, Pools};
 pub use streams::{EventKind, Priority, StreamOptions, Streams};

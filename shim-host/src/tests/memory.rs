@@ -18,9 +18,9 @@ fn an_allocation_is_aligned_and_known_until_it_is_freed() -> Result<()> {
         let start = host.allocate(1, heap, 100)?;
         let address = start.addr().get();
         assert_eq!(address % 256, 0);
-        let known = Region { memory, bounds: Some(address..address + 100) };
+        let known = Region::new(memory, Some(address..address + 100));
         assert_eq!([region(&host, address), region(&host, address + 99)], [known.clone(), known]);
-        assert_eq!(region(&host, address + 100), Region { memory: Memory::Pageable, bounds: None });
+        assert_eq!(region(&host, address + 100), Region::PAGEABLE);
 
         // SAFETY: this driver checks the address.
         assert_faults(unsafe { host.unpin(1, start) }, "no range");

@@ -190,9 +190,9 @@ fn a_kernel_reaches_another_device_only_as_an_enabled_peer() -> Result<()> {
     let mut rig = Rig::new();
     let [own, peer, stranger] = [0, 1, 2].map(|n| rig.block(n.into(), Heap::Device, &[n]));
     let fetch = |src| run(&rig, Kernel::new(Walk::Copy, 1), arguments(src, own, &[(1, 0, 0)]));
-    assert!(rig.reach_peer(1, 0)?);
+    assert!(rig.enable_peer_access(1, 0)?);
     assert_faults(fetch(peer), "memory of device 1");
-    assert_eq!((rig.reach_peer(0, 1)?, rig.reach_peer(0, 2)?), (true, false));
+    assert_eq!((rig.enable_peer_access(0, 1)?, rig.enable_peer_access(0, 2)?), (true, false));
     assert_faults(fetch(stranger), "memory of device 2");
     fetch(peer)?;
     assert_eq!(read(own, 1), [1]);

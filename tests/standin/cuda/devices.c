@@ -48,6 +48,7 @@ CUresult cuDeviceGetAttribute(int *value, uint32_t attribute, int device) {
     case 83: *value = engine_settings.managed; break;         /* MANAGED_MEMORY */
     case 89: *value = !engine_settings.integrated; break;     /* CONCURRENT_MANAGED_ACCESS */
     case 97: *value = 227 << 10; break;                       /* MAX_SHARED_MEMORY_PER_BLOCK_OPTIN */
+    case 100: *value = engine_settings.host_page_tables; break; /* PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES */
 #if VERSION >= 11020
     case 115: *value = !engine_settings.integrated; break;    /* MEMORY_POOLS_SUPPORTED */
 #endif

@@ -44,6 +44,13 @@ typedef uint32_t CUresult;
 enum { CUDA_SUCCESS, EACH_ERROR(NUMBER) };
 #undef NUMBER
 
+/* CUmemLocation. */
+struct location {
+    uint32_t type;
+    int id;
+};
+
+enum { ON_DEVICE = 1 };
 enum { STREAM_NON_BLOCKING = 1 };
 enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
 

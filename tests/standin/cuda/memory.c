@@ -2,7 +2,7 @@
 #include "front.h"
 
 enum { TYPE_HOST = 1, TYPE_DEVICE = 2, TYPE_UNIFIED = 4 };
-enum { PORTABLE_AND_MAPPED = 3, ATTACH_GLOBAL = 1 };
+enum { PORTABLE_AND_MAPPED = 3, READ_ONLY = 8, ATTACH_GLOBAL = 1 };
 
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total) {
     ENTER(NO_CAPTURE);
@@ -44,8 +44,12 @@ CUresult cuMemFreeHost(uintptr_t start) {
 
 CUresult cuMemHostRegister_v2(uintptr_t start, size_t bytes, unsigned flags) {
     ENTER(NO_CAPTURE);
-    REQUIRE(flags == PORTABLE_AND_MAPPED);
-    return front_code(engine_register(front_device(), start, bytes));
+    const bool read_only = flags == (PORTABLE_AND_MAPPED | READ_ONLY) && VERSION >= 11010;
+    REQUIRE(read_only || (flags == PORTABLE_AND_MAPPED && !engine_is_protected(start, bytes)));
+    if (read_only && engine_settings.integrated) return CUDA_ERROR_NOT_SUPPORTED;
+    TRY(front_code(engine_register(front_device(), start, bytes)));
+    engine_region(start)->read_only = read_only;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostUnregister(uintptr_t start) {
@@ -63,6 +67,8 @@ struct attributes {
     uintptr_t on_device, start, mapping_start;
     size_t bytes, mapping_bytes;
     uint64_t id;
+    uint32_t access;
+    const void *context, *pool;
 };
 
 static struct attributes attributes_of(uintptr_t address) {
@@ -81,6 +87,10 @@ static struct attributes attributes_of(uintptr_t address) {
         .mapping_start = piece.start,
         .mapping_bytes = piece.bytes,
         .id = region->object.id,
+        .access = engine_access(region, front_device(), address),
+        /* Pools and mappings belong to no context. Any other pointer stands for one here. */
+        .context = region->pool || region->piece_bytes ? NULL : region,
+        .pool = region->pool,
     };
 }
 
@@ -89,6 +99,7 @@ CUresult cuPointerGetAttributes(unsigned count, const uint32_t *keys, void **val
     const struct attributes found = attributes_of(address);
     for (unsigned i = 0; i < count; i++) {
         switch (keys[i]) {
+        case 1: *(const void **)values[i] = found.context; break; /* CONTEXT */
         case 2: *(uint32_t *)values[i] = found.type; break;       /* MEMORY_TYPE */
         case 3: *(uintptr_t *)values[i] = found.on_device; break; /* DEVICE_POINTER */
         case 7: *(uint64_t *)values[i] = found.id; break;         /* BUFFER_ID */
@@ -96,6 +107,10 @@ CUresult cuPointerGetAttributes(unsigned count, const uint32_t *keys, void **val
         case 9: *(int *)values[i] = found.ordinal; break;         /* DEVICE_ORDINAL */
         case 11: *(uintptr_t *)values[i] = found.start; break;    /* RANGE_START_ADDR */
         case 12: *(size_t *)values[i] = found.bytes; break;       /* RANGE_SIZE */
+#if VERSION >= 11030
+        case 16: *(uint32_t *)values[i] = found.access; break;  /* ACCESS_FLAGS */
+        case 17: *(const void **)values[i] = found.pool; break; /* MEMPOOL_HANDLE */
+#endif
 #if VERSION >= 12000
         case 18: *(size_t *)values[i] = found.mapping_bytes; break;    /* MAPPING_SIZE */
         case 19: *(uintptr_t *)values[i] = found.mapping_start; break; /* MAPPING_BASE_ADDR */
@@ -103,6 +118,14 @@ CUresult cuPointerGetAttributes(unsigned count, const uint32_t *keys, void **val
         default: return CUDA_ERROR_INVALID_VALUE;
         }
     }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAccess(unsigned long long *access, const struct location *from, uintptr_t address) {
+    ENTER(NO_CAPTURE);
+    const struct region *region = engine_region(address);
+    REQUIRE(region && region->piece_bytes && from->type == ON_DEVICE);
+    *access = engine_access(region, from->id, address);
     return CUDA_SUCCESS;
 }
 

@@ -5,12 +5,7 @@
 
 #if VERSION >= 11030
 
-enum { TYPE_PINNED = 1, ON_DEVICE = 1, READ_WRITE = 3, RELEASE_THRESHOLD = 4, RESERVED_MEM_CURRENT = 5 };
-
-struct location {
-    uint32_t type;
-    int id;
-};
+enum { TYPE_PINNED = 1, RELEASE_THRESHOLD = 4, RESERVED_MEM_CURRENT = 5 };
 
 struct properties {
     uint32_t type, handle_types;
@@ -55,8 +50,15 @@ CUresult cuMemPoolSetAttribute(struct pool *pool, uint32_t attribute, const uint
 CUresult cuMemPoolSetAccess(struct pool *pool, const struct access *access, size_t count) {
     ENTER(NO_CAPTURE);
     REQUIRE(engine_use(pool, POOL) && count == 1 && access->location.type == ON_DEVICE);
-    REQUIRE(access->flags == READ_WRITE && engine_settings.peers);
-    pool->peers |= UINT64_C(1) << access->location.id;
+    REQUIRE(access->flags == FULL_ACCESS && engine_settings.peers);
+    pool->access[access->location.id] = access->flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolGetAccess(uint32_t *access, const struct pool *pool, const struct location *from) {
+    ENTER(NO_CAPTURE);
+    REQUIRE(!pool->object.destroyed && from->type == ON_DEVICE);
+    *access = from->id == pool->object.device ? FULL_ACCESS : pool->access[from->id];
     return CUDA_SUCCESS;
 }
 

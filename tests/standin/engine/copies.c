@@ -58,6 +58,7 @@ enum outcome engine_copy(struct stream *stream, struct box box) {
     struct region *src, *dst;
     TRY(resolve(&box, &box.src, &src));
     TRY(resolve(&box, &box.dst, &dst));
+    if (dst && dst->read_only) return BAD_VALUE;
     const bool pageable = !src || !dst;
     if (pageable && stream->capturing) return engine_spoil(stream, CAPTURE_FORBIDS);
     const bool pinned_run = !is_on_device(src) && bytes == box.width && !stream->capturing;

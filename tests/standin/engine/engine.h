@@ -105,7 +105,7 @@ struct handle {
 /* Each starts as the variable STANDIN_<NAME>, if that is set. src/standin.rs documents them. */
 struct settings {
     uint64_t devices, device_bytes, pinned_bytes, max_pitch, capability, peers, managed, integrated,
-        aliased, xnack;
+        aliased, xnack, host_page_tables;
 };
 extern struct settings engine_settings;
 
@@ -116,6 +116,9 @@ extern bool engine_has_failed;
 
 /* ---- memory.c ---- */
 
+/* What a device may do with memory. Both vendors have these numbers. */
+enum { NO_ACCESS = 0, READ_ACCESS = 1, FULL_ACCESS = 3 };
+
 struct region {
     struct object object;
     uintptr_t start;
@@ -125,10 +128,16 @@ struct region {
     unsigned uses;      /* By work that has yet to run. */
     struct region *next;
     struct pool *pool;  /* The one that it is from, if any. */
+    uint8_t (*access)[MAX_DEVICES]; /* For each mapping, what each of the other devices may do. */
+    bool read_only;     /* Whether devices fault on writing it. */
+    bool foreign;       /* Whether a runtime other than the front's allocated it. */
+    unsigned flags;     /* Those that it was registered with. */
 };
 
 enum outcome engine_allocate(enum kind kind, int device, size_t bytes, uintptr_t *start);
 enum outcome engine_register(int device, uintptr_t start, size_t bytes);
+/* Whether the processor may not write some of these bytes. */
+bool engine_is_protected(uintptr_t start, size_t bytes);
 /* Frees or unregisters at once. It aborts if enqueued work still needs the memory. */
 void engine_free(enum kind kind, uintptr_t start);
 /* Frees all that was allocated or registered through a device. */
@@ -151,8 +160,10 @@ struct piece engine_piece(const struct region *region, uintptr_t address);
 size_t engine_available(int device);
 /* Lets the kernels of `device` reach the memory of `peer`, and says whether they already did. */
 bool engine_link(int device, int peer);
-/* The region through which a device reaches these bytes. It aborts if there is none. */
-struct region *engine_reach(int device, uintptr_t start, size_t bytes);
+/* What a device may do at an address of the region. Pools and mappings ignore `engine_link`. */
+unsigned engine_access(const struct region *region, int device, uintptr_t address);
+/* The region through which a device reads, or writes, these bytes. It aborts if there is none. */
+struct region *engine_reach(int device, uintptr_t start, size_t bytes, bool writes);
 
 /* ---- streams.c ---- */
 
@@ -260,7 +271,7 @@ struct pool {
     struct object object;
     uint64_t used, reserved, threshold;
     uint64_t unseen, unseen_at; /* Freed since `engine_waits` was this. Like CUDA, it does not trim that. */
-    uint64_t peers; /* A bit for each device that may reach its memory. */
+    uint8_t access[MAX_DEVICES]; /* What each of the other devices may do with its memory. */
 };
 
 enum outcome engine_allocate_on(struct stream *stream, struct pool *pool, size_t bytes, uintptr_t *start);

@@ -31,6 +31,7 @@ static const struct {
     {"STANDIN_INTEGRATED", &engine_settings.integrated},
     {"STANDIN_ALIASED", &engine_settings.aliased},
     {"STANDIN_XNACK", &engine_settings.xnack},
+    {"STANDIN_HOST_PAGE_TABLES", &engine_settings.host_page_tables},
 };
 enum { SETTING_COUNT = sizeof SETTINGS / sizeof *SETTINGS };
 

@@ -108,7 +108,7 @@ static struct region *resolve(int device, const struct kernel *kernel, struct ar
         }
         return NULL;
     }
-    struct region *region = engine_reach(device, start, bytes);
+    struct region *region = engine_reach(device, start, bytes, !source);
     *base += region->shift;
     return region;
 }
@@ -124,7 +124,7 @@ static struct region *resolve_columns(int device, const struct kernel *kernel, s
     if (last >= bytes_before(c, c->cols)) engine_die("%s runs past its last column", kernel->name);
     const uint64_t low = column_shift(c, side, column_of(c, 0, first)) + first;
     const uint64_t high = column_shift(c, side, column_of(c, 0, last)) + last;
-    struct region *region = engine_reach(device, low, high - low + 1);
+    struct region *region = engine_reach(device, low, high - low + 1, side == &a->columns.dst);
     side->origin += region->shift;
     return region;
 }
@@ -147,7 +147,7 @@ static void run_launch(struct work *work, struct stream *stream) {
 static _Thread_local int running_device;
 
 static uint64_t reach_from_table(uint64_t address, uint64_t bytes) {
-    return address + engine_reach(running_device, address, bytes)->shift;
+    return address + engine_reach(running_device, address, bytes, false)->shift;
 }
 
 /* It keeps the lock, so that no region goes away under it. */

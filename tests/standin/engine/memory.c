@@ -3,6 +3,8 @@
  * A device allocation is mapped twice as long as it is. Its addresses are the first half, which
  * nothing may touch, and its bytes are in the second. So is managed memory on an integrated device,
  * which reports no concurrent access. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -77,6 +79,19 @@ enum outcome engine_register(int device, uintptr_t start, size_t bytes) {
     return DONE;
 }
 
+bool engine_is_protected(uintptr_t start, size_t bytes) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    if (!maps) engine_die("the process's mappings cannot be read");
+    uintptr_t low, high;
+    char rights[5];
+    bool found = false;
+    while (fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &low, &high, rights) == 3) {
+        found |= low < start + bytes && start < high && rights[1] != 'w';
+    }
+    fclose(maps);
+    return found;
+}
+
 void engine_free(enum kind kind, uintptr_t start) {
     struct region **link = &regions;
     while (*link && (*link)->start != start) link = &(*link)->next;
@@ -133,15 +148,32 @@ bool engine_link(int device, int peer) {
     return already;
 }
 
-struct region *engine_reach(int device, uintptr_t start, size_t bytes) {
+/* What the other devices may do at an address, if the region is from a pool or is made of mappings. */
+static uint8_t *grants(const struct region *region, uintptr_t address) {
+    if (region->piece_bytes) return region->access[(address - region->start) / region->piece_bytes];
+    return region->pool ? region->pool->access : NULL;
+}
+
+unsigned engine_access(const struct region *region, int device, uintptr_t address) {
+    const int owner = region->object.device;
+    if (region->object.kind != DEVICE_MEMORY || owner == device) return region->read_only ? READ_ACCESS : FULL_ACCESS;
+    if (grants(region, address)) return grants(region, address)[device];
+    return linked[device][owner] && !region->foreign ? FULL_ACCESS : NO_ACCESS;
+}
+
+struct region *engine_reach(int device, uintptr_t start, size_t bytes, bool writes) {
     struct region *region = engine_region(start);
     if (!region || !engine_holds(region, start, bytes)) {
         engine_die("the device cannot reach %zu bytes at %p: they are not in one allocation", bytes, (void *)start);
     }
-    const int owner = region->object.device;
-    const bool allowed = region->pool ? region->pool->peers >> device & 1 : linked[device][owner];
-    if (region->object.kind == DEVICE_MEMORY && owner != device && !allowed) {
-        engine_die("device %d cannot reach the memory of device %d", device, owner);
+    for (uintptr_t at = start; at < start + bytes;) {
+        const unsigned access = engine_access(region, device, at);
+        if (access == NO_ACCESS) {
+            engine_die("device %d cannot reach the memory of device %d", device, region->object.device);
+        }
+        if (writes && access != FULL_ACCESS) engine_die("device %d may only read %p", device, (void *)at);
+        const struct piece piece = engine_piece(region, at);
+        at = piece.start + piece.bytes;
     }
     if (region->object.kind == REGISTERED_MEMORY && engine_settings.aliased) {
         engine_die("the device cannot reach registered memory at the host's address");
@@ -153,4 +185,17 @@ void standin_split(uintptr_t start, size_t piece_bytes) {
     LOCKED;
     struct region *region = engine_use(engine_region(start), DEVICE_MEMORY);
     region->piece_bytes = piece_bytes;
+    region->access = engine_zeroed((region->bytes / piece_bytes + 1) * sizeof *region->access);
+}
+
+void standin_set_access(uintptr_t address, int device, unsigned access) {
+    LOCKED;
+    uint8_t *granted = grants(engine_use(engine_region(address), DEVICE_MEMORY), address);
+    if (!granted) engine_die("%p is in neither a pool nor a mapping", (void *)address);
+    granted[device] = access;
+}
+
+void standin_make_foreign(uintptr_t start) {
+    LOCKED;
+    engine_region(start)->foreign = true;
 }

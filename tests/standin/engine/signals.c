@@ -83,7 +83,7 @@ static void run_wait(struct work *work, struct stream *stream) {
 static enum outcome enqueue_flag(struct stream *stream, void (*run)(struct work *, struct stream *),
                                  uintptr_t address, uint32_t value) {
     if (address % sizeof value != 0 || !engine_region(address)) return BAD_VALUE;
-    struct region *region = engine_reach(stream->object.device, address, sizeof value);
+    struct region *region = engine_reach(stream->object.device, address, sizeof value, run == run_write);
     struct flag *flag = engine_zeroed(sizeof *flag);
     *flag = (struct flag){{.run = run, .regions = {region}}, (uint32_t *)(address + region->shift), value};
     return engine_enqueue(stream, &flag->work);

@@ -115,9 +115,11 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *found, int device) {
         .major = engine_settings.capability / 10,
         .minor = engine_settings.capability % 10,
         .multiProcessorCount = COMPUTE_UNITS,
-        .pciBusID = 0xc1 + device,
+        .pciBusID = FIRST_BUS + device,
         .integrated = engine_settings.integrated,
         .managedMemory = engine_settings.managed,
+        .pageableMemoryAccess = engine_settings.xnack,
+        .pageableMemoryAccessUsesHostPageTables = engine_settings.host_page_tables,
         /* Early versions give the largest allocation, which is more than a copy takes. */
         .memPitch = HIP_VERSION_MAJOR == 5 ? engine_settings.device_bytes : engine_settings.max_pitch,
     };
@@ -126,6 +128,15 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *found, int device) {
     snprintf(found->gcnArchName, sizeof found->gcnArchName, "%s:sramecc+:xnack%c", architecture,
              engine_settings.xnack ? '+' : '-');
     snprintf(found->name, sizeof found->name, "Stand-in GPU %d", device);
+    return hipSuccess;
+}
+
+hipError_t hipDeviceGetByPCIBusId(int *device, const char *address) {
+    ENTER(NOTHING);
+    unsigned domain, bus, slot, function;
+    REQUIRE(sscanf(address, "%x:%x:%x.%x", &domain, &bus, &slot, &function) == 4);
+    REQUIRE((domain | slot | function) == 0 && bus - FIRST_BUS < engine_settings.devices);
+    *device = bus - FIRST_BUS;
     return hipSuccess;
 }
 

@@ -15,7 +15,7 @@
 #define HIP_VERSION_MAJOR POSING_AS
 #endif
 
-enum { COMPUTE_UNITS = 12 };
+enum { COMPUTE_UNITS = 12, FIRST_BUS = 0xc1 };
 
 /* What a call needs of the calling thread. */
 enum needs {

@@ -44,12 +44,19 @@ hipError_t hipHostFree(void *start) {
     return hipSuccess;
 }
 
+/* HIP only keeps the flag for read-only memory, which ROCm 5 lacks. It registers such memory with or
+ * without the flag, and a device then faults on writing it. */
 hipError_t hipHostRegister(void *start, size_t bytes, unsigned flags) {
     ENTER(NO_CAPTURE);
-    REQUIRE(start && bytes > 0 && flags == (hipHostRegisterPortable | hipHostRegisterMapped));
+    const unsigned ignored = HIP_VERSION_MAJOR > 5 ? 8 : 0;
+    REQUIRE(start && bytes > 0 && (flags & ~ignored) == (hipHostRegisterPortable | hipHostRegisterMapped));
     const enum outcome outcome = engine_register(front_device(), (uintptr_t)start, bytes);
     if (outcome != DONE && outcome != NO_MEMORY) engine_die("%p was registered over known memory, unchecked", start);
-    return front_code(outcome);
+    TRY(front_code(outcome));
+    struct region *region = engine_region((uintptr_t)start);
+    region->flags = flags;
+    region->read_only = engine_is_protected((uintptr_t)start, bytes);
+    return hipSuccess;
 }
 
 hipError_t hipHostUnregister(void *start) {
@@ -58,15 +65,21 @@ hipError_t hipHostUnregister(void *start) {
     return hipSuccess;
 }
 
+/* HIP has one allocation without bounds, on device 0, for all that others have allocated through HSA.
+ * With XNACK, ROCm 5 puts pageable memory in it too. */
+static bool is_in_arena(const struct region *region) {
+    return region ? region->foreign : HIP_VERSION_MAJOR == 5 && engine_settings.xnack;
+}
+
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *found, const void *address) {
     ENTER(NOTHING);
     const struct region *region = engine_region((uintptr_t)address);
-#if HIP_VERSION_MAJOR == 5
-    const hipMemoryType managed = hipMemoryTypeHost;
-    if (!region && engine_settings.xnack) {
+    if (is_in_arena(region)) {
         *found = (hipPointerAttribute_t){.memoryType = hipMemoryTypeDevice, .devicePointer = (void *)address};
         return hipSuccess;
     }
+#if HIP_VERSION_MAJOR == 5
+    const hipMemoryType managed = hipMemoryTypeHost;
     REQUIRE(region);
 #else
     const hipMemoryType managed = hipMemoryTypeManaged;
@@ -80,6 +93,7 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t *found, const void *add
         .devicePointer = (void *)engine_device_address(region, (uintptr_t)address),
         .hostPointer = on_device ? NULL : (void *)address,
         .isManaged = is_managed,
+        .allocationFlags = region->flags,
     };
     return hipSuccess;
 }
@@ -100,7 +114,7 @@ hipError_t hipPointerGetAttribute(void *value, hipPointer_attribute attribute, h
 hipError_t hipMemGetAddressRange(hipDeviceptr_t *start, size_t *bytes, hipDeviceptr_t address) {
     ENTER(NOTHING);
     const struct region *region = engine_region((uintptr_t)address);
-    if (!region && engine_settings.xnack && HIP_VERSION_MAJOR == 5) {
+    if (is_in_arena(region)) {
         *start = NULL, *bytes = SIZE_MAX;
         return hipSuccess;
     }
@@ -118,17 +132,23 @@ hipError_t hipMemGetAccess(unsigned long long *access, const hipMemLocation *fro
     /* Early versions succeed for any address, and write nothing. */
     if (HIP_VERSION_MAJOR == 5) return hipSuccess;
     const struct region *region = engine_region((uintptr_t)address);
-    REQUIRE(region && region->piece_bytes);
-    *access = from->id == region->object.device ? hipMemAccessFlagsProtReadWrite : hipMemAccessFlagsProtNone;
+    /* ROCm 7 makes its pools of mappings. */
+    REQUIRE(region && (region->piece_bytes || (region->pool && HIP_VERSION_MAJOR >= 7)));
+    *access = engine_access(region, from->id, (uintptr_t)address);
     return hipSuccess;
 }
 
+static bool counts_as_host(const void *address) { return !engine_is(engine_region((uintptr_t)address), DEVICE_MEMORY); }
+
 static hipError_t copy(struct stream *stream, hipMemcpyKind kind, hipPitchedPtr src, hipPitchedPtr dst, hipExtent size) {
     REQUIRE_OR(hipErrorInvalidMemcpyDirection, kind == hipMemcpyDefault);
-    REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= src.xsize && src.xsize <= src.pitch);
-    REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= dst.xsize && dst.xsize <= dst.pitch);
+    REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= src.pitch && src.xsize <= src.pitch);
+    REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= dst.pitch && dst.xsize <= dst.pitch);
     const struct side from = {(uintptr_t)src.ptr, src.pitch, src.ysize}, to = {(uintptr_t)dst.ptr, dst.pitch, dst.ysize};
-    return front_code(engine_copy(stream, (struct box){from, to, size.width, size.height, size.depth}));
+    TRY(front_code(engine_copy(stream, (struct box){from, to, size.width, size.height, size.depth})));
+    /* HIP waits for a copy from the host to the host, and counts managed memory as the host's. */
+    const bool waits = counts_as_host(src.ptr) && counts_as_host(dst.ptr) && !stream->capturing;
+    return waits ? front_code(engine_reach_mark((struct mark){stream, stream->enqueued}, true)) : hipSuccess;
 }
 
 static hipPitchedPtr rows(const void *start, size_t pitch, size_t count) {
@@ -146,11 +166,19 @@ hipError_t hipMemcpy2DAsync(void *dst, size_t dst_pitch, const void *src, size_t
     return copy(stream, kind, rows(src, src_pitch, height), rows(dst, dst_pitch, height), (hipExtent){width, height, 1});
 }
 
+/* If a side has an `xsize`, HIP wants room for the payload in whole planes of its allocation. */
+static bool has_whole_planes(hipPitchedPtr side, hipExtent size) {
+    const struct region *region = engine_region((uintptr_t)side.ptr);
+    const size_t plane = side.xsize * side.ysize;
+    return !region || plane == 0 || region->bytes / plane * plane >= size.width * size.height * size.depth;
+}
+
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms *p, hipStream_t handle) {
     ENTER_STREAM(NOTHING, handle);
     REQUIRE(!p->srcArray && (p->srcPos.x | p->srcPos.y | p->srcPos.z) == 0);
     REQUIRE(!p->dstArray && (p->dstPos.x | p->dstPos.y | p->dstPos.z) == 0);
     /* The largest pitch itself is too large. */
     REQUIRE(p->srcPtr.pitch < engine_settings.max_pitch && p->dstPtr.pitch < engine_settings.max_pitch);
+    REQUIRE(has_whole_planes(p->srcPtr, p->extent) && has_whole_planes(p->dstPtr, p->extent));
     return copy(stream, p->kind, p->srcPtr, p->dstPtr, p->extent);
 }

@@ -35,12 +35,14 @@ hipError_t hipMemPoolSetAccess(hipMemPool_t pool, const hipMemAccessDesc *access
     ENTER(NO_CAPTURE);
     REQUIRE(count == 1 && access->location.type == hipMemLocationTypeDevice);
     REQUIRE(access->flags == hipMemAccessFlagsProtReadWrite && engine_settings.peers);
-    live(pool)->peers |= UINT64_C(1) << access->location.id;
+    live(pool)->access[access->location.id] = access->flags;
     return hipSuccess;
 }
 
 hipError_t hipMemPoolTrimTo(hipMemPool_t pool, size_t keep) {
     ENTER(NO_CAPTURE);
+    /* HIP finds out for itself which frees are over, so it needs no earlier wait. */
+    live(pool)->unseen = 0;
     engine_trim(live(pool), keep);
     return hipSuccess;
 }

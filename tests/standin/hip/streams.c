@@ -74,9 +74,16 @@ hipError_t hipStreamIsCapturing(hipStream_t handle, hipStreamCaptureStatus *stat
     return hipSuccess;
 }
 
+/* Whether the event's stream has begun a capture since the latest record. */
+static bool precedes_capture(const struct event *event) {
+    return event->mark.stream && event->mark.stream->capturing && !event->captured;
+}
+
+/* This call checks that the event's stream is live before it looks at it. */
 hipError_t hipStreamWaitEvent(hipStream_t handle, hipEvent_t event, unsigned flags) {
     ENTER_STREAM(NOTHING, handle);
     REQUIRE(flags == 0);
+    REQUIRE_OR(hipErrorStreamCaptureIsolation, HIP_VERSION_MAJOR == 5 || !precedes_capture(engine_use(event, EVENT)));
     return front_code(engine_follow_event(stream, engine_use(event, EVENT)));
 }
 
@@ -110,16 +117,28 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t handle) {
     return front_code(engine_record(engine_use(event, EVENT), stream));
 }
 
+/* A query and a wait follow a raw pointer to the event's stream. ROCm 6 then spoils any capture of
+ * that stream, even one that began after the record. */
+static hipError_t look_at_stream(const struct event *event) {
+    if (HIP_VERSION_MAJOR > 5 && event->mark.stream) engine_use(event->mark.stream, STREAM);
+    if (HIP_VERSION_MAJOR != 6 || !precedes_capture(event)) return hipSuccess;
+    engine_spoil(event->mark.stream, CAPTURE_FORBIDS);
+    return front_note(hipErrorCapturedEvent);
+}
+
 hipError_t hipEventQuery(hipEvent_t event) {
     ENTER(NO_CAPTURE);
+    TRY(look_at_stream(engine_use(event, EVENT)));
     return front_code(engine_reach_event(engine_use(event, EVENT), false));
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
     ENTER(NO_CAPTURE);
+    TRY(look_at_stream(engine_use(event, EVENT)));
     return front_code(engine_wait_event(engine_use(event, EVENT)));
 }
 
+/* This call does not look at the events' streams. */
 hipError_t hipEventElapsedTime(float *millis, hipEvent_t start, hipEvent_t end) {
     ENTER(NO_CAPTURE);
     return front_code(engine_elapsed(engine_use(start, EVENT), engine_use(end, EVENT), millis));

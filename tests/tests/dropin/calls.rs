@@ -83,6 +83,32 @@ fn memory_of_an_unusual_kind_is_left_to_the_vendor() {
 }
 
 #[test]
+fn a_download_into_memory_that_is_pinned_for_reading_is_left_to_the_vendor() {
+    // Here rocBLAS is on ROCm 5, where Wharf pins no read-only memory.
+    for blas in LIBRARIES.iter().filter(|blas| blas.prefix != "rocblas") {
+        blas.preloaded().run(|controls| {
+            let (app, bytes) = (Application::start(*blas, controls)?, 4 * WORDS);
+            // SAFETY: the mapping is new, and is never unmapped.
+            let start = unsafe {
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+                let start = libc::mmap(ptr::null_mut(), bytes, libc::PROT_READ, flags, -1, 0);
+                app.platform.pin(
+                    0,
+                    ptr::NonNull::new(start.cast()).expect("it is not null"),
+                    bytes,
+                )?;
+                start.cast()
+            };
+            let copying = Copying { host: (start, 1), ..app.vector(None)? };
+            assert_eq!(app.call(SET, copying), (0, 0));
+            let (status, copies) = app.call(GET, copying);
+            assert!(status != 0 && copies == 1);
+            Ok(())
+        });
+    }
+}
+
+#[test]
 fn a_pitch_that_the_vendor_refuses_is_refused() {
     // Here rocBLAS is on ROCm 5, which reports no largest pitch.
     for blas in LIBRARIES.iter().filter(|blas| blas.prefix != "rocblas") {

@@ -23,8 +23,10 @@ const PRELUDE: &str = r#"
 #include "headers.h"
 #include <hipblas-common/hipblas-common.h>
 #include <hipsparse/hipsparse.h>
+#include <hsa/hsa_ext_amd.h>
 #define SAME(a, b) __builtin_types_compatible_p(a, b)
 typedef void (*StreamCallback)(hipStream_t, unsigned, void *);
+typedef void *(*Allocator)(size_t);
 typedef void *hipblasHandle_t;
 "#;
 
@@ -60,6 +62,7 @@ fn in_c(rust: &Type) -> String {
             match path.path.require_ident().expect("a plain name").to_string().as_str() {
                 "u32" | "c_uint" => "unsigned",
                 "c_ulonglong" => "unsigned long long",
+                "u64" => "uint64_t",
                 "usize" => "size_t",
                 "f32" => "float",
                 other => other.strip_prefix("c_").unwrap_or(other),
@@ -187,10 +190,14 @@ fn a_slip_in_any_kind_of_declaration_is_noticed() {
 #[test]
 fn the_real_libraries_have_every_function_and_no_device() {
     let runtime = |item| match item {
-        Item::Macro(call) => table.parse2(call.mac.tokens).ok().filter(|(name, _)| name == "Api"),
+        Item::Macro(call) => {
+            table.parse2(call.mac.tokens).ok().filter(|(name, _)| name == "Api" || name == "Hsa")
+        }
         _ => None,
     };
-    let (_, functions) = items(API).into_iter().find_map(runtime).expect("there is such a table");
+    let tables: Vec<_> = items(API).into_iter().filter_map(runtime).collect();
+    assert_eq!(tables.len(), 2);
+    let functions: Vec<_> = tables.into_iter().flat_map(|(_, functions)| functions).collect();
     for (version, answer, absent) in [
         (5, "hipInit gave 101 (hipErrorInvalidDevice)", &["hipGetDevicePropertiesR0000"][..]),
         (6, "hipInit gave 100 (hipErrorNoDevice)", &[]),

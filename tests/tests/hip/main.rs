@@ -2,6 +2,7 @@
 //! `.ci/hip` fetches what this needs, and runs it.
 
 mod declarations;
+mod events;
 mod gateway;
 mod memory;
 mod queues;
@@ -10,6 +11,7 @@ mod starting;
 use std::path::{Path, PathBuf};
 
 use wharf::{Backend, Config, Queue, Result, Wharf};
+use wharf_core::{Handle, Stream};
 use wharf_tests::{Controls, Standin, assert_fails};
 
 /// The major versions of ROCm.
@@ -22,6 +24,10 @@ fn rocm(version: u32) -> PathBuf {
 
 fn config() -> Config {
     Config::new().with_backend(Backend::Hip).with_threads(2)
+}
+
+fn stream_of(queue: &Queue) -> Result<Stream> {
+    Ok(Stream { device: queue.device().index(), handle: Handle(queue.raw_stream()?) })
 }
 
 /// Runs `body` with a queue of device 0, and checks that Wharf leaves nothing behind: no object,

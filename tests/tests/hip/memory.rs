@@ -23,7 +23,7 @@ fn one_binary_tells_the_four_kinds_of_memory_apart_on_every_version() {
             let at = start.addr().get();
             assert_eq!(
                 platform.locate(0, at + 10..at + 20)?,
-                Region { memory, bounds: Some(at..at + 1000) }
+                Region::new(memory, Some(at..at + 1000))
             );
             // SAFETY: the allocation is ours, and unused.
             unsafe { platform.free(1, heap, start) }?;
@@ -43,7 +43,7 @@ fn a_pinned_range_has_its_bounds_and_is_left_to_the_processor_if_it_is_mapped_el
             controls.set(Setting::Aliased(aliased));
             assert_eq!(
                 platform.locate(0, at + 1..at + 200)?,
-                Region { memory, bounds: Some(at..at + 100) }
+                Region::new(memory, Some(at..at + 100))
             );
         }
         // SAFETY: nothing uses the range.
@@ -158,4 +158,90 @@ fn pageable_memory_is_not_taken_for_the_devices_under_xnack() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn a_box_whose_last_plane_is_not_whole_in_its_allocation_is_copied() {
+    const SHAPE: [usize; 3] = [100, 10, 4];
+    const STRIDES: [isize; 3] = [1, 101, 1111];
+    on_each(|_, queue, controls| {
+        let mut host = queue.pinned_zeros::<u64>(3 * 1111 + 9 * 101 + 100)?;
+        let (mut device, mut back) = (queue.zeros(4000)?, queue.pinned_zeros(host.len())?);
+        host.iter_mut().zip(1..).for_each(|(element, i)| *element = i);
+        let dense = [1, 100, 1000];
+        queue.set(
+            View::strided(&host, 0, &SHAPE, &STRIDES)?,
+            ViewMut::strided(&mut device, 0, &SHAPE, &dense)?,
+        )?;
+        queue.get(
+            View::strided(&device, 0, &SHAPE, &dense)?,
+            ViewMut::strided(&mut back, 0, &SHAPE, &STRIDES)?,
+        )?;
+        assert_eq!(controls.calls("hipMemcpy3DAsync"), 2);
+        let is_element = |i: usize| i % 1111 < 1010 && i % 101 < 100;
+        assert!((0..host.len()).all(|i| back[i] == if is_element(i) { host[i] } else { 0 }));
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_from_openmp_offload_has_its_own_device_and_bounds() {
+    for (version, xnack) in [(5, true), (6, false), (7, false)] {
+        let standin = Standin::hip(version).set(Setting::Devices(3)).set(Setting::Xnack(xnack));
+        with(standin, config(), |wharf, queue, controls| {
+            let owner = wharf.device(2)?.queue()?;
+            let (far, mut near) = (owner.upload(&[1u8, 2, 3])?, queue.zeros(3)?);
+            let host = queue.pinned_zeros::<u8>(3)?;
+            controls.make_foreign(far.as_ptr());
+            controls.make_foreign(host.as_ptr());
+            assert_eq!(wharf.memory_at(far.as_ptr())?, Memory::Device(2));
+            assert_eq!(wharf.memory_at(host.as_ptr())?, Memory::Unknown);
+
+            queue.copy(far.view().reverse(0)?, &mut near)?;
+            assert_eq!(queue.download(&near)?, [3, 2, 1]);
+            // SAFETY: the view is refused, so its last element is never read.
+            let too_long = unsafe { View::from_raw_parts(far.as_ptr(), &[4], &[1]) }?;
+            assert_fails(owner.get(too_long, &mut [0; 4]), Status::InvalidSize, "its allocation");
+
+            controls.set(Setting::Devices(2));
+            let hidden = wharf.memory_at(far.as_ptr());
+            controls.set(Setting::Devices(3));
+            assert_fails(hidden, Status::InvalidPointer, "HIP does not list");
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn async_transfers_of_managed_memory_do_not_wait_for_their_stream() {
+    const N: usize = 1 << 16;
+    on_each(|_, queue, controls| {
+        let (pageable, mut back): (Vec<u32>, _) = ((0..N as u32).collect(), vec![0; N]);
+        let (mut first, mut second) = (queue.managed_zeros(N)?, queue.managed_zeros(N)?);
+        let mut pinned = queue.pinned_zeros::<u32>(N)?;
+        // SAFETY: every side outlives the wait that follows, and nothing else touches them.
+        let mut enqueue = || unsafe {
+            queue.copy_async(&pageable, &mut first)?;
+            queue.copy_async(&first, &mut pinned)?;
+            queue.copy_async(&pinned, &mut second)?;
+            queue.copy_async(&second, &mut first)?;
+            queue.copy_async(&first, &mut back)
+        };
+        // One of HIP's copies would hang the second round.
+        let copies = controls.calls("hipMemcpy*");
+        enqueue().and_then(|()| queue.wait())?;
+        assert_eq!(controls.calls("hipMemcpy*"), copies);
+        controls.holding(enqueue).and_then(|()| queue.wait())?;
+        assert_eq!(back, pageable);
+        Ok(())
+    });
+}
+
+#[test]
+fn pageable_memory_is_not_left_to_hip_on_a_device_that_uses_the_hosts_page_tables() {
+    let standin = Standin::hip(7).set(Setting::Xnack(true)).set(Setting::HostPageTables(true));
+    with(standin, config(), |_, queue, _| {
+        assert!(!raw::abilities(queue.device())?.host_page_tables);
+        Ok(())
+    });
 }

@@ -2,16 +2,12 @@
 
 use std::ffi::c_void;
 
-use wharf::{PointerMode, Priority, QueueOptions, Result, Status, View, raw};
+use wharf::{PointerMode, Priority, QueueOptions, Status, View, raw};
 use wharf_core::platform::{Library, StreamOptions};
 use wharf_core::{Handle, Stream};
 use wharf_tests::{Fault, Standin};
 
-use crate::{assert_fails, config, on_each, with};
-
-fn stream_of(queue: &wharf::Queue) -> Result<Stream> {
-    Ok(Stream { device: queue.device().index(), handle: Handle(queue.raw_stream()?) })
-}
+use crate::{assert_fails, config, on_each, stream_of, with};
 
 #[test]
 fn a_queue_has_its_priority_and_its_compute_units() {

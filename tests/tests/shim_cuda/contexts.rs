@@ -128,11 +128,15 @@ fn a_thread_in_the_right_context_pays_one_extra_call() {
 #[test]
 fn peers_are_reached_where_the_hardware_allows() {
     on(two_devices(), |cuda, controls| {
-        assert!(cuda.reach_peer(0, 0)? && cuda.reach_peer(0, 1)? && cuda.reach_peer(0, 1)?);
+        assert!(
+            cuda.enable_peer_access(0, 0)?
+                && cuda.enable_peer_access(0, 1)?
+                && cuda.enable_peer_access(0, 1)?
+        );
         controls.fail(Fault::once("cuCtxEnablePeerAccess", 711));
-        assert!(!cuda.reach_peer(1, 0)?);
+        assert!(!cuda.enable_peer_access(1, 0)?);
         controls.set(Setting::Peers(false));
-        assert!(!cuda.reach_peer(1, 0)?);
+        assert!(!cuda.enable_peer_access(1, 0)?);
         Ok(())
     });
 }

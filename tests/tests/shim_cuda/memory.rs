@@ -21,11 +21,11 @@ fn every_heap_is_told_apart_and_has_its_bounds() {
             let block = Block::new(cuda, 2, heap, &[5; 1000])?;
             let span = block.span();
             assert_eq!(span.start % 256, 0);
-            let expected = Region { memory, bounds: Some(span.clone()) };
+            let expected = Region::new(memory, Some(span.clone()));
             assert_eq!(cuda.locate(2, span.start + 999..span.end)?, expected);
             assert_eq!(cuda.locate(2, span.start..span.end + PAGE)?, expected);
             drop(block);
-            assert_eq!(cuda.locate(2, span)?, Region { memory: Memory::Pageable, bounds: None });
+            assert_eq!(cuda.locate(2, span)?, Region::PAGEABLE);
         }
         assert_eq!(controls.leaks(), [(Object::Context, 1)]);
         Ok(())
@@ -87,7 +87,7 @@ fn a_range_that_is_pinned_in_part_gives_that_part_and_cannot_be_pinned_again() {
         unsafe {
             cuda.pin(0, start, PAGE)?;
             assert_fails(cuda.pin(0, start, 3 * PAGE), Status::InvalidPointer, "pinned already");
-            let pinned = Region { memory: Memory::Pinned, bounds: Some(at..at + PAGE) };
+            let pinned = Region::new(Memory::Pinned, Some(at..at + PAGE));
             assert_eq!(cuda.locate(0, at..at + 3 * PAGE)?, pinned);
             cuda.unpin(0, start)?;
         }

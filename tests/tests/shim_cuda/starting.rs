@@ -124,3 +124,13 @@ fn a_device_older_than_the_kernels_has_none() {
         Ok(())
     });
 }
+
+#[test]
+fn a_device_that_uses_the_hosts_page_tables_says_so() {
+    on(Standin::cuda(), |cuda, controls| {
+        assert!(!cuda.abilities(0)?.host_page_tables);
+        controls.set(Setting::HostPageTables(true));
+        assert!(cuda.abilities(0)?.host_page_tables);
+        Ok(())
+    });
+}

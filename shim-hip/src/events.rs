@@ -1,0 +1,116 @@
+//! Records events, and waits for them without touching the stream of their latest record.
+//!
+//! A HIP event keeps a raw pointer to that stream. `hipEventQuery` and `hipEventSynchronize` follow
+//! the pointer even after the stream is destroyed, and ROCm 6 then invalidates any capture that the
+//! stream has begun since. `hipEventElapsedTime` also says whether a timed event is done, and does
+//! not look at its stream. So every event that Wharf creates is timed, and a wait polls.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use wharf_core::platform::{Devices, Streams};
+use wharf_core::{Callback, Driver, Event, Result, Stream};
+use wharf_shim::lock;
+
+use crate::Hip;
+use crate::api::{hipErrorInvalidHandle, hipErrorStreamCaptureIsolation};
+
+/// A wait sleeps for a sixteenth of its time so far, and for at most this long.
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+/// The events that threads are waiting for, each with a flag that ends the wait.
+#[derive(Default)]
+pub(crate) struct Waiters(Mutex<Vec<(Event, Arc<AtomicBool>)>>);
+
+impl Hip {
+    /// Records an event. A poll sees only the latest record, so a wait could go on for as long as
+    /// other threads record its event again. A callback behind such a record ends the wait.
+    ///
+    /// # Safety
+    ///
+    /// Both are live, and of the same device.
+    pub(crate) unsafe fn record(&self, stream: Stream, event: Event) -> Result<()> {
+        unsafe fn set_flag(flag: *const (), _succeeded: bool) {
+            // SAFETY: the pointer is from `Arc::into_raw` below, and a callback runs once.
+            unsafe { Arc::from_raw(flag.cast::<AtomicBool>()) }.store(true, Ordering::Release);
+        }
+        // SAFETY: the caller vouches for both.
+        self.within(stream.device, |api| unsafe {
+            api.hipEventRecord(event.handle.0, stream.handle.0).check()
+        })?;
+        let waiting = |waiter: &&(Event, _)| waiter.0 == event;
+        let waiters: Vec<_> = lock(&self.waiters.0).iter().filter(waiting).cloned().collect();
+        for (_, flag) in waiters {
+            let flag = Arc::into_raw(flag);
+            // SAFETY: the caller vouches for the stream. The callback owns the flag if it is enqueued.
+            // If it is not, the waiter goes on polling.
+            unsafe {
+                if self.is_capturing(stream) != Ok(false)
+                    || self
+                        .call_back(stream, Callback { run: set_flag, data: flag.cast() })
+                        .is_err()
+                {
+                    drop(Arc::from_raw(flag));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the event's latest record is done.
+    ///
+    /// # Safety
+    ///
+    /// The event is live.
+    pub(crate) unsafe fn query(&self, Event { device, handle }: Event) -> Result<bool> {
+        // SAFETY: the caller vouches for the event, and the time has a writable place.
+        self.relaxed(device, |api| unsafe {
+            let reply = api.hipEventElapsedTime(&mut 0.0, handle.0, handle.0);
+            // An event that was never recorded has no stream to follow. An untimed event of the
+            // application's gets the same reply, and HIP has no other way to query one.
+            if reply.is(&[hipErrorInvalidHandle]) { api.hipEventQuery(handle.0) } else { reply }
+                .done()
+        })
+    }
+
+    /// Waits for the event's latest record, or for the next one if another thread makes it meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// The event is live.
+    pub(crate) unsafe fn synchronize(&self, event: Event) -> Result<()> {
+        let (flag, start) = (Arc::new(AtomicBool::new(false)), Instant::now());
+        lock(&self.waiters.0).push((event, Arc::clone(&flag)));
+        let result = loop {
+            let ended = flag.load(Ordering::Acquire);
+            // SAFETY: the caller vouches for the event.
+            match unsafe { self.query(event) } {
+                Ok(false) if !ended => thread::sleep(LONGEST_SLEEP.min(start.elapsed() / 16)),
+                result => break result.map(drop),
+            }
+        };
+        lock(&self.waiters.0).retain(|waiter| !Arc::ptr_eq(&waiter.1, &flag));
+        // A wait that fails must still have waited.
+        result.inspect_err(|_| drop(self.wait_device(event.device)))
+    }
+
+    /// Holds the stream's later work until the event's latest record is done.
+    ///
+    /// # Safety
+    ///
+    /// Both are live.
+    pub(crate) unsafe fn stream_wait(&self, stream: Stream, event: Event) -> Result<()> {
+        // SAFETY: the caller vouches for both. This call checks that the event's stream is live.
+        self.within(stream.device, |api| unsafe {
+            let reply = api.hipStreamWaitEvent(stream.handle.0, event.handle.0, 0);
+            // HIP refuses if the event's stream has begun a capture since, so the host waits.
+            if reply.is(&[hipErrorStreamCaptureIsolation]) {
+                self.synchronize(event)
+            } else {
+                reply.check()
+            }
+        })
+    }
+}
