@@ -43,7 +43,7 @@ pub struct Sides {
     pub feeder: Option<u32>,
 }
 
-/// Says whether a device can access one side, all of which a given peer owns.
+/// Takes a device, the peer that owns a side, and that side. Says whether the device can access it.
 type PeerCheck<'a> = &'a dyn Fn(u32, u32, Side) -> Result<bool>;
 
 impl Sides {
@@ -187,8 +187,8 @@ impl Location {
         }
     }
 
-    /// Adds the other members of a batch. Host memory of several kinds becomes `Unknown`, which only
-    /// the processor touches.
+    /// Adds the other members of a batch. Mixed host memory is `Unknown`, and left to the
+    /// processor.
     #[inline(never)]
     fn merge(
         mut self,

@@ -3,10 +3,9 @@
 //! A newer driver can write values that an enum lacks, so everything that it writes is an integer.
 //! Handles are untyped. The required functions are all in CUDA 10.2.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
-
+use cty::{c_char, c_int, c_uint, c_void};
 use wharf_core::{Result, error};
-use wharf_shim::{Shared, StreamCallback, functions};
+use wharf_shim::{SharedLibrary, StreamCallback, functions};
 
 use crate::partitions::Resource;
 use crate::pools::{AccessDesc, Location, PoolProperties};
@@ -138,19 +137,19 @@ functions! {
 
 impl Api {
     /// Loads the driver and initialises it.
-    pub(crate) fn start() -> Result<Self> {
-        let library = Shared::open(LIBRARY)
+    pub(crate) fn init() -> Result<Self> {
+        let library = SharedLibrary::open(LIBRARY)
             .map_err(|reason| error!(NoDevice, "{reason}"; "no CUDA driver could be loaded"))?;
         let api = Self::resolve(&library).map_err(
             |name| error!(NoDevice, "{LIBRARY} has no {name}"; "Wharf needs CUDA 10.2 or later"),
         )?;
         // SAFETY: the flags are 0, as they must be.
-        status::check_start(unsafe { api.cuInit(0) })?;
+        status::check_init(unsafe { api.cuInit(0) })?;
         Ok(api)
     }
 }
 
-/// A pointer as the driver takes it. Host and device share one address space.
+/// Converts a pointer to a `CUdeviceptr`. The host and the devices share one address space.
 pub(crate) fn address<T>(pointer: *const T) -> CUdeviceptr {
     pointer.expose_provenance() as CUdeviceptr
 }

@@ -1,4 +1,4 @@
-//! Runs calls in a device's primary context, and leaves the calling thread as it was.
+//! Runs calls in a device's primary context, and restores the calling thread's context afterwards.
 //!
 //! Nothing here locks or allocates. A thread that is in the right context pays for one extra call.
 
@@ -13,19 +13,19 @@ use crate::api::{Api, Raw};
 use crate::sys::CUresult::CUDA_ERROR_DEINITIALIZED;
 use crate::sys::{CUdevice, CUstreamCaptureMode};
 
-/// A device, and our hold on its primary context.
+/// A device, and Wharf's reference to its primary context.
 #[derive(Debug)]
 pub(crate) struct Device {
     pub(crate) id: CUdevice,
     /// Null until the device is opened.
-    context: AtomicPtr<std::ffi::c_void>,
-    /// Whether some thread was left with the context as its current one.
-    chosen: AtomicBool,
+    context: AtomicPtr<cty::c_void>,
+    /// Whether Wharf has made the context current on some thread for good.
+    made_current: AtomicBool,
 }
 
 impl Device {
     pub(crate) fn new(id: CUdevice) -> Self {
-        Self { id, context: AtomicPtr::default(), chosen: AtomicBool::new(false) }
+        Self { id, context: AtomicPtr::default(), made_current: AtomicBool::new(false) }
     }
 }
 
@@ -38,13 +38,13 @@ impl Cuda {
 
     /// The device's primary context, which the first call retains.
     #[inline]
-    pub(crate) fn primary(&self, number: u32) -> Result<Raw> {
+    pub(crate) fn primary_context(&self, number: u32) -> Result<Raw> {
         let device = self.device(number)?;
         let context = device.context.load(Ordering::Acquire);
         if context.is_null() { self.retain(device) } else { Ok(context) }
     }
 
-    /// Whether the device has a primary context, which anybody may have made. This makes none.
+    /// Whether Wharf or anyone else has created the device's primary context. This creates none.
     pub(crate) fn is_open(&self, number: u32) -> Result<bool> {
         let (device, mut active) = (self.device(number)?, 0);
         if !device.context.load(Ordering::Relaxed).is_null() {
@@ -57,19 +57,19 @@ impl Cuda {
 
     /// The calling thread's context, or null.
     #[inline]
-    pub(crate) fn current(&self) -> Result<Raw> {
+    pub(crate) fn current_context(&self) -> Result<Raw> {
         let mut context = ptr::null_mut();
         // SAFETY: `context` is writable.
         unsafe { self.api.cuCtxGetCurrent(&mut context) }.check()?;
         Ok(context)
     }
 
-    /// Makes the device's context the calling thread's, and leaves it so.
-    pub(crate) fn choose(&self, number: u32) -> Result<()> {
-        let context = self.primary(number)?;
-        // SAFETY: the context is retained, and `chosen` keeps it so.
+    /// Makes the device's primary context current on the calling thread for good.
+    pub(crate) fn make_current(&self, number: u32) -> Result<()> {
+        let context = self.primary_context(number)?;
+        // SAFETY: the context is retained, and `made_current` keeps it retained.
         unsafe { self.api.cuCtxSetCurrent(context) }.check()?;
-        self.device(number)?.chosen.store(true, Ordering::Relaxed);
+        self.device(number)?.made_current.store(true, Ordering::Relaxed);
         Ok(())
     }
 
@@ -80,22 +80,22 @@ impl Cuda {
         device: u32,
         calls: impl FnOnce(&Api) -> Result<T>,
     ) -> Result<T> {
-        let context = self.primary(device)?;
-        if retry_once(|| self.current())? == context {
+        let context = self.primary_context(device)?;
+        if retry_once(|| self.current_context())? == context {
             return calls(&self.api);
         }
         // SAFETY: the context is retained for as long as `self` lives.
         retry_once(|| unsafe { self.api.cuCtxPushCurrent_v2(context) }.check())?;
         let result = calls(&self.api);
-        // Only a driver that has shut down refuses this, and the caller must still learn whether
-        // its own calls took effect.
+        // Only a driver that has shut down refuses the pop. That error is dropped, because the
+        // caller must learn whether its own calls took effect.
         // SAFETY: this pops what was pushed above, into a writable place.
         let _ = retry_once(|| unsafe { self.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.check());
         result
     }
 
-    /// As [`within`](Self::within), for calls that would otherwise spoil a capture that any thread
-    /// has under way.
+    /// As [`within`](Self::within), in relaxed capture mode, for calls that would otherwise
+    /// invalidate a capture on any thread.
     #[inline]
     pub(crate) fn relaxed<T>(
         &self,
@@ -105,8 +105,8 @@ impl Cuda {
         self.within(device, |api| in_relaxed_mode(api, || calls(api)))
     }
 
-    /// As [`relaxed`](Self::relaxed), for calls that destroy something. They are not needed once
-    /// the driver has shut down.
+    /// As [`relaxed`](Self::relaxed), for calls that destroy something. They count as done if the
+    /// driver has shut down.
     pub(crate) fn destroying(
         &self,
         device: u32,
@@ -127,15 +127,15 @@ impl Cuda {
             unsafe { self.api.cuDevicePrimaryCtxRetain(&mut context, device.id) }.check()
         })?;
         if !device.context.swap(context, Ordering::AcqRel).is_null() {
-            // Another thread got the same context first, and one hold is enough.
+            // Another thread retained the same context first, and one reference is enough.
             self.release(device);
         }
         Ok(context)
     }
 
-    /// Gives up one hold. Nobody could act on a failure, which is usual while the process exits.
+    /// Releases one reference. Nobody could act on a failure, which is usual at exit.
     fn release(&self, device: &Device) {
-        // SAFETY: each caller has a hold that it does not use again.
+        // SAFETY: each caller has a reference that it does not use again.
         in_relaxed_mode(&self.api, || unsafe {
             if self.api.cuDevicePrimaryCtxRelease_v2(device.id).code().is_none() {
                 let _ = self.api.cuDevicePrimaryCtxRelease(device.id);
@@ -147,10 +147,9 @@ impl Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         for device in &self.devices {
-            // A thread's choice of device outlives us, so its context must too, as it would after
-            // `cudaSetDevice`.
-            let chosen = device.chosen.load(Ordering::Relaxed);
-            if !chosen && !device.context.load(Ordering::Relaxed).is_null() {
+            // As after `cudaSetDevice`, a thread's current context outlives Wharf.
+            let made_current = device.made_current.load(Ordering::Relaxed);
+            if !made_current && !device.context.load(Ordering::Relaxed).is_null() {
                 self.release(device);
             }
         }

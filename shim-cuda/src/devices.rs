@@ -93,7 +93,7 @@ impl Devices for Cuda {
         let domain = get(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?;
         let bus = get(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?;
         let slot = get(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?;
-        // These fail only for lack of room, and then keep what fits.
+        // These writes fail only if a string is full, and it then keeps the text that fits.
         let _ = self.name(device)?.chars().try_for_each(|c| p.name.push(c));
         let _ = write!(p.architecture, "sm_{}{}", p.capability.0, p.capability.1);
         if !p.integrated {
@@ -117,7 +117,7 @@ impl Devices for Cuda {
     }
 
     fn current_device(&self) -> Result<u32> {
-        if self.current()?.is_null() {
+        if self.current_context()?.is_null() {
             return Ok(0);
         }
         let mut id = 0;
@@ -129,11 +129,11 @@ impl Devices for Cuda {
     }
 
     fn set_current_device(&self, device: u32) -> Result<()> {
-        self.choose(device)
+        self.make_current(device)
     }
 
     fn context(&self, device: u32) -> Result<Handle> {
-        self.primary(device).map(Handle)
+        self.primary_context(device).map(Handle)
     }
 
     fn memory_usage(&self, device: u32) -> Result<MemoryUsage> {
@@ -158,7 +158,7 @@ impl Devices for Cuda {
         if can == 0 {
             return Ok(false);
         }
-        let peer = self.primary(peer)?;
+        let peer = self.primary_context(peer)?;
         self.relaxed(device, |api| {
             // SAFETY: the peer's context is retained, and the flags are 0, as they must be.
             let reply = unsafe { api.cuCtxEnablePeerAccess(peer, 0) };

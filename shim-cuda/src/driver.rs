@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU32;
 
 use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Result, Stream};
-use wharf_shim::{LaunchKeys, with_callback, with_extra};
+use wharf_shim::{LaunchKeys, with_callback, with_launch_extra};
 
 use crate::Cuda;
 use crate::api::address;
@@ -18,8 +18,8 @@ use crate::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D};
 /// `CU_LAUNCH_PARAM_*`.
 const LAUNCH_KEYS: LaunchKeys = LaunchKeys { pointer: 1, size: 2, end: 0 };
 
-// SAFETY: each method makes one call that enqueues or waits, and CUDA's streams run in order. A
-// wait is relaxed so that no capture elsewhere makes it fail, which leaves a context that has died.
+// SAFETY: each method makes one call that enqueues or waits, and CUDA's streams run in order. Waits
+// run in relaxed capture mode, so a wait fails only if the context has died.
 unsafe impl Driver for Cuda {
     unsafe fn copy(&self, stream: Stream, copy: &BoxCopy) -> Result<()> {
         let (src, dst, on) = (address(copy.src.start), address(copy.dst.start), stream.handle.0);
@@ -28,8 +28,8 @@ unsafe impl Driver for Cuda {
         self.within(stream.device, |api| unsafe {
             match (copy.height, copy.depth) {
                 (1, 1) => api.cuMemcpyAsync(dst, src, copy.width, on),
-                (_, 1) => api.cuMemcpy2DAsync_v2(&plane(copy), on),
-                _ => api.cuMemcpy3DAsync_v2(&volume(copy), on),
+                (_, 1) => api.cuMemcpy2DAsync_v2(&memcpy_2d(copy), on),
+                _ => api.cuMemcpy3DAsync_v2(&memcpy_3d(copy), on),
             }
             .check()
         })
@@ -48,7 +48,7 @@ unsafe impl Driver for Cuda {
         // SAFETY: the caller vouches for the stream, the kernel and its arguments. The driver only
         // reads `extra` and what it points to, and only during the call.
         self.within(stream.device, |api| unsafe {
-            with_extra(LAUNCH_KEYS, arguments, |extra| {
+            with_launch_extra(LAUNCH_KEYS, arguments, |extra| {
                 api.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, on, none, extra).check()
             })
         })
@@ -79,7 +79,7 @@ unsafe impl Driver for Cuda {
         flag: &AtomicU32,
         value: u32,
     ) -> Result<()> {
-        // The default has a system-wide fence before the write.
+        // The default flags put a system-wide fence before the write.
         let how = CU_STREAM_WRITE_VALUE_DEFAULT as u32;
         // SAFETY: the caller vouches for the stream, and keeps the flag pinned.
         self.within(stream.device, |api| unsafe {
@@ -96,7 +96,7 @@ unsafe impl Driver for Cuda {
     }
 
     unsafe fn call_back(&self, stream: Stream, callback: Callback) -> Result<()> {
-        // Unlike `cuLaunchHostFunc`, this call runs its function after a device's failure too.
+        // Unlike `cuLaunchHostFunc`, this call runs its function even after the device has failed.
         // SAFETY: the caller vouches for the stream and the callback, which the driver runs once.
         self.within(stream.device, |api| unsafe {
             with_callback(callback, |run, data| {
@@ -106,7 +106,7 @@ unsafe impl Driver for Cuda {
     }
 }
 
-fn plane(copy: &BoxCopy) -> CUDA_MEMCPY2D {
+fn memcpy_2d(copy: &BoxCopy) -> CUDA_MEMCPY2D {
     CUDA_MEMCPY2D {
         srcXInBytes: 0,
         srcY: 0,
@@ -127,7 +127,7 @@ fn plane(copy: &BoxCopy) -> CUDA_MEMCPY2D {
     }
 }
 
-fn volume(copy: &BoxCopy) -> CUDA_MEMCPY3D {
+fn memcpy_3d(copy: &BoxCopy) -> CUDA_MEMCPY3D {
     CUDA_MEMCPY3D {
         srcXInBytes: 0,
         srcY: 0,

@@ -1,8 +1,8 @@
 //! Binds Wharf to the CUDA driver, which is loaded at run time.
 //!
-//! This crate translates and decides nothing: it does not validate, cut or choose a route. Whatever
-//! the driver lacks or answers becomes a status, never a panic. It is a part of Wharf, with no
-//! interface of its own.
+//! This crate translates and decides nothing: it does not validate, cut or choose a route. A
+//! missing function or a failed call becomes a status, never a panic. It is a part of Wharf, with
+//! no interface of its own.
 
 mod api;
 mod context;
@@ -25,7 +25,7 @@ use wharf_kernels::{CUDA, Cache};
 
 use crate::api::Api;
 use crate::context::Device;
-use crate::libraries::Loaded;
+use crate::libraries::LoadedLibraries;
 
 /// The CUDA back end.
 #[doc(hidden)]
@@ -33,7 +33,7 @@ pub struct Cuda {
     api: Api,
     version: (u32, u32),
     devices: Box<[Device]>,
-    libraries: Loaded,
+    libraries: LoadedLibraries,
     images: Cache,
 }
 
@@ -44,9 +44,15 @@ impl Cuda {
     ///
     /// `NoDevice` if there is no usable driver, or it has no device.
     pub fn open() -> Result<Self> {
-        let api = Api::start()?;
+        let api = Api::init()?;
         let (version, devices) = (devices::driver_version(&api)?, devices::list(&api)?);
-        Ok(Self { api, version, devices, libraries: Loaded::default(), images: Cache::new(CUDA) })
+        Ok(Self {
+            api,
+            version,
+            devices,
+            libraries: LoadedLibraries::default(),
+            images: Cache::new(CUDA),
+        })
     }
 }
 

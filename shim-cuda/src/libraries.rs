@@ -1,12 +1,12 @@
 //! Handles of cuBLAS and cuSPARSE. Each library is loaded by the first call that needs it.
 
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::OnceLock;
 
+use cty::c_int;
 use wharf_core::platform::{Libraries, Library, PointerMode};
 use wharf_core::{Handle, Result, Status, Stream, error};
-use wharf_shim::{Codes, Shared, functions};
+use wharf_shim::{Codes, SharedLibrary, functions};
 
 use crate::Cuda;
 use crate::api::Raw;
@@ -23,7 +23,7 @@ const BLAS: &Names = &[
 const SPARSE: &Names =
     &[(12, "libcusparse.so.12"), (11, "libcusparse.so.11"), (10, "libcusparse.so.10")];
 
-/// Every mode of a new handle has this number.
+/// The value of every mode of a new handle.
 const DEFAULT: u32 = 0;
 
 functions! {
@@ -75,9 +75,9 @@ impl Codes for Sparse {
     }
 }
 
-/// The libraries that have been asked for, or why they could not be had.
+/// Each library that has been used, or the error from loading it.
 #[derive(Default)]
-pub(crate) struct Loaded {
+pub(crate) struct LoadedLibraries {
     blas: OnceLock<Result<Blas>>,
     sparse: OnceLock<Result<Sparse>>,
 }
@@ -93,17 +93,17 @@ impl Cuda {
         self.libraries.sparse.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
-    /// A handle works only with the version that made it, so the application's own comes first.
-    /// Failing that, this takes the newest that the driver can run.
+    /// Prefers the version that the application has loaded, because a handle works only with the
+    /// version that created it. Otherwise loads the newest version that the driver can run.
     fn load_library<T>(
         &self,
         title: &str,
         names: &Names,
-        resolve: fn(&Shared) -> Result<T, &'static str>,
+        resolve: fn(&SharedLibrary) -> Result<T, &'static str>,
     ) -> Result<T> {
         let mut runnable = names.iter().filter(|(major, _)| *major <= self.version.0);
-        let library = (names.iter().find_map(|(_, name)| Shared::resident(name)))
-            .or_else(|| runnable.find_map(|(_, name)| Shared::open(name).ok()))
+        let library = (names.iter().find_map(|(_, name)| SharedLibrary::if_loaded(name)))
+            .or_else(|| runnable.find_map(|(_, name)| SharedLibrary::open(name).ok()))
             .ok_or_else(|| {
                 error!(NotSupported, "no {title} for CUDA {} or older could be loaded", self.version.0;
                     "install it, or add its folder to LD_LIBRARY_PATH")
@@ -147,7 +147,7 @@ impl Libraries for Cuda {
     }
 
     unsafe fn reset_handle(&self, library: Library, device: u32, handle: Handle) -> Result<()> {
-        // Setting its stream also takes a user's workspace away from a BLAS handle.
+        // Setting a BLAS handle's stream also removes any workspace that the user gave it.
         // SAFETY: the caller vouches for the handle, and the null stream is always live.
         unsafe { self.bind_handle(library, handle, Stream::null(device)) }?;
         // SAFETY: the caller vouches for the handle.

@@ -20,7 +20,7 @@ use crate::sys::{
     CU_MEMHOSTREGISTER_PORTABLE, CU_MEMHOSTREGISTER_READ_ONLY,
 };
 
-/// Checks the reply to an allocation, whose size is the only argument that can be at fault.
+/// Checks the reply to an allocation. The size is the only argument that can be invalid.
 pub(crate) fn check_size(reply: Reply<'_, Api>) -> Result<()> {
     reply
         .meaning(&[CUDA_ERROR_INVALID_VALUE], Status::MemoryError, "the size is too large")?
@@ -110,8 +110,7 @@ unsafe impl Memories for Cuda {
     }
 
     fn host_grain_bytes(&self, device: u32) -> Result<usize> {
-        // A discrete GPU's addresses are reserved in whole pages of its own. An integrated one may
-        // use the processor's.
+        // A discrete GPU reserves addresses in 2 MiB pages. An integrated one may use host pages.
         let integrated = self.attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         Ok(if integrated { 4 << 10 } else { 2 << 20 })
     }

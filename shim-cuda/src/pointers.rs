@@ -31,8 +31,8 @@ const HAS_MAPPINGS: (u32, u32) = (12, 0);
 const GRANULE_BYTES: usize = 2 << 20;
 
 impl Cuda {
-    /// The allocation at the start of a span. For memory from `cuMemMap` the driver gives the bounds
-    /// of the whole reserved range, so this cuts them at the span's first unmapped address.
+    /// The allocation at the start of a span. For `cuMemMap` memory the driver gives the bounds of
+    /// the whole reserved range, so this cuts them at the span's first unmapped address.
     pub(crate) fn region(&self, span: Range<usize>) -> Result<Region> {
         let (mut region, mut mapping) = self.describe(span.start)?;
         if let (Memory::Device(_), Some(bounds)) = (region.memory, &mut region.bounds) {
@@ -51,8 +51,8 @@ impl Cuda {
     #[cold]
     pub(crate) fn is_mapped(&self, at: usize) -> Result<bool> {
         let (api, mut handle) = (&self.api, 0);
-        // SAFETY: `handle` is writable, and is released only if it was retained. The driver does not
-        // dereference the address.
+        // SAFETY: `handle` is writable, and is released only if it was retained. The driver does
+        // not dereference the address.
         unsafe {
             if !api
                 .cuMemRetainAllocationHandle(&mut handle, ptr::without_provenance_mut(at))
@@ -64,7 +64,7 @@ impl Cuda {
         }
     }
 
-    /// The access that a device has to an address in a peer's memory, and the range that it holds for.
+    /// A device's access to an address in a peer's memory, and the range with that access.
     pub(crate) fn access(&self, device: CUdevice, at: usize) -> Result<(Access, Range<usize>)> {
         let [mut context, mut pool] = [ptr::null_mut::<c_void>(); 2];
         let query = [
@@ -149,7 +149,7 @@ impl Cuda {
             _ => u32::MAX,
         };
         let count = keys.iter().take_while(|&&key| key < first_missing).count() as u32;
-        // SAFETY: the caller vouches for the values, and the driver does not dereference the address.
+        // SAFETY: the caller vouches for the values. The driver does not dereference the address.
         unsafe {
             self.api.cuPointerGetAttributes(count, keys.as_mut_ptr(), values.as_mut_ptr(), at as _)
         }

@@ -1,4 +1,4 @@
-//! Makes pools, and allocates from them in a stream's order.
+//! Creates memory pools, and allocates from them in stream order.
 
 use std::ptr::{self, NonNull};
 
@@ -18,8 +18,8 @@ use crate::sys::CUmemPool_attribute::{
     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
 };
 
-/// The first driver that tells what a pool holds.
-const FIRST: (u32, u32) = (11, 3);
+/// The first driver that reports how much memory a pool holds.
+const MIN_VERSION: (u32, u32) = (11, 3);
 
 /// `CUmemLocation`.
 #[repr(C)]
@@ -45,15 +45,17 @@ pub(crate) struct PoolProperties {
 pub(crate) struct AccessDesc(Location, u32);
 
 impl Cuda {
+    /// Makes a pool keep its idle memory, and opens it to the device's peers.
+    ///
     /// # Safety
     ///
     /// The pool is live, and of the device `owner`.
-    unsafe fn prepare(&self, api: &Api, pool: Raw, owner: CUdevice) -> Result<()> {
+    unsafe fn configure_pool(&self, api: &Api, pool: Raw, owner: CUdevice) -> Result<()> {
         let (threshold, mut keep) = (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD as u32, u64::MAX);
         // SAFETY: the caller vouches for the pool, and each place has its call's type.
         unsafe {
             api.cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()).check()?;
-            // Enabling a peer does nothing for a pool's memory.
+            // Enabling peer access does not cover a pool's memory, so each peer needs a grant.
             for peer in self.devices.iter().filter(|peer| peer.id != owner) {
                 let mut can = 0;
                 api.cuDeviceCanAccessPeer(&mut can, peer.id, owner).check()?;
@@ -73,7 +75,7 @@ impl Cuda {
 // SAFETY: CUDA aligns a pool's allocations as it does the others, and `cuMemFree` takes both.
 unsafe impl Pools for Cuda {
     fn has_pools(&self, device: u32) -> Result<bool> {
-        let present = self.version >= FIRST && self.api.cuMemPoolCreate.is_some();
+        let present = self.version >= MIN_VERSION && self.api.cuMemPoolCreate.is_some();
         Ok(present && self.attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0)
     }
 
@@ -89,7 +91,7 @@ unsafe impl Pools for Cuda {
         // SAFETY: `pool` is writable, and nothing else has the new pool.
         self.relaxed(device, |api| unsafe {
             api.cuMemPoolCreate(&mut pool, &properties).check()?;
-            self.prepare(api, pool, id).inspect_err(|_| drop(api.cuMemPoolDestroy(pool)))
+            self.configure_pool(api, pool, id).inspect_err(|_| drop(api.cuMemPoolDestroy(pool)))
         })?;
         Ok(Pool { device, handle: Handle(pool) })
     }

@@ -1,4 +1,4 @@
-//! What the driver's status numbers mean.
+//! What the driver's status codes mean.
 
 use std::ffi::CStr;
 use std::ptr;
@@ -39,8 +39,8 @@ impl Codes for Api {
     }
 }
 
-/// Checks the reply of `cuInit`, which is how a machine says that it has no usable GPU.
-pub(crate) fn check_start(reply: Reply<'_, Api>) -> Result<()> {
+/// Checks the reply of `cuInit`, which is the call that fails on a machine without a usable GPU.
+pub(crate) fn check_init(reply: Reply<'_, Api>) -> Result<()> {
     let mismatch = [CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE];
     reply
         .meaning(
@@ -53,5 +53,5 @@ pub(crate) fn check_start(reply: Reply<'_, Api>) -> Result<()> {
         .check()
 }
 
-/// Why a working driver may be of no use.
+/// The error text for a working driver that has no device.
 pub(crate) const NO_DEVICE: &str = "there is no NVIDIA GPU, or CUDA_VISIBLE_DEVICES hides them all";

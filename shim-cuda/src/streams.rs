@@ -1,4 +1,4 @@
-//! Makes streams and events, and asks after them.
+//! Creates and queries streams and events.
 
 use std::ptr;
 
@@ -14,7 +14,7 @@ use crate::{Cuda, partitions};
 /// `CU_STREAM_PER_THREAD`.
 const PER_THREAD: usize = 2;
 
-// SAFETY: waits and polls are the driver's own, relaxed so that no capture elsewhere fails them.
+// SAFETY: waits and polls are the driver's own, in relaxed mode so that no capture fails them.
 unsafe impl Streams for Cuda {
     fn create_stream(&self, device: u32, options: &StreamOptions) -> Result<Stream> {
         let id = self.device(device)?.id;
@@ -38,11 +38,11 @@ unsafe impl Streams for Cuda {
     }
 
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
-        // SAFETY: the caller vouches that the stream is ours and is not used again, and its
-        // partition was made for it alone.
+        // SAFETY: the caller vouches that the stream is ours and is not used again, and no other
+        // stream has its green context.
         self.destroying(stream.device, |api| unsafe {
-            match partitions::of_stream(api, stream.handle.0) {
-                Some(partition) => partitions::destroy_stream(api, partition, stream.handle.0),
+            match partitions::green_context(api, stream.handle.0) {
+                Some(green_ctx) => partitions::destroy_stream(api, green_ctx, stream.handle.0),
                 None => api.cuStreamDestroy_v2(stream.handle.0).check_destroyed(),
             }
         })
@@ -53,8 +53,8 @@ unsafe impl Streams for Cuda {
     }
 
     unsafe fn shared_device(&self, stream: Handle) -> Result<Option<u32>> {
-        let (current, device) = (self.current()?, self.current_device()?);
-        if !self.is_open(device)? || current != self.primary(device)? {
+        let (current, device) = (self.current_context()?, self.current_device()?);
+        if !self.is_open(device)? || current != self.primary_context(device)? {
             return Ok(None);
         }
         let mut owner = current;
@@ -75,7 +75,7 @@ unsafe impl Streams for Cuda {
             let mut status = 0;
             // SAFETY: the caller vouches for the stream, and `status` is writable.
             let reply = unsafe { api.cuStreamIsCapturing(stream.handle.0, &mut status) };
-            // This is the null stream, and a stream that synchronises with it is being captured.
+            // The null stream gets this reply while a blocking stream is capturing.
             if reply.is(&[CUDA_ERROR_STREAM_CAPTURE_IMPLICIT]) {
                 return Ok(true);
             }

@@ -4,7 +4,7 @@
 //! list. So only the tests depend on cudarc, and they compare each declaration here with its own.
 #![allow(non_camel_case_types, non_snake_case, clippy::enum_variant_names, reason = "CUDA's names")]
 
-use std::ffi::{c_int, c_void};
+use cty::{c_int, c_void};
 
 pub(crate) type CUdevice = c_int;
 pub(crate) type CUdeviceptr = u64;

@@ -1,14 +1,13 @@
 //! All that Wharf takes from AMD's headers, under the headers' own names.
 //!
 //! The tests translate this file to C and compile it against the headers of ROCm 5 and ROCm 7.
-//! Enums are integers here, since a newer runtime can overstep them, and handles are untyped. A
-//! field whose name starts with `_` stands for several that Wharf does not read.
+//! Enums are integers here, because a newer runtime can return values that an enum lacks. Handles
+//! are untyped. A field whose name starts with `_` stands for several that Wharf does not read.
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 
-use std::ffi::{c_char, c_int, c_uint, c_ulonglong, c_void};
-
+use cty::{c_char, c_int, c_uint, c_ulonglong, c_void};
 use wharf_core::{Result, error};
-use wharf_shim::{Shared, StreamCallback, functions};
+use wharf_shim::{SharedLibrary, StreamCallback, functions};
 
 use crate::hsa::Allocator;
 use crate::status;
@@ -269,7 +268,7 @@ functions! {
         );
     }
     optional {
-        // ROCm 6 gave the first of these the name of the second.
+        // ROCm 6 renamed the first of these to the second.
         hipGetDeviceProperties(found: *mut hipDeviceProp_t, device: c_int);
         hipGetDevicePropertiesR0000(found: *mut hipDeviceProp_t, device: c_int);
 
@@ -339,12 +338,12 @@ functions! {
 
 impl Api {
     /// Finds the runtime's functions and initialises it.
-    pub(crate) fn start(name: &str, library: &Shared) -> Result<Self> {
+    pub(crate) fn init(name: &str, library: &SharedLibrary) -> Result<Self> {
         let api = Self::resolve(library).map_err(
             |missing| error!(NoDevice, "{name} has no {missing}"; "Wharf needs ROCm 5, 6 or 7"),
         )?;
         // SAFETY: the flags are 0, as they must be.
-        status::check_start(unsafe { api.hipInit(0) })?;
+        status::check_init(unsafe { api.hipInit(0) })?;
         Ok(api)
     }
 }

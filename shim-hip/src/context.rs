@@ -1,10 +1,9 @@
-//! Runs calls on a device, and leaves the calling thread as it was.
+//! Runs calls on a device, and restores the calling thread's device afterwards.
 //!
 //! HIP has no contexts, only a current device for each thread. Nothing here locks or allocates,
 //! and a thread that is on the right device pays for one extra call.
 
-use std::ffi::c_int;
-
+use cty::c_int;
 use wharf_core::{Result, error};
 use wharf_shim::retry_once;
 
@@ -27,8 +26,8 @@ impl Hip {
         unsafe { self.api.hipGetDevice(&mut id) }.check().map(|()| id)
     }
 
-    /// Makes the device the calling thread's, and leaves it so.
-    pub(crate) fn choose(&self, id: c_int) -> Result<()> {
+    /// Makes the device current on the calling thread for good.
+    pub(crate) fn make_current(&self, id: c_int) -> Result<()> {
         // SAFETY: the runtime takes any number.
         unsafe { self.api.hipSetDevice(id) }.check()
     }
@@ -44,14 +43,15 @@ impl Hip {
         if wanted == before {
             return calls(&self.api);
         }
-        retry_once(|| self.choose(wanted))?;
+        retry_once(|| self.make_current(wanted))?;
         let result = calls(&self.api);
-        // The caller must learn whether its own calls took effect, whatever becomes of this one.
-        let _ = retry_once(|| self.choose(before));
+        // This error is dropped, because the caller must learn whether its own calls took effect.
+        let _ = retry_once(|| self.make_current(before));
         result
     }
 
-    /// As [`within`](Self::within), for calls that a capture on any thread would otherwise forbid.
+    /// As [`within`](Self::within), in relaxed capture mode, for calls that a capture on any thread
+    /// would otherwise forbid.
     #[inline]
     pub(crate) fn relaxed<T>(
         &self,
@@ -67,8 +67,8 @@ impl Hip {
         })
     }
 
-    /// As [`relaxed`](Self::relaxed), for calls that destroy something, which a runtime that has
-    /// shut down has done already.
+    /// As [`relaxed`](Self::relaxed), for calls that destroy something. They count as done if the
+    /// runtime has shut down.
     pub(crate) fn destroying(
         &self,
         device: u32,

@@ -1,15 +1,15 @@
 //! Counts the devices and describes them.
 
-use std::ffi::c_char;
 use std::fmt::Write;
 use std::mem;
 
+use cty::c_char;
 use wharf_core::platform::{Devices, MemoryUsage, Properties};
 use wharf_core::{Abilities, Handle, Result, error};
 
 use crate::Hip;
 use crate::api::{Api, hipDeviceProp_t, hipErrorPeerAccessAlreadyEnabled};
-use crate::status::{NO_DEVICE, check_start};
+use crate::status::{NO_DEVICE, check_init};
 
 pub(crate) fn driver_version(api: &Api) -> Result<(u32, u32)> {
     let mut packed = 0;
@@ -22,13 +22,13 @@ pub(crate) fn driver_version(api: &Api) -> Result<(u32, u32)> {
 pub(crate) fn count(api: &Api) -> Result<u32> {
     let mut count = 0;
     // SAFETY: `count` is writable.
-    check_start(unsafe { api.hipGetDeviceCount(&mut count) })?;
+    check_init(unsafe { api.hipGetDeviceCount(&mut count) })?;
     let count = u32::try_from(count).ok().filter(|&count| count > 0);
     count.ok_or_else(|| error!(NoDevice, "the HIP runtime lists no device"; NO_DEVICE))
 }
 
 impl Hip {
-    fn describe(&self, device: u32) -> Result<hipDeviceProp_t> {
+    fn device_prop(&self, device: u32) -> Result<hipDeviceProp_t> {
         let id = self.device(device)?;
         // SAFETY: the struct is all integers, and both calls write its layout.
         unsafe {
@@ -59,7 +59,7 @@ impl Devices for Hip {
     }
 
     fn properties(&self, device: u32) -> Result<Properties> {
-        let found = self.describe(device)?;
+        let found = self.device_prop(device)?;
         let mut p = Properties::default();
         p.memory_bytes = found.totalGlobalMem as u64;
         p.clock_khz = found.clockRate.cast_unsigned();
@@ -68,16 +68,16 @@ impl Devices for Hip {
         p.threads_per_block = found.maxThreadsPerBlock.cast_unsigned();
         p.threads_per_multiprocessor = found.maxThreadsPerMultiProcessor.cast_unsigned();
         p.shared_bytes_per_block = found.sharedMemPerBlock as u32;
-        // A kernel has all of it without asking.
+        // A kernel can use all of the shared memory without opting in.
         p.shared_bytes_per_block_opt_in = p.shared_bytes_per_block;
         p.shared_bytes_per_multiprocessor = found.maxSharedMemoryPerMultiProcessor as u32;
         p.integrated = found.integrated != 0;
         p.managed_memory = found.managedMemory != 0;
 
-        // Settings follow the architecture, as in `gfx90a:sramecc+:xnack-`.
+        // Target features follow the architecture, as in `gfx90a:sramecc+:xnack-`.
         let target = text(&found.gcnArchName);
         let (domain, bus, slot) = (found.pciDomainID, found.pciBusID, found.pciDeviceID);
-        // These fail only for lack of room, and then keep what fits.
+        // These writes fail only if a string is full, and it then keeps the text that fits.
         let _ = text(&found.name).chars().try_for_each(|c| p.name.push(c));
         let _ = target.chars().take_while(|&c| c != ':').try_for_each(|c| p.architecture.push(c));
         let _ = write!(p.pci_address, "{domain:04x}:{bus:02x}:{slot:02x}.0");
@@ -85,10 +85,11 @@ impl Devices for Hip {
     }
 
     fn abilities(&self, device: u32) -> Result<Abilities> {
-        let found = self.describe(device)?;
-        // It has no flags: a HIP stream may wait only on signal memory, not on pinned memory.
+        let found = self.device_prop(device)?;
+        // `flags` stays off, because a HIP stream can wait on signal memory but not pinned memory.
         let mut abilities = Abilities::MINIMAL;
-        // A 3-D copy refuses the limit itself, which early versions report without its cap.
+        // A 3-D copy refuses a pitch equal to the limit. Early versions report a limit above 2^31 -
+        // 1, which copies refuse too.
         abilities.max_pitch = found.memPitch.min(i32::MAX as usize).saturating_sub(1);
         abilities.kernels =
             wharf_kernels::HIP.named(self.properties(device)?.architecture()).is_some();
@@ -96,7 +97,7 @@ impl Devices for Hip {
         abilities.integrated = found.integrated != 0;
         // HIP counts managed memory as host memory, and waits for any copy within host memory.
         abilities.managed_copies_block = true;
-        // `host_page_tables` stays off. HIP reports its twin for every APU, but its copies pin or
+        // `host_page_tables` stays off. HIP reports that attribute for APUs, but its copies pin or
         // stage pageable memory there as they do anywhere else.
         Ok(abilities)
     }
@@ -106,7 +107,7 @@ impl Devices for Hip {
     }
 
     fn set_current_device(&self, device: u32) -> Result<()> {
-        self.choose(self.device(device)?)
+        self.make_current(self.device(device)?)
     }
 
     fn context(&self, device: u32) -> Result<Handle> {

@@ -1,11 +1,11 @@
 //! Enqueues work on streams.
 //!
-//! A callback is boxed on its way through the runtime. Nothing else here allocates or locks.
+//! A callback is boxed on its way through the runtime. A copy or launch takes no heap and no lock.
 
 use std::ptr;
 
 use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Pitched, Result, Stream};
-use wharf_shim::{LaunchKeys, with_callback, with_extra};
+use wharf_shim::{LaunchKeys, with_callback, with_launch_extra};
 
 use crate::Hip;
 use crate::api::{self, hipExtent, hipMemcpy3DParms, hipMemcpyDefault, hipPitchedPtr, hipPos};
@@ -16,8 +16,8 @@ const LAUNCH_KEYS: LaunchKeys = LaunchKeys {
     end: api::HIP_LAUNCH_PARAM_END,
 };
 
-// SAFETY: each method makes one call that enqueues or waits, and HIP's streams run in order. A
-// wait is relaxed so that no capture elsewhere makes it fail, which leaves a device that has died.
+// SAFETY: each method enqueues its work with one call, and HIP's streams run in order. Waits run in
+// relaxed capture mode, so a wait fails only if the device has died.
 unsafe impl Driver for Hip {
     unsafe fn copy(&self, stream: Stream, copy: &BoxCopy) -> Result<()> {
         let BoxCopy { src, dst, width, height, depth } = *copy;
@@ -31,7 +31,7 @@ unsafe impl Driver for Hip {
                 (_, 1) => {
                     api.hipMemcpy2DAsync(to, dst.pitch, from, src.pitch, width, height, kind, on)
                 }
-                _ => api.hipMemcpy3DAsync(&volume(copy), on),
+                _ => api.hipMemcpy3DAsync(&memcpy_3d(copy), on),
             }
             .check()
         })
@@ -45,7 +45,7 @@ unsafe impl Driver for Hip {
     unsafe fn launch(&self, stream: Stream, launch: &Launch<'_>) -> Result<()> {
         let (kernel, blocks, threads) = (launch.function.0.0, launch.blocks, launch.threads);
         let (on, none) = (stream.handle.0, ptr::null_mut());
-        with_extra(LAUNCH_KEYS, launch.arguments, |extra| {
+        with_launch_extra(LAUNCH_KEYS, launch.arguments, |extra| {
             // SAFETY: the caller vouches for the stream, the kernel and its arguments, which the
             // runtime copies during the call.
             self.within(stream.device, |api| unsafe {
@@ -85,7 +85,7 @@ unsafe impl Driver for Hip {
     }
 }
 
-fn volume(copy: &BoxCopy) -> hipMemcpy3DParms {
+fn memcpy_3d(copy: &BoxCopy) -> hipMemcpy3DParms {
     const ORIGIN: hipPos = hipPos { x: 0, y: 0, z: 0 };
     // With any other `xsize`, HIP counts only whole planes of the allocation, and so refuses a box
     // whose allocation ends with its last row.

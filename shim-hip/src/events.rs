@@ -43,16 +43,14 @@ impl Hip {
         let waiting = |waiter: &&(Event, _)| waiter.0 == event;
         let waiters: Vec<_> = lock(&self.waiters.0).iter().filter(waiting).cloned().collect();
         for (_, flag) in waiters {
-            let flag = Arc::into_raw(flag);
-            // SAFETY: the caller vouches for the stream. The callback owns the flag if it is enqueued.
-            // If it is not, the waiter goes on polling.
+            let callback = Callback { run: set_flag, data: Arc::into_raw(flag).cast() };
+            // SAFETY: the caller vouches for the stream. An enqueued callback owns the flag.
+            // Without the callback, the waiter goes on polling.
             unsafe {
                 if self.is_capturing(stream) != Ok(false)
-                    || self
-                        .call_back(stream, Callback { run: set_flag, data: flag.cast() })
-                        .is_err()
+                    || self.call_back(stream, callback).is_err()
                 {
-                    drop(Arc::from_raw(flag));
+                    drop(Arc::from_raw(callback.data.cast::<AtomicBool>()));
                 }
             }
         }
@@ -70,12 +68,14 @@ impl Hip {
             let reply = api.hipEventElapsedTime(&mut 0.0, handle.0, handle.0);
             // An event that was never recorded has no stream to follow. An untimed event of the
             // application's gets the same reply, and HIP has no other way to query one.
-            if reply.is(&[hipErrorInvalidHandle]) { api.hipEventQuery(handle.0) } else { reply }
-                .done()
+            match reply.is(&[hipErrorInvalidHandle]) {
+                true => api.hipEventQuery(handle.0).done(),
+                false => reply.done(),
+            }
         })
     }
 
-    /// Waits for the event's latest record, or for the next one if another thread makes it meanwhile.
+    /// Waits for the event's latest record, or for one that another thread makes meanwhile.
     ///
     /// # Safety
     ///

@@ -1,8 +1,8 @@
 //! Binds Wharf to the HIP runtime of ROCm 5, 6 or 7, which is loaded at run time.
 //!
-//! This crate translates and decides nothing: it does not validate, cut or choose a route. Whatever
-//! the runtime lacks or answers becomes a status, never a panic. It is a part of Wharf, with no
-//! interface of its own.
+//! This crate translates and decides nothing: it does not validate, cut or choose a route. A
+//! missing function or a failed call becomes a status, never a panic. It is a part of Wharf, with
+//! no interface of its own.
 
 mod api;
 mod context;
@@ -26,7 +26,7 @@ use wharf_kernels::{Cache, HIP};
 
 use crate::api::{Api, Hsa};
 use crate::events::Waiters;
-use crate::libraries::{Loaded, Rocm};
+use crate::libraries::{LoadedLibraries, Rocm};
 
 /// The HIP back end.
 #[doc(hidden)]
@@ -35,7 +35,7 @@ pub struct Hip {
     rocm: &'static Rocm,
     version: (u32, u32),
     device_count: u32,
-    libraries: Loaded,
+    libraries: LoadedLibraries,
     images: Cache,
     /// HSA's functions, or the name of one that is missing.
     hsa: Result<Hsa, &'static str>,
@@ -50,14 +50,14 @@ impl Hip {
     /// `NoDevice` if there is no usable runtime, or it has no device.
     pub fn open() -> Result<Self> {
         let (rocm, library) = Rocm::find()?;
-        let api = Api::start(rocm.runtime, &library)?;
+        let api = Api::init(rocm.runtime, &library)?;
         let (device_count, version) = (devices::count(&api)?, devices::driver_version(&api)?);
         Ok(Self {
             api,
             rocm,
             version,
             device_count,
-            libraries: Loaded::default(),
+            libraries: LoadedLibraries::default(),
             images: Cache::new(HIP),
             hsa: Hsa::resolve(&library),
             waiters: Waiters::default(),

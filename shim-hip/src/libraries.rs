@@ -1,5 +1,5 @@
-//! Finds ROCm's libraries, and makes handles of hipBLAS and hipSPARSE. Each of those two is loaded
-//! by the first call that needs it.
+//! Finds ROCm's libraries, and creates hipBLAS and hipSPARSE handles. Each of those libraries is
+//! loaded by the first call that needs it.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -7,17 +7,17 @@ use std::{env, ptr};
 
 use wharf_core::platform::{Libraries, Library, PointerMode};
 use wharf_core::{Handle, Result, Status, Stream, error};
-use wharf_shim::{Codes, Shared};
+use wharf_shim::{Codes, SharedLibrary};
 
 use crate::Hip;
 use crate::api::{self, Blas, Sparse, rocm5, rocm6};
 
-/// A major version of ROCm. Libraries of another would bring a second runtime with them.
+/// The libraries of one major version of ROCm. Another version's would load a second runtime.
 pub(crate) struct Rocm {
     pub(crate) runtime: &'static str,
     blas: &'static [&'static str],
     sparse: &'static [&'static str],
-    /// Its number for the type of pinned memory.
+    /// This version's value of `hipMemoryTypeHost`.
     pub(crate) host_memory_type: u32,
 }
 
@@ -49,32 +49,36 @@ impl Rocm {
     }
 
     /// Loads a runtime.
-    pub(crate) fn find() -> Result<(&'static Self, Shared)> {
+    pub(crate) fn find() -> Result<(&'static Self, SharedLibrary)> {
         let found = load(&VERSIONS, |rocm| rocm.runtime);
         found.map_err(|reason| error!(NoDevice, "{reason}"; "no HIP runtime could be loaded; ROCM_PATH can name its place"))
     }
 }
 
-/// Loads the library of one of `choices`. Streams and handles work only with the copy that made
-/// them, so the application's own comes first. Then come `ROCM_PATH`, the system's search path and,
-/// without `ROCM_PATH`, the place where AMD installs.
-fn load<T>(choices: &[T], name: impl Fn(&T) -> &'static str) -> Result<(&T, Shared), String> {
-    if let Some(found) = choices.iter().find_map(|c| Some((c, Shared::resident(name(c))?))) {
+/// Loads the library of one of `choices`. A library that the application has loaded comes first,
+/// because streams and handles work only with the copy that created them. The search then tries
+/// `ROCM_PATH`, the system's search path and, if `ROCM_PATH` is unset, `/opt/rocm`.
+fn load<T>(
+    choices: &[T],
+    name: impl Fn(&T) -> &'static str,
+) -> Result<(&T, SharedLibrary), String> {
+    if let Some(found) = choices.iter().find_map(|c| Some((c, SharedLibrary::if_loaded(name(c))?)))
+    {
         return Ok(found);
     }
     let folders = match env::var_os("ROCM_PATH").filter(|root| !root.is_empty()) {
         Some(root) => [Path::new(&root).join("lib"), "".into()],
         None => ["".into(), "/opt/rocm/lib".into()],
     };
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for (folder, choice) in folders.iter().flat_map(|f| choices.iter().map(move |c| (f, c))) {
-        match Shared::open(folder.join(name(choice))) {
+        match SharedLibrary::open(folder.join(name(choice))) {
             Ok(library) => return Ok((choice, library)),
-            Err(reason) => faults.push((Fault::of(&reason, name(choice)), reason)),
+            Err(reason) => errors.push((LoadError::of(&reason, name(choice)), reason)),
         }
     }
-    match faults.into_iter().min_by_key(|&(fault, _)| fault) {
-        Some((Fault::Dependency | Fault::Broken, reason)) => Err(reason),
+    match errors.into_iter().min_by_key(|&(kind, _)| kind) {
+        Some((LoadError::Dependency | LoadError::Broken, reason)) => Err(reason),
         _ => Err(format!(
             "found no usable {}",
             Vec::from_iter(choices.iter().map(name)).join(" or ")
@@ -82,21 +86,21 @@ fn load<T>(choices: &[T], name: impl Fn(&T) -> &'static str) -> Result<(&T, Shar
     }
 }
 
-/// Why a library did not load, from the most telling reason to the least.
+/// Why a library did not load, with the most informative reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fault {
+enum LoadError {
     Dependency,
     Broken,
     /// There is no such file, or only an empty one.
     Absent,
 }
 
-impl Fault {
-    /// The system's reason names the file at fault, which may be one that this library needs.
+impl LoadError {
+    /// Classifies the loader's message. It names the file at fault, which may be a dependency.
     fn of(reason: &str, name: &str) -> Self {
-        let is_nothing = |cause: &str| cause.contains("No such file") || cause == "file too short";
+        let is_absent = |cause: &str| cause.contains("No such file") || cause == "file too short";
         match reason.split_once(": ") {
-            Some((file, cause)) if file.ends_with(name) && is_nothing(cause) => Self::Absent,
+            Some((file, cause)) if file.ends_with(name) && is_absent(cause) => Self::Absent,
             Some((file, _)) if file.ends_with(name) => Self::Broken,
             _ => Self::Dependency,
         }
@@ -106,7 +110,7 @@ impl Fault {
 /// The table of the first library with one of these names.
 fn load_table<T>(
     names: &[&'static str],
-    resolve: fn(&Shared) -> Result<T, &'static str>,
+    resolve: fn(&SharedLibrary) -> Result<T, &'static str>,
 ) -> Result<T> {
     let (name, library) = load(names, |name| name)
         .map_err(|reason| error!(NotSupported, "{reason}"; "install it, or set ROCM_PATH"))?;
@@ -133,9 +137,9 @@ impl Codes for Sparse {
     }
 }
 
-/// The libraries that have been asked for, or why they could not be had.
+/// Each library that has been used, or the error from loading it.
 #[derive(Default)]
-pub(crate) struct Loaded {
+pub(crate) struct LoadedLibraries {
     blas: OnceLock<Result<Blas>>,
     sparse: OnceLock<Result<Sparse>>,
     /// The atomics mode of a new BLAS handle, which differs between versions.
@@ -171,7 +175,7 @@ impl Hip {
     unsafe fn reset_blas(&self, handle: Handle) -> Result<()> {
         const DEFAULT_MATH: u32 = 0;
         let (blas, atomics) = (self.blas()?, self.libraries.atomics.get());
-        // SAFETY: the caller vouches for the handle. Without a workspace, it manages its own.
+        // SAFETY: the caller vouches for the handle. A null workspace restores the default one.
         unsafe {
             self.set_pointer_mode(handle, PointerMode::Host)?;
             atomics.map_or(Ok(()), |&mode| blas.hipblasSetAtomicsMode(handle.0, mode).check())?;

@@ -25,8 +25,8 @@ pub(crate) fn check_size(reply: Reply<'_, Api>) -> Result<()> {
 // the runtime does not know it, and pinned or unknown only if the runtime calls it host memory.
 unsafe impl Memories for Hip {
     fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<NonNull<u8>> {
-        // Staging changes hands while a stream runs, so its coherence is not left to
-        // HIP_HOST_COHERENT.
+        // The host and the device take turns on staging memory while a stream runs, so that memory
+        // must be coherent whatever `HIP_HOST_COHERENT` says.
         let pinned =
             api::hipHostMallocPortable | api::hipHostMallocMapped | api::hipHostMallocCoherent;
         let mut start = ptr::null_mut();
@@ -64,7 +64,8 @@ unsafe impl Memories for Hip {
         }
         self.relaxed(device, |api| {
             let mut ours = lock(&PINNED);
-            // What others have pinned or allocated shows only where it is asked about.
+            // HIP can be asked only about single addresses, so memory that others have pinned or
+            // allocated is found only at the range's two ends.
             let known = |at| self.region(at).map(|region| region.memory != Memory::Pageable);
             if ours.iter().any(|other| other.start < range.end && range.start < other.end)
                 || known(range.start)?
@@ -83,8 +84,8 @@ unsafe impl Memories for Hip {
     }
 
     unsafe fn unpin(&self, device: u32, start: NonNull<u8>) -> Result<()> {
-        // The lock is not held while HIP waits for the device. Until that is done, `pin` sees the
-        // range by asking.
+        // The lock is released before HIP waits for the device. Until the range is unregistered,
+        // `pin` still finds it by querying HIP.
         lock(&PINNED).retain(|range| range.start != start.addr().get());
         // SAFETY: the caller vouches that the range is pinned, and is no longer used.
         self.destroying(device, |api| unsafe {
@@ -112,7 +113,7 @@ unsafe impl Memories for Hip {
     }
 
     fn host_grain_bytes(&self, _device: u32) -> Result<usize> {
-        // The runtime reserves a device's addresses in whole pages of the processor's.
+        // The runtime reserves a device's addresses in whole host pages.
         Ok(4 << 10)
     }
 }

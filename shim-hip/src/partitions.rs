@@ -1,6 +1,6 @@
 //! Streams whose kernels are confined to some of a device's compute units, by a mask.
 //!
-//! HIP makes such a stream only with normal priority, and synchronising with the null stream.
+//! Such a stream always has normal priority, and synchronises with the null stream.
 
 use std::ptr;
 
@@ -8,16 +8,17 @@ use wharf_core::Result;
 
 use crate::api::{Api, hipStream_t};
 
-/// Makes a stream on at least `units` compute units of the current device.
+/// Creates a stream on at least `units` compute units of the current device.
 pub(crate) fn create_stream(api: &Api, units: u32) -> Result<hipStream_t> {
     let (mask, mut stream) = (mask(units), ptr::null_mut());
-    // SAFETY: `stream` is writable, and the mask has as many words as is said.
+    // SAFETY: `stream` is writable, and the mask has the number of words that is passed.
     unsafe { api.hipExtStreamCreateWithCUMask(&mut stream, mask.len() as u32, mask.as_ptr()) }
         .check()?;
     Ok(stream)
 }
 
-/// The lowest bits, in pairs, since RDNA's units work two by two. HIP ignores any beyond the device.
+/// A mask of the lowest bits, rounded up to whole pairs because RDNA's compute units work in pairs.
+/// HIP ignores bits beyond the device's units.
 fn mask(units: u32) -> Vec<u32> {
     let bits = units.saturating_add(units % 2);
     let word = |first: u32| u32::MAX >> u32::BITS.saturating_sub(bits - first);

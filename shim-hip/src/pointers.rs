@@ -51,15 +51,15 @@ impl Hip {
         Ok(self.mapping_access(found.device, at)?.is_some_and(|access| access != Access::None))
     }
 
-    /// The access that a device has to an address in a peer's memory, and the range that it holds for.
+    /// A device's access to an address in a peer's memory, and the range with that access.
     pub(crate) fn access(
         &self,
         device: c_int,
         owner: c_int,
         at: usize,
     ) -> Result<(Access, Range<usize>)> {
-        // Enabling peer access covers neither foreign memory nor mappings. ROCm 7 can make a pool of
-        // mappings, and any other pool's memory is allocated as `hipMalloc`'s is.
+        // Enabling peer access covers neither foreign memory nor mappings. ROCm 7 can build a pool
+        // from mappings. Any other pool allocates as `hipMalloc` does.
         let Some(bounds) = self.bounds(at)?.filter(|bounds| *bounds != BOUNDLESS) else {
             return Ok((Access::None, BOUNDLESS));
         };

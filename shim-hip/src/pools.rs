@@ -1,8 +1,8 @@
-//! Makes pools, and allocates from them in a stream's order.
+//! Creates memory pools, and allocates from them in stream order.
 
-use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
+use cty::c_int;
 use wharf_core::platform::{Pool, Pools};
 use wharf_core::{Handle, Result, Stream};
 use wharf_shim::allocated;
@@ -11,19 +11,21 @@ use crate::Hip;
 use crate::api::{self, Api, hipMemAccessDesc, hipMemLocation, hipMemPool_t, hipMemPoolProps};
 use crate::memory::check_size;
 
-/// Earlier versions have the calls, but ROCm's users report that their pools run out of memory where
-/// `hipMalloc` does not.
-const FIRST: (u32, u32) = (7, 0);
+/// The first version whose pools Wharf uses. Users report that earlier pools run out of memory
+/// where `hipMalloc` does not.
+const MIN_VERSION: (u32, u32) = (7, 0);
 
 pub(crate) const fn location(id: c_int) -> hipMemLocation {
     hipMemLocation { r#type: api::hipMemLocationTypeDevice, id }
 }
 
 impl Hip {
+    /// Makes a pool keep its idle memory, and opens it to the device's peers.
+    ///
     /// # Safety
     ///
     /// The pool is live, and of the device `owner`.
-    unsafe fn prepare(&self, api: &Api, pool: hipMemPool_t, owner: c_int) -> Result<()> {
+    unsafe fn configure_pool(&self, api: &Api, pool: hipMemPool_t, owner: c_int) -> Result<()> {
         let (threshold, mut keep) = (api::hipMemPoolAttrReleaseThreshold, u64::MAX);
         // SAFETY: the caller vouches for the pool, and each place has its call's type.
         unsafe {
@@ -48,7 +50,7 @@ impl Hip {
 // SAFETY: HIP aligns a pool's allocations as it does the others, and `hipFree` takes both.
 unsafe impl Pools for Hip {
     fn has_pools(&self, _device: u32) -> Result<bool> {
-        Ok(self.version >= FIRST && self.api.hipMemPoolCreate.is_some())
+        Ok(self.version >= MIN_VERSION && self.api.hipMemPoolCreate.is_some())
     }
 
     fn create_pool(&self, device: u32) -> Result<Pool> {
@@ -62,7 +64,8 @@ unsafe impl Pools for Hip {
         // SAFETY: `handle` is writable, and nothing else has the new pool.
         self.relaxed(device, |api| unsafe {
             api.hipMemPoolCreate(&mut handle.0, &properties).check()?;
-            self.prepare(api, handle.0, id).inspect_err(|_| drop(api.hipMemPoolDestroy(handle.0)))
+            self.configure_pool(api, handle.0, id)
+                .inspect_err(|_| drop(api.hipMemPoolDestroy(handle.0)))
         })?;
         Ok(Pool { device, handle })
     }

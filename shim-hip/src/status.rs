@@ -1,4 +1,4 @@
-//! What the runtime's status numbers mean.
+//! What the runtime's status codes mean.
 
 use std::ffi::CStr;
 
@@ -33,9 +33,9 @@ impl Codes for Api {
         (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?.to_str().ok()
     }
 
-    /// HIP keeps a failure for the thread's next `hipGetLastError`, where the application would
-    /// take it for its own. Unfinished work is not kept, so what is there then is not ours.
-    fn acknowledge(&self, code: u32) {
+    /// HIP keeps an error for the thread's next `hipGetLastError`, where the application would take
+    /// it for its own. HIP does not keep `hipErrorNotReady`, so that code needs no clearing.
+    fn clear_last_error(&self, code: u32) {
         if code != Self::NOT_READY {
             // SAFETY: the call has no preconditions.
             unsafe { (self.hipGetLastError)() };
@@ -43,9 +43,9 @@ impl Codes for Api {
     }
 }
 
-/// Checks the reply of one of the first calls, which is how a machine says that it has no usable
-/// GPU. ROCm 5 calls the device invalid, and later versions call it missing.
-pub(crate) fn check_start(reply: Reply<'_, Api>) -> Result<()> {
+/// Checks the reply of a start-up call, which fails on a machine without a usable GPU. ROCm 5 then
+/// reports an invalid device, and later versions report no device.
+pub(crate) fn check_init(reply: Reply<'_, Api>) -> Result<()> {
     let absent = [api::hipErrorNoDevice, api::hipErrorInvalidDevice];
     let mismatch = "libamdhip64 does not match the kernel's driver";
     reply
@@ -54,6 +54,6 @@ pub(crate) fn check_start(reply: Reply<'_, Api>) -> Result<()> {
         .check()
 }
 
-/// Why a working runtime may be of no use.
+/// The error text for a working runtime that has no device.
 pub(crate) const NO_DEVICE: &str =
     "there is no AMD GPU, /dev/kfd cannot be opened, or HIP_VISIBLE_DEVICES hides them all";

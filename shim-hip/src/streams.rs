@@ -1,4 +1,4 @@
-//! Makes streams and events, and asks after them.
+//! Creates and queries streams and events.
 
 use std::ptr;
 
@@ -8,13 +8,13 @@ use wharf_core::{Event, Handle, Result, Stream};
 use crate::api::{self, Api, hipStream_t};
 use crate::{Hip, partitions};
 
-// SAFETY: waits and polls are the runtime's own, relaxed so that no capture elsewhere fails them,
-// and events release to the whole system.
+// SAFETY: waits and polls report the runtime's own answers, in relaxed capture mode so that a
+// capture cannot fail them. Events release to the whole system.
 unsafe impl Streams for Hip {
     fn create_stream(&self, device: u32, options: &StreamOptions) -> Result<Stream> {
         let handle = self.relaxed(device, |api| match options.compute_units {
             Some(units) => partitions::create_stream(api, units),
-            None => create_unconfined(api, options),
+            None => create_with_priority(api, options),
         })?;
         Ok(Stream { device, handle: Handle(handle) })
     }
@@ -32,7 +32,7 @@ unsafe impl Streams for Hip {
         let current = self.current()?;
         let shared = match stream.0.addr() {
             0 => true,
-            // The runtime would follow these names of built-in streams as pointers.
+            // The runtime would dereference these handles of built-in streams.
             1..=api::hipStreamPerThread => false,
             // SAFETY: the caller vouches for the stream.
             _ => current == unsafe { (self.api.hipGetStreamDeviceId)(stream.0) },
@@ -50,7 +50,7 @@ unsafe impl Streams for Hip {
             let mut status = api::hipStreamCaptureStatusNone;
             // SAFETY: the caller vouches for the stream, and `status` is writable.
             let reply = unsafe { api.hipStreamIsCapturing(handle.0, &mut status) };
-            // That is the null stream's answer while one that it waits for is being captured.
+            // The null stream gets this reply while a blocking stream is capturing.
             Ok(reply.is(&[api::hipErrorStreamCaptureImplicit])
                 || reply.check().map(|()| status != api::hipStreamCaptureStatusNone)?)
         })
@@ -93,7 +93,7 @@ unsafe impl Streams for Hip {
     }
 }
 
-fn create_unconfined(api: &Api, options: &StreamOptions) -> Result<hipStream_t> {
+fn create_with_priority(api: &Api, options: &StreamOptions) -> Result<hipStream_t> {
     let flags =
         if options.non_blocking { api::hipStreamNonBlocking } else { api::hipStreamDefault };
     let (mut stream, mut lowest, mut highest) = (ptr::null_mut(), 0, 0);

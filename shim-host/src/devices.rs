@@ -1,14 +1,13 @@
-//! What the pretend devices say of themselves, which is current, and which reach each other.
+//! Describes the emulated devices, and keeps each thread's current device and the enabled peers.
 
 use std::collections::{HashMap, HashSet};
 
 use wharf_core::platform::{Devices, MemoryUsage, Properties};
-use wharf_core::{Abilities, Handle, Result};
-
-use crate::memory::CAPACITY_BYTES;
+use wharf_core::{Abilities, Handle, Result, error};
 use wharf_shim::{ThreadId, lock};
 
 use crate::Host;
+use crate::memory::CAPACITY_BYTES;
 
 /// The largest pitch of a copy, which is CUDA's.
 pub(crate) const MAX_PITCH: usize = i32::MAX as usize;
@@ -19,19 +18,28 @@ pub(crate) const THREADS_PER_BLOCK: u32 = 1024;
 /// One thread runs a whole kernel.
 const MULTIPROCESSORS: u32 = 1;
 
-/// What callers have chosen.
+/// The state that callers set.
 #[derive(Debug, Default)]
-pub(crate) struct Choices {
-    /// The current device of each thread for which it is not 0.
+pub(crate) struct DeviceState {
+    /// Each thread's current device, unless that is device 0.
     current: HashMap<ThreadId, u32>,
-    /// Pairs whose first device has been let reach the second's memory.
-    reached: HashSet<(u32, u32)>,
+    /// The pairs `(device, peer)` for which peer access is enabled.
+    peers: HashSet<(u32, u32)>,
 }
 
 impl Host {
+    pub(crate) fn check_device(&self, device: u32) -> Result<()> {
+        if device >= self.device_count {
+            return Err(error!(
+                InvalidDevice, "device is {device} of {}", self.device_count; "devices count from 0"
+            ));
+        }
+        Ok(())
+    }
+
     /// Whether kernels on `device` may touch the memory of `owner`.
-    pub(crate) fn reaches(&self, device: u32, owner: u32) -> bool {
-        device == owner || lock(&self.devices).reached.contains(&(device, owner))
+    pub(crate) fn can_access(&self, device: u32, owner: u32) -> bool {
+        device == owner || lock(&self.devices).peers.contains(&(device, owner))
     }
 }
 
@@ -65,7 +73,7 @@ impl Devices for Host {
 
     fn abilities(&self, device: u32) -> Result<Abilities> {
         self.check_device(device)?;
-        // It does not call itself integrated, so that it takes the plans of a discrete GPU.
+        // `integrated` stays off, so that the planner treats the device as a discrete GPU.
         let mut abilities = Abilities::MINIMAL;
         abilities.max_pitch = MAX_PITCH;
         abilities.kernels = true;
@@ -108,8 +116,8 @@ impl Devices for Host {
     fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool> {
         self.check_device(device.max(peer))?;
         if device / 2 == peer / 2 {
-            lock(&self.devices).reached.insert((device, peer));
+            lock(&self.devices).peers.insert((device, peer));
         }
-        Ok(self.reaches(device, peer))
+        Ok(self.can_access(device, peer))
     }
 }

@@ -1,4 +1,4 @@
-//! Enqueuing work, once it has passed the checks that a GPU's driver or hardware would make.
+//! Makes the checks that a GPU's driver or hardware would make, and then enqueues the work.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -8,27 +8,28 @@ use wharf_core::platform::Memory;
 use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Pitched, Result, Stream, error};
 use wharf_shim::lock;
 
+use crate::batch::BatchLaunch;
 use crate::devices::{MAX_PITCH, THREADS_PER_BLOCK};
-use crate::grid::{Axis, Grid};
-use crate::tabled::Tabled;
-use crate::timeline::Work;
+use crate::strided::{Axis, StridedCopy};
+use crate::timeline::Command;
 use crate::{Host, kernel};
 
-/// Like CUDA, `copy` is done with pageable memory when it returns. It takes a snapshot of a source
-/// up to this size, without waiting for the stream, and waits for a larger copy to run.
+/// As in CUDA, `copy` has finished with pageable memory when it returns. It takes a snapshot of a
+/// source up to this size without waiting for the stream, and waits for a larger copy to run.
 const SNAPSHOT_BYTES: usize = 64 << 10;
 
 const SOURCE: &str = "the source";
 const DESTINATION: &str = "the destination";
 
-// SAFETY: a stream's work runs in order on one thread, which takes it under a lock, and touches
-// only its grids or its flag. `enqueue` is the last step of each call that can fail, and adds all
-// or nothing. Waits and polls go by `Point`s, which acquire the writes of the work before them.
+// SAFETY: a stream's work runs in order on one thread, which dequeues it under a lock, and touches
+// only the memory that it names. `enqueue` is the last step of each call that can fail, and adds
+// all or nothing. Waits and polls use `SyncPoint`s, which acquire the writes of the work before
+// them.
 unsafe impl Driver for Host {
     unsafe fn copy(&self, stream: Stream, copy: &BoxCopy) -> Result<()> {
         check_box(copy)?;
-        let mut grid = grid_of(copy);
-        let [src, dst] = grid.spans()?;
+        let mut strided = strided_copy(copy);
+        let [src, dst] = strided.spans()?;
         let pageable = |what, span| self.memory_of(what, span).map(|kind| kind == Memory::Pageable);
         let (from_pageable, mut wait) = (pageable(SOURCE, &src)?, pageable(DESTINATION, &dst)?);
 
@@ -41,10 +42,10 @@ unsafe impl Driver for Host {
             let dense =
                 Pitched { start: snapshot.as_mut_ptr(), pitch: copy.width, rows: copy.height };
             // SAFETY: the caller vouches for the source, and the new buffer has room for it.
-            unsafe { grid_of(&BoxCopy { dst: dense, ..*copy }).run() };
-            grid = grid_of(&BoxCopy { src: dense, ..*copy });
+            unsafe { strided_copy(&BoxCopy { dst: dense, ..*copy }).run() };
+            strided = strided_copy(&BoxCopy { src: dense, ..*copy });
         }
-        let end = self.enqueue(stream, Some(Work::Move(vec![grid], snapshot)))?;
+        let end = self.enqueue(stream, Some(Command::Copy(vec![strided], snapshot)))?;
         if wait {
             end.wait();
         }
@@ -65,30 +66,30 @@ unsafe impl Driver for Host {
             ));
         }
         let kernel = lock(&self.modules).kernel(stream.device, function)?;
-        if let Some(tabled) = Tabled::decode(kernel, arguments)? {
-            tabled
+        if let Some(batch) = BatchLaunch::decode(kernel, arguments)? {
+            batch
                 .spans()
-                .try_for_each(|span| self.check_reach(stream.device, "a table or slot", &span))?;
-            return self.enqueue(stream, Some(Work::Look(tabled))).map(drop);
+                .try_for_each(|span| self.check_access(stream.device, "a table or slot", &span))?;
+            return self.enqueue(stream, Some(Command::Batch(batch))).map(drop);
         }
         if kernel.walk() == Walk::Columns {
             let (columns, range) = kernel::decode_columns(kernel, arguments)?;
             let at = |offset| columns.runs(offset..offset + 1).next().unwrap_or_default().0;
             let (low, high) = (at(range.start), at(range.end.saturating_sub(1).max(range.start)));
-            self.check_reach(stream.device, SOURCE, &(low[0]..high[0] + 1))?;
-            self.check_reach(stream.device, DESTINATION, &(low[1]..high[1] + 1))?;
-            return self.enqueue(stream, Some(Work::Columns(columns, range))).map(drop);
+            self.check_access(stream.device, SOURCE, &(low[0]..high[0] + 1))?;
+            self.check_access(stream.device, DESTINATION, &(low[1]..high[1] + 1))?;
+            return self.enqueue(stream, Some(Command::Columns(columns, range))).map(drop);
         }
-        let (grids, carried) = kernel::decode(kernel, arguments)?;
-        if let Some([src, dst]) = spans(&grids)? {
+        let (copies, carried) = kernel::decode(kernel, arguments)?;
+        if let Some([src, dst]) = spans(&copies)? {
             match kernel.walk() {
                 Walk::Carry => check_carried(&carried, &src)?,
-                _ => self.check_reach(stream.device, SOURCE, &src)?,
+                _ => self.check_access(stream.device, SOURCE, &src)?,
             }
-            self.check_reach(stream.device, DESTINATION, &dst)?;
+            self.check_access(stream.device, DESTINATION, &dst)?;
         }
         let swap = kernel.walk() == Walk::Swap;
-        let work = if swap { Work::Swap(grids) } else { Work::Move(grids, carried) };
+        let work = if swap { Command::Swap(copies) } else { Command::Copy(copies, carried) };
         self.enqueue(stream, Some(work)).map(drop)
     }
 
@@ -102,7 +103,7 @@ unsafe impl Driver for Host {
 
     unsafe fn stream_wait_event(&self, stream: Stream, event: Event) -> Result<()> {
         let pending = self.latest_record(event)?.filter(|point| !point.is_reached());
-        self.enqueue(stream, pending.map(Work::Follow)).map(drop)
+        self.enqueue(stream, pending.map(Command::Wait)).map(drop)
     }
 
     unsafe fn stream_write_value(
@@ -112,25 +113,25 @@ unsafe impl Driver for Host {
         value: u32,
     ) -> Result<()> {
         self.check_flag(flag)?;
-        self.enqueue(stream, Some(Work::WriteFlag(flag, value))).map(drop)
+        self.enqueue(stream, Some(Command::WriteValue(flag, value))).map(drop)
     }
 
     unsafe fn stream_wait_value(&self, stream: Stream, flag: &AtomicU32, value: u32) -> Result<()> {
         self.check_flag(flag)?;
-        self.enqueue(stream, Some(Work::FollowFlag(flag, value))).map(drop)
+        self.enqueue(stream, Some(Command::WaitValue(flag, value))).map(drop)
     }
 
     unsafe fn call_back(&self, stream: Stream, callback: Callback) -> Result<()> {
-        self.enqueue(stream, Some(Work::Call(callback))).map(drop)
+        self.enqueue(stream, Some(Command::Callback(callback))).map(drop)
     }
 }
 
 impl Host {
     /// Checks that a kernel on `device` can touch all of `span`.
-    fn check_reach(&self, device: u32, what: &str, span: &Range<usize>) -> Result<()> {
+    fn check_access(&self, device: u32, what: &str, span: &Range<usize>) -> Result<()> {
         match self.memory_of(what, span)? {
             Memory::Pinned | Memory::Managed => Ok(()),
-            Memory::Device(owner) if self.reaches(device, owner) => Ok(()),
+            Memory::Device(owner) if self.can_access(device, owner) => Ok(()),
             memory => Err(error!(
                 DriverError, "{what} of a kernel on device {device} starts in {memory}";
                 "a kernel reaches pinned and managed memory, its device's and an enabled peer's"
@@ -147,11 +148,11 @@ impl Host {
     }
 }
 
-/// The addresses that the grids cover together, in the source and the destination.
-fn spans(grids: &[Grid]) -> Result<Option<[Range<usize>; 2]>> {
+/// The addresses that the copies cover together, in the source and the destination.
+fn spans(copies: &[StridedCopy]) -> Result<Option<[Range<usize>; 2]>> {
     let join = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
-    grids.iter().try_fold(None, |all: Option<[_; 2]>, grid| {
-        let [src, dst] = grid.spans()?;
+    copies.iter().try_fold(None, |all: Option<[_; 2]>, strided| {
+        let [src, dst] = strided.spans()?;
         Ok(Some(match all {
             Some([all_src, all_dst]) => [join(all_src, src), join(all_dst, dst)],
             None => [src, dst],
@@ -203,8 +204,8 @@ fn check_box(copy: &BoxCopy) -> Result<()> {
     Ok(())
 }
 
-fn grid_of(&BoxCopy { src, dst, width, height, depth }: &BoxCopy) -> Grid {
-    // A stride that saturates is either never taken, or leaves the memory that it starts in.
+fn strided_copy(&BoxCopy { src, dst, width, height, depth }: &BoxCopy) -> StridedCopy {
+    // A stride that saturates is either never used, or is refused for leaving its allocation.
     let stride =
         |side: Pitched, rows| side.pitch.saturating_mul(rows).try_into().unwrap_or(isize::MAX);
     let axis = |extent, src_rows, dst_rows| Axis {
@@ -212,5 +213,6 @@ fn grid_of(&BoxCopy { src, dst, width, height, depth }: &BoxCopy) -> Grid {
         src_stride: stride(src, src_rows),
         dst_stride: stride(dst, dst_rows),
     };
-    Grid::new(src.start, dst.start, width, [axis(height, 1, 1), axis(depth, src.rows, dst.rows)])
+    let axes = [axis(height, 1, 1), axis(depth, src.rows, dst.rows)];
+    StridedCopy::new(src.start, dst.start, width, axes)
 }

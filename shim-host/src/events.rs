@@ -1,22 +1,21 @@
-//! Events: names for the latest of a series of points in streams.
+//! Events. Each holds the sync point of its latest record.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use wharf_core::{Event, Handle, Result, Stream, error};
-
-use crate::timeline::{Point, Work};
 use wharf_shim::lock;
 
+use crate::timeline::{Command, SyncPoint};
 use crate::{Host, new_handle};
 
 #[derive(Debug)]
 struct Entry {
     device: u32,
     /// The latest record.
-    point: Option<Point>,
-    /// If the event is timed, when its stream reached the latest record.
+    point: Option<SyncPoint>,
+    /// For a timed event, the time at which its stream reached the latest record.
     time: Option<Arc<OnceLock<Instant>>>,
 }
 
@@ -40,7 +39,7 @@ impl EventTable {
     pub(crate) fn elapsed_micros(&mut self, start: Event, end: Event) -> Result<f64> {
         check_same_device(start.device, end)?;
         let (start, end) = (self.time(start)?, self.time(end)?);
-        // Each difference stops at 0, so this is negative if the end came first.
+        // Subtracting instants saturates at 0, so this is negative if `end` came first.
         Ok(((end - start).as_secs_f64() - (start - end).as_secs_f64()) * 1e6)
     }
 
@@ -76,14 +75,14 @@ impl Host {
         check_same_device(stream.device, event)?;
         let mut events = lock(&self.events);
         let entry = events.entry(event)?;
-        // A new cell, since an earlier record may yet be stamped.
+        // Each record gets a new cell, because an earlier record may still write its timestamp.
         let time = entry.time.as_ref().map(|_| Arc::default());
-        entry.point = Some(self.enqueue(stream, time.clone().map(Work::Stamp))?);
+        entry.point = Some(self.enqueue(stream, time.clone().map(Command::Timestamp))?);
         entry.time = time;
         Ok(())
     }
 
-    pub(crate) fn latest_record(&self, event: Event) -> Result<Option<Point>> {
+    pub(crate) fn latest_record(&self, event: Event) -> Result<Option<SyncPoint>> {
         Ok(lock(&self.events).entry(event)?.point.clone())
     }
 }

@@ -1,7 +1,7 @@
-//! What the kernels of `kernels/src/copy.c` would do with their arguments, as [`Grid`]s.
+//! Decodes the arguments of the kernels in `kernels/src/copy.c` into [`StridedCopy`]s.
 //!
-//! Arithmetic only. It refuses arguments on which a kernel would fault or move the wrong words,
-//! and leaves it to the caller to ask whose memory the grids are in.
+//! This is arithmetic only. It refuses arguments on which a kernel would fault or move the wrong
+//! words. The caller checks which memory the copies touch.
 
 use std::ops::Range;
 use std::{iter, ptr};
@@ -11,30 +11,30 @@ use wharf_core::kernel::{
 };
 use wharf_core::{Error, Result, error};
 
-use crate::grid::{Axis, Grid};
+use crate::strided::{Axis, StridedCopy};
 
 const ALIGNED: &str = "a kernel's words are aligned";
 
-/// Grids that hold exactly the words that the launch moves, at most two for each axis, and the
-/// source if the parameter carries it. The grids then point into that buffer.
-pub(crate) fn decode(kernel: Kernel, parameter: &[u8]) -> Result<(Vec<Grid>, Vec<u8>)> {
+/// Returns copies that move exactly the launch's words, at most two for each axis. If the parameter
+/// carries the source, it also returns that source, which the copies then point into.
+pub(crate) fn decode(kernel: Kernel, parameter: &[u8]) -> Result<(Vec<StridedCopy>, Vec<u8>)> {
     let decoded = match kernel.walk() {
         Walk::Carry => Carried::from_bytes(parameter).map(|c| (c.arguments, c.bytes.to_vec())),
         _ => Arguments::from_bytes(parameter).map(|arguments| (arguments, Vec::new())),
     };
-    let (mut arguments, carried) = decoded.ok_or_else(|| misfit(kernel, parameter))?;
+    let (mut arguments, carried) = decoded.ok_or_else(|| wrong_size(kernel, parameter))?;
     check(kernel, &arguments)?;
     if !carried.is_empty() {
         arguments.src = arguments.src.wrapping_add(carried.as_ptr().expose_provenance() as u64);
     }
 
-    Ok((grids(kernel, &arguments).collect(), carried))
+    Ok((copies(kernel, &arguments).collect(), carried))
 }
 
 /// The transfer of a kernel that walks columns, and the range of its payload that the launch moves.
 pub(crate) fn decode_columns(kernel: Kernel, parameter: &[u8]) -> Result<(Columns, Range<usize>)> {
     let ColumnArguments { columns, first, count } =
-        ColumnArguments::from_bytes(parameter).ok_or_else(|| misfit(kernel, parameter))?;
+        ColumnArguments::from_bytes(parameter).ok_or_else(|| wrong_size(kernel, parameter))?;
     let (name, word) = (kernel.name(), kernel.word_bytes() as u64);
     if (columns.src.origin | columns.dst.origin | columns.elem_bytes) % word != 0 {
         return Err(error!(DriverError, "{name:?} has a misaligned column"; ALIGNED));
@@ -45,18 +45,18 @@ pub(crate) fn decode_columns(kernel: Kernel, parameter: &[u8]) -> Result<(Column
     Ok((columns, (first * word) as usize..((first + count) * word) as usize))
 }
 
-fn misfit(kernel: Kernel, parameter: &[u8]) -> Error {
+pub(crate) fn wrong_size(kernel: Kernel, parameter: &[u8]) -> Error {
     error!(DriverError, "{:?} takes no parameter of {} bytes", kernel.name(), parameter.len())
 }
 
-/// Grids that hold exactly the words of arguments that have passed `check`.
-pub(crate) fn grids(kernel: Kernel, arguments: &Arguments) -> impl Iterator<Item = Grid> {
+/// The copies that move exactly the words of arguments that have passed `check`.
+pub(crate) fn copies(kernel: Kernel, arguments: &Arguments) -> impl Iterator<Item = StridedCopy> {
     let (mut word, end) = (arguments.first, arguments.first + arguments.count);
     iter::from_fn(move || {
-        let (grid, words) =
-            (word < end).then(|| largest_grid(kernel, arguments, word, end - word))?;
+        let (strided, words) =
+            (word < end).then(|| largest_copy(kernel, arguments, word, end - word))?;
         word += words;
-        Some(grid)
+        Some(strided)
     })
 }
 
@@ -80,7 +80,7 @@ pub(crate) fn check(kernel: Kernel, arguments: &Arguments) -> Result<()> {
     check_strides(kernel, axes)
 }
 
-/// Checks that the axes number the words as the kernel will, and have all that it is to move.
+/// Checks that the kernel can divide by each extent, and that its words are within the axes.
 fn check_words(axes: &[kernel::Axis], first: u64, count: u64) -> Result<()> {
     for axis in &axes[..axes.len() - 1] {
         let exact = kernel::Axis::new(axis.extent as usize, 0, 0);
@@ -101,7 +101,7 @@ fn check_words(axes: &[kernel::Axis], first: u64, count: u64) -> Result<()> {
     Ok(())
 }
 
-/// Checks that every stride that is taken is aligned, and dense where the walk assumes so.
+/// Checks that every stride in use is aligned, and is contiguous where the kernel assumes that.
 fn check_strides(kernel: Kernel, axes: &[kernel::Axis]) -> Result<()> {
     let (name, word_bytes) = (kernel.name(), kernel.word_bytes() as i64);
     let mut dense_bytes = word_bytes;
@@ -124,10 +124,10 @@ fn check_strides(kernel: Kernel, axes: &[kernel::Axis]) -> Result<()> {
     Ok(())
 }
 
-/// The largest grid that starts at `word` and has at most `limit` words, and how many it has.
+/// The largest copy of at most `max` words that starts at `word`, and its number of words.
 ///
-/// It takes whole axes for as long as it can, then part of one, and stands still on the rest.
-fn largest_grid(kernel: Kernel, arguments: &Arguments, word: u64, limit: u64) -> (Grid, u64) {
+/// The copy covers as many whole inner axes as fit, and then part of the next axis.
+fn largest_copy(kernel: Kernel, arguments: &Arguments, word: u64, max: u64) -> (StridedCopy, u64) {
     let (mut src, mut dst, mut outer) = (arguments.src, arguments.dst, word);
     let (mut words, mut whole) = (1, true);
     let mut axes = heapless::Vec::<_, MAX_AXES>::new();
@@ -136,12 +136,12 @@ fn largest_grid(kernel: Kernel, arguments: &Arguments, word: u64, limit: u64) ->
         outer /= axis.extent;
         src = src.wrapping_add(index.wrapping_mul(axis.src_stride as u64));
         dst = dst.wrapping_add(index.wrapping_mul(axis.dst_stride as u64));
-        let steps = if whole { (axis.extent - index).min(limit / words) } else { 1 };
+        let steps = if whole { (axis.extent - index).min(max / words) } else { 1 };
         whole &= steps == axis.extent;
         words *= steps;
         let (src_stride, dst_stride) = (axis.src_stride as isize, axis.dst_stride as isize);
         Axis { extent: steps as usize, src_stride, dst_stride }
     }));
     let [src, dst] = [src, dst].map(|address| ptr::with_exposed_provenance_mut(address as usize));
-    (Grid::new(src, dst, kernel.word_bytes(), axes), words)
+    (StridedCopy::new(src, dst, kernel.word_bytes(), axes), words)
 }

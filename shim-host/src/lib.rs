@@ -1,21 +1,23 @@
 //! The host back end: a driver whose devices are this processor.
 //!
-//! Device memory is tracked heap, and each stream runs its work later, on a thread of its own, so a
-//! missing wait gives wrong bytes here as it would on a GPU. Work that would fault on a GPU is a
-//! `DriverError` at the call, and enqueues nothing. Work that has been enqueued cannot fail.
+//! Device memory is ordinary heap memory that a table keeps track of. Each stream runs its work
+//! later, on its own thread, so a missing wait gives wrong bytes here as it would on a GPU. Work
+//! that would fault on a GPU is a `DriverError` at the call, and enqueues nothing. Work that has
+//! been enqueued cannot fail.
 //!
 //! It runs Wharf's copy kernels and no others, has no vendor libraries, and captures no graphs.
 
+mod batch;
 mod devices;
 mod driver;
 mod events;
-mod grid;
 mod kernel;
 mod libraries;
 mod memory;
 mod modules;
+mod pools;
 mod streams;
-mod tabled;
+mod strided;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -24,7 +26,7 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use wharf_core::{Handle, Result, error};
+use wharf_core::Handle;
 
 /// A back end that needs no GPU.
 ///
@@ -33,17 +35,17 @@ use wharf_core::{Handle, Result, error};
 #[derive(Debug)]
 pub struct Host {
     device_count: u32,
-    // None is held during a wait. Only `record` holds two: `events`, and then `streams`.
-    devices: Mutex<devices::Choices>,
-    memory: Mutex<memory::Ledger>,
+    // No lock is held during a wait. Only `record` holds two locks: `events`, and then `streams`.
+    devices: Mutex<devices::DeviceState>,
+    memory: Mutex<memory::AllocationTable>,
     streams: Mutex<streams::StreamTable>,
     events: Mutex<events::EventTable>,
     modules: Mutex<modules::ModuleTable>,
 }
 
 impl Host {
-    /// Presents this many devices, of which 0 and 1 are peers, as are 2 and 3, and so on. It starts
-    /// no thread.
+    /// Creates a back end with this many devices. Devices 0 and 1 are peers, as are 2 and 3, and so
+    /// on. This starts no thread.
     pub fn new(devices: u32) -> Self {
         Self {
             device_count: devices,
@@ -54,18 +56,9 @@ impl Host {
             modules: Mutex::default(),
         }
     }
-
-    fn check_device(&self, device: u32) -> Result<()> {
-        if device >= self.device_count {
-            return Err(error!(
-                InvalidDevice, "device is {device} of {}", self.device_count; "devices count from 0"
-            ));
-        }
-        Ok(())
-    }
 }
 
-/// A handle that no `Host` has given before, so that a stale one is always recognised.
+/// A handle that no `Host` has returned before, so that a stale handle is always recognised.
 fn new_handle() -> Handle {
     // The vendors give the smallest numbers to their default streams.
     static NEXT: AtomicUsize = AtomicUsize::new(0x1000);

@@ -1,4 +1,4 @@
-//! Device, pinned and managed memory: heap, and a ledger that says which is which.
+//! Device, pinned and managed memory. All of it is heap memory, and a table records each kind.
 //!
 //! Allocating touches nothing, so a large allocation costs only the pages that are used.
 
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use wharf_core::platform::{Heap, Memories, Memory, Pools, Region};
+use wharf_core::platform::{Heap, Memories, Memory, Region};
 use wharf_core::{Result, error};
 use wharf_shim::{is_read_only, lock};
 
@@ -20,24 +20,24 @@ const ALIGNMENT: usize = 256;
 
 /// A range that is not pageable.
 #[derive(Clone, Copy, Debug)]
-struct Block {
+struct Allocation {
     end: usize,
     memory: Memory,
-    /// How it was allocated, or `None` if it is the caller's, and only pinned here.
+    /// The allocation's layout, or `None` for a range of the caller's that is only pinned.
     layout: Option<Layout>,
     read_only: bool,
 }
 
 /// Every range that is not pageable.
 #[derive(Debug, Default)]
-pub(crate) struct Ledger {
-    /// By their first address. None overlaps another.
-    blocks: BTreeMap<usize, Block>,
-    /// Bytes allocated, by the device whose own memory they are.
+pub(crate) struct AllocationTable {
+    /// The ranges, keyed by their first address. None overlaps another.
+    ranges: BTreeMap<usize, Allocation>,
+    /// The bytes allocated on each device. `None` has the pinned and managed bytes.
     used: BTreeMap<Option<u32>, u64>,
 }
 
-impl Ledger {
+impl AllocationTable {
     pub(crate) fn free_bytes(&self, device: u32) -> u64 {
         CAPACITY_BYTES - self.used.get(&Some(device)).unwrap_or(&0)
     }
@@ -47,10 +47,10 @@ impl Ledger {
         self.used.entry(owner).or_default()
     }
 
-    /// The last block that holds any of the addresses `first..=last`.
-    fn meeting(&self, first: usize, last: usize) -> Option<(Range<usize>, Block)> {
-        let (&start, &block) = self.blocks.range(..=last).next_back()?;
-        (first < block.end).then_some((start..block.end, block))
+    /// The last range that holds any of the addresses `first..=last`.
+    fn overlapping(&self, first: usize, last: usize) -> Option<(Range<usize>, Allocation)> {
+        let (&start, &entry) = self.ranges.range(..=last).next_back()?;
+        (first < entry.end).then_some((start..entry.end, entry))
     }
 }
 
@@ -65,10 +65,10 @@ fn kind(device: u32, heap: Heap) -> Memory {
 impl Host {
     /// The kind of memory that `what` starts in. Unless that is pageable, it must end there too.
     pub(crate) fn memory_of(&self, what: &str, span: &Range<usize>) -> Result<Memory> {
-        match lock(&self.memory).meeting(span.start, span.start) {
+        match lock(&self.memory).overlapping(span.start, span.start) {
             None => Ok(Memory::Pageable),
-            Some((bounds, Block { memory, .. })) if span.end <= bounds.end => Ok(memory),
-            Some((bounds, Block { memory, .. })) => Err(error!(
+            Some((bounds, Allocation { memory, .. })) if span.end <= bounds.end => Ok(memory),
+            Some((bounds, Allocation { memory, .. })) => Err(error!(
                 DriverError, "{what} ends {} bytes past its range of {memory}",
                 span.end - bounds.end;
                 "device work stays within one allocation or pinned range"
@@ -77,8 +77,8 @@ impl Host {
     }
 }
 
-// SAFETY: the global allocator gives each block, aligned to `ALIGNMENT`, and only `free` returns
-// it. The processor can touch every kind of memory here.
+// SAFETY: the global allocator provides each allocation, aligned to `ALIGNMENT`, and only `free`
+// returns it. The processor can touch every kind of memory here.
 unsafe impl Memories for Host {
     fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<NonNull<u8>> {
         self.check_device(device)?;
@@ -88,8 +88,8 @@ unsafe impl Memories for Host {
         let memory = kind(device, heap);
         let exhausted = || error!(MemoryError, "the host back end has no room for {bytes} bytes");
         let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| exhausted())?;
-        let mut ledger = lock(&self.memory);
-        let used = ledger.used_mut(memory);
+        let mut table = lock(&self.memory);
+        let used = table.used_mut(memory);
         if bytes as u64 > CAPACITY_BYTES - *used {
             return Err(exhausted());
         }
@@ -97,21 +97,22 @@ unsafe impl Memories for Host {
         let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(exhausted)?;
         *used += bytes as u64;
         let address = start.as_ptr().expose_provenance();
-        let block = Block { end: address + bytes, memory, layout: Some(layout), read_only: false };
-        ledger.blocks.insert(address, block);
+        let entry =
+            Allocation { end: address + bytes, memory, layout: Some(layout), read_only: false };
+        table.ranges.insert(address, entry);
         Ok(start)
     }
 
     unsafe fn free(&self, device: u32, heap: Heap, start: NonNull<u8>) -> Result<()> {
         let (memory, address) = (kind(device, heap), start.addr().get());
-        let mut ledger = lock(&self.memory);
-        let block = ledger.blocks.get(&address).filter(|block| block.memory == memory);
-        let Some(layout) = block.and_then(|block| block.layout) else {
+        let mut table = lock(&self.memory);
+        let entry = table.ranges.get(&address).filter(|entry| entry.memory == memory);
+        let Some(layout) = entry.and_then(|entry| entry.layout) else {
             return Err(error!(DriverError, "{start:p} starts no allocation of {memory}"));
         };
-        ledger.blocks.remove(&address);
-        *ledger.used_mut(memory) -= layout.size() as u64;
-        // SAFETY: the ledger had it as allocated with this layout, and the caller is done with it.
+        table.ranges.remove(&address);
+        *table.used_mut(memory) -= layout.size() as u64;
+        // SAFETY: the table had this layout for the allocation, and the caller is done with it.
         unsafe { alloc::dealloc(start.as_ptr(), layout) };
         Ok(())
     }
@@ -122,38 +123,34 @@ unsafe impl Memories for Host {
         let Some(end) = address.checked_add(bytes).filter(|_| bytes > 0) else {
             return Err(error!(DriverError, "{bytes} bytes at {start:p} are no range to pin"));
         };
-        let (read_only, mut ledger) = (is_read_only(start, bytes), lock(&self.memory));
-        if let Some((bounds, Block { memory, .. })) = ledger.meeting(address, end - 1) {
+        let (read_only, mut table) = (is_read_only(start, bytes), lock(&self.memory));
+        if let Some((bounds, Allocation { memory, .. })) = table.overlapping(address, end - 1) {
             return Err(error!(
                 InvalidPointer, "the range at {start:p} meets {memory} at {:#x}", bounds.start;
                 "only pageable memory can be pinned"
             ));
         }
-        ledger
-            .blocks
-            .insert(address, Block { end, memory: Memory::Pinned, layout: None, read_only });
+        let entry = Allocation { end, memory: Memory::Pinned, layout: None, read_only };
+        table.ranges.insert(address, entry);
         Ok(())
     }
 
     unsafe fn unpin(&self, _device: u32, start: NonNull<u8>) -> Result<()> {
-        let (blocks, address) = (&mut lock(&self.memory).blocks, start.addr().get());
-        if blocks.get(&address).is_none_or(|block| block.layout.is_some()) {
+        let (ranges, address) = (&mut lock(&self.memory).ranges, start.addr().get());
+        if ranges.get(&address).is_none_or(|entry| entry.layout.is_some()) {
             return Err(error!(DriverError, "{start:p} starts no range that the caller pinned"));
         }
-        blocks.remove(&address);
+        ranges.remove(&address);
         Ok(())
     }
 
     fn locate(&self, device: u32, span: Range<usize>) -> Result<Region> {
         self.check_device(device)?;
-        Ok(match lock(&self.memory).meeting(span.start, span.start) {
-            Some((bounds, Block { memory, read_only, .. })) => {
+        Ok(match lock(&self.memory).overlapping(span.start, span.start) {
+            Some((bounds, Allocation { memory, read_only, .. })) => {
                 Region { memory, bounds: Some(bounds), read_only }
             }
             None => Region::PAGEABLE,
         })
     }
 }
-
-// SAFETY: it has none, so Wharf's own pool serves it.
-unsafe impl Pools for Host {}

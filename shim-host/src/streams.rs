@@ -1,17 +1,16 @@
 //! The streams, and the order among them.
 //!
-//! It is that of CUDA's legacy default stream: work on a device's null stream follows the earlier
-//! work of its blocking streams, and theirs follows the null stream's. Work only ever follows work
-//! that was enqueued before it, so streams cannot wait for each other in a circle.
+//! The order is that of CUDA's legacy default stream. Work on a device's null stream waits for the
+//! earlier work of the device's blocking streams, and their work waits for the null stream's. Work
+//! waits only for work that was enqueued before it, so streams cannot deadlock.
 
 use std::collections::HashMap;
 
 use wharf_core::platform::{EventKind, StreamOptions, Streams};
 use wharf_core::{Error, Event, Handle, Result, Stream, error};
-
-use crate::timeline::{Point, Timeline, Work};
 use wharf_shim::lock;
 
+use crate::timeline::{Command, SyncPoint, Timeline};
 use crate::{Host, new_handle};
 
 #[derive(Debug, Default)]
@@ -20,24 +19,24 @@ struct Entry {
     non_blocking: bool,
 }
 
-/// The live streams. A null stream is entered when it is first used.
+/// The live streams. A null stream is added when it is first used.
 #[derive(Debug, Default)]
 pub(crate) struct StreamTable(HashMap<Stream, Entry>);
 
 impl StreamTable {
     /// The unfinished work of a device.
-    pub(crate) fn pending_on_device(&self, device: u32) -> Vec<Point> {
+    pub(crate) fn pending_on_device(&self, device: u32) -> Vec<SyncPoint> {
         self.pending(device, |_, _| true)
     }
 
-    fn pending(&self, device: u32, wanted: impl Fn(Handle, &Entry) -> bool) -> Vec<Point> {
+    fn pending(&self, device: u32, wanted: impl Fn(Handle, &Entry) -> bool) -> Vec<SyncPoint> {
         let streams =
             self.0.iter().filter(|(s, entry)| s.device == device && wanted(s.handle, entry));
         streams.map(|(_, entry)| entry.timeline.end()).filter(|end| !end.is_reached()).collect()
     }
 
-    /// A stream's timeline, and the unfinished work of others that new work on it has to follow.
-    fn open(&mut self, stream: Stream) -> Result<(&mut Timeline, Vec<Point>)> {
+    /// A stream's timeline, and the other streams' unfinished work that new work must wait for.
+    fn open(&mut self, stream: Stream) -> Result<(&mut Timeline, Vec<SyncPoint>)> {
         let earlier = if stream.handle == Handle::NULL {
             self.0.entry(stream).or_default();
             self.pending(stream.device, |handle, entry| {
@@ -57,17 +56,17 @@ fn not_live(Stream { device, handle }: Stream) -> Error {
 }
 
 impl Host {
-    /// Puts the stream behind what it has to follow, adds `work`, and gives the point after that.
-    pub(crate) fn enqueue(&self, stream: Stream, work: Option<Work>) -> Result<Point> {
+    /// Enqueues the stream's implicit waits and then `work`, and returns the sync point after them.
+    pub(crate) fn enqueue(&self, stream: Stream, work: Option<Command>) -> Result<SyncPoint> {
         self.check_device(stream.device)?;
         let mut table = lock(&self.streams);
         let (timeline, earlier) = table.open(stream)?;
-        timeline.push(earlier.into_iter().map(Work::Follow).chain(work))?;
+        timeline.push(earlier.into_iter().map(Command::Wait).chain(work))?;
         Ok(timeline.end())
     }
 
-    /// Everything that new work on the stream would follow, its own work included.
-    pub(crate) fn ahead_of(&self, stream: Stream) -> Result<impl Iterator<Item = Point>> {
+    /// Everything that new work on the stream would wait for, including the stream's own work.
+    pub(crate) fn ahead_of(&self, stream: Stream) -> Result<impl Iterator<Item = SyncPoint>> {
         self.check_device(stream.device)?;
         let mut table = lock(&self.streams);
         let (timeline, earlier) = table.open(stream)?;
@@ -75,7 +74,7 @@ impl Host {
     }
 }
 
-// SAFETY: waits and polls go by `Point`s, which are reached only once the work before them has
+// SAFETY: waits and polls go by `SyncPoint`s, which are reached only once the work before them has
 // returned, and which acquire its writes.
 unsafe impl Streams for Host {
     fn create_stream(&self, device: u32, options: &StreamOptions) -> Result<Stream> {
@@ -86,7 +85,7 @@ unsafe impl Streams for Host {
                 "the host back end cannot confine a stream"
             ));
         }
-        // Priority orders streams that compete for a device, and here each has its own thread.
+        // Priority is ignored, because each stream has a thread of its own.
         let entry = Entry { timeline: Timeline::default(), non_blocking: options.non_blocking };
         let stream = Stream { device, handle: new_handle() };
         lock(&self.streams).0.insert(stream, entry);
@@ -97,7 +96,7 @@ unsafe impl Streams for Host {
         if stream.handle == Handle::NULL {
             return Err(error!(DriverError, "the null stream cannot be destroyed"));
         }
-        // It stays in the table until its work is done, so that others still follow that work.
+        // The stream stays in the table until its work is done, so that others still wait for it.
         let end = lock(&self.streams).open(stream)?.0.end();
         end.wait();
         let entry = lock(&self.streams).0.remove(&stream);
@@ -126,7 +125,7 @@ unsafe impl Streams for Host {
     }
 
     unsafe fn wait_event(&self, event: Event) -> Result<()> {
-        self.latest_record(event)?.iter().for_each(Point::wait);
+        self.latest_record(event)?.iter().for_each(SyncPoint::wait);
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! One stream's work, and the thread that runs it in order.
 //!
-//! The thread starts with the first work and sleeps while there is none. Nobody is woken who is not
-//! asleep, so a busy stream takes work without a system call. Which streams wait for which is
-//! decided in `streams`.
+//! The thread starts with the first work and sleeps while there is none. Only a sleeping thread is
+//! signalled, so enqueuing on a busy stream makes no system call. `streams` decides which streams
+//! wait for which.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,65 +15,64 @@ use wharf_core::kernel::Columns;
 use wharf_core::layout::{Layout, Leg};
 use wharf_core::pack::Stores;
 use wharf_core::{Callback, Result, error};
-
-use crate::grid::Grid;
-use crate::tabled::Tabled;
 use wharf_shim::{lock, with_signals_blocked};
 
-/// One thing for a stream to do. Whoever makes one vouches for its pointers until it has run.
+use crate::batch::BatchLaunch;
+use crate::strided::StridedCopy;
+
+/// One command of a stream. Its creator keeps its pointers valid until it has run.
 #[derive(Debug)]
-pub(crate) enum Work {
-    /// Copies blocks. The buffer is empty, or a snapshot of the source that they point into.
-    Move(Vec<Grid>, Vec<u8>),
-    /// Copies the words that a table leads to.
-    Look(Tabled),
+pub(crate) enum Command {
+    /// Copies blocks. The buffer is empty, or a snapshot of the source that the copies point into.
+    Copy(Vec<StridedCopy>, Vec<u8>),
+    /// Copies the words that a batch's table addresses.
+    Batch(BatchLaunch),
     /// Exchanges the blocks of a square matrix with those of its transpose.
-    Swap(Vec<Grid>),
+    Swap(Vec<StridedCopy>),
     /// Copies a range of a triangle or a band.
     Columns(Columns, Range<usize>),
-    Follow(Point),
-    Stamp(Arc<OnceLock<Instant>>),
-    WriteFlag(*const AtomicU32, u32),
-    FollowFlag(*const AtomicU32, u32),
-    Call(Callback),
+    Wait(SyncPoint),
+    Timestamp(Arc<OnceLock<Instant>>),
+    WriteValue(*const AtomicU32, u32),
+    WaitValue(*const AtomicU32, u32),
+    Callback(Callback),
 }
 
-// SAFETY: the callers of `Driver`, whose pointers these are, lend them to the device, which here is
-// another thread.
-unsafe impl Send for Work {}
+// SAFETY: the callers of `Driver` lend these pointers to the device, which here is another thread.
+unsafe impl Send for Command {}
 
-impl Work {
+impl Command {
     fn run(self) {
         match self {
-            Self::Move(grids, _snapshot) => {
+            Self::Copy(copies, _snapshot) => {
                 // SAFETY: the caller of `copy` or `launch` keeps both sides valid and apart until
                 // now, and the snapshot lives to the end of this arm.
-                grids.iter().for_each(|grid| unsafe { grid.run() });
+                copies.iter().for_each(|strided| unsafe { strided.run() });
             }
             // SAFETY: the caller of `launch` has had the tables filled, and vouches for their words.
-            Self::Look(tabled) => unsafe { tabled.run() },
+            Self::Batch(batch) => unsafe { batch.run() },
             // SAFETY: the caller of `launch` keeps the matrix valid until now.
-            Self::Swap(grids) => grids.iter().for_each(|grid| unsafe { grid.swap() }),
-            // SAFETY: as for a move.
+            Self::Swap(copies) => copies.iter().for_each(|strided| unsafe { strided.swap() }),
+            // SAFETY: as for a copy.
             Self::Columns(columns, range) => unsafe {
                 columns.move_on_host(Leg::Direct, range, Stores::Cached);
             },
-            Self::Follow(point) => point.wait(),
-            Self::Stamp(time) => _ = time.get_or_init(Instant::now),
+            Self::Wait(point) => point.wait(),
+            Self::Timestamp(time) => _ = time.get_or_init(Instant::now),
             // SAFETY: the caller of `stream_write_value` keeps the flag until the store has run.
-            Self::WriteFlag(flag, value) => unsafe { &*flag }.store(value, Ordering::Release),
-            Self::FollowFlag(flag, value) => poll_until(|| {
+            Self::WriteValue(flag, value) => unsafe { &*flag }.store(value, Ordering::Release),
+            Self::WaitValue(flag, value) => poll_until(|| {
                 // SAFETY: the caller of `stream_wait_value` keeps the flag until the wait has ended.
                 unsafe { &*flag }.load(Ordering::Acquire).wrapping_sub(value).cast_signed() >= 0
             }),
             // SAFETY: the caller of `call_back` lets it run once, on any thread, as it does here.
-            Self::Call(callback) => unsafe { (callback.run)(callback.data, true) },
+            Self::Callback(callback) => unsafe { (callback.run)(callback.data, true) },
         }
     }
 }
 
-/// Waits for something that wakes nobody. Each sleep is a fraction of the wait so far, so a short
-/// wait ends promptly and a long one costs next to nothing.
+/// Polls a condition that nothing signals. Each sleep is a fraction of the wait so far, so a short
+/// wait ends promptly and a long one uses almost no processor time.
 fn poll_until(ready: impl Fn() -> bool) {
     const YIELD_FOR: Duration = Duration::from_micros(100);
     const LONGEST_SLEEP: Duration = Duration::from_millis(5);
@@ -86,22 +85,22 @@ fn poll_until(ready: impl Fn() -> bool) {
     }
 }
 
-/// What a stream's thread shares with those who feed it and wait for it.
+/// What a stream's thread shares with the threads that enqueue its work or wait for it.
 #[derive(Debug, Default)]
 struct Shared {
     state: Mutex<State>,
-    /// How much work has run. It changes only under the lock.
+    /// The number of commands that have run. It changes only under the lock.
     done: AtomicU64,
-    /// Signals new work, or the end.
-    fed: Condvar,
+    /// Signals new work, or that the timeline is closed.
+    work_ready: Condvar,
     /// Signals that `done` has reached `State::awaited`.
-    advanced: Condvar,
+    progress: Condvar,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    queue: VecDeque<Work>,
-    /// The earliest count that a sleeper waits for.
+    queue: VecDeque<Command>,
+    /// The lowest value of `done` that a sleeping thread waits for.
     awaited: Option<u64>,
     /// Whether the thread sleeps, and has not been signalled.
     idle: bool,
@@ -119,27 +118,27 @@ impl Shared {
                 state = lock(&self.state);
                 let done = self.done.fetch_add(1, Ordering::Release) + 1;
                 if state.awaited.take_if(|count| *count <= done).is_some() {
-                    self.advanced.notify_all();
+                    self.progress.notify_all();
                 }
             } else if state.closed {
                 return;
             } else {
                 state.idle = true;
-                state = self.fed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self.work_ready.wait(state).unwrap_or_else(PoisonError::into_inner);
             }
         }
     }
 }
 
-/// A place in a timeline, which is reached when all the work before it has run. It stays good after
-/// the timeline is dropped.
+/// A place in a timeline, which is reached when all the work before it has run. It stays valid
+/// after the timeline is dropped.
 #[derive(Clone, Debug)]
-pub(crate) struct Point {
+pub(crate) struct SyncPoint {
     shared: Arc<Shared>,
     count: u64,
 }
 
-impl Point {
+impl SyncPoint {
     pub(crate) fn is_reached(&self) -> bool {
         self.shared.done.load(Ordering::Acquire) >= self.count
     }
@@ -148,7 +147,7 @@ impl Point {
         let mut state = lock(&self.shared.state);
         while !self.is_reached() {
             state.awaited = Some(state.awaited.map_or(self.count, |other| other.min(self.count)));
-            state = self.shared.advanced.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self.shared.progress.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
     }
 }
@@ -163,7 +162,7 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     /// Enqueues all of `work`, or none of it if the thread cannot start.
-    pub(crate) fn push(&mut self, work: impl Iterator<Item = Work>) -> Result<()> {
+    pub(crate) fn push(&mut self, work: impl Iterator<Item = Command>) -> Result<()> {
         let mut work = work.peekable();
         if work.peek().is_none() {
             return Ok(());
@@ -179,14 +178,14 @@ impl Timeline {
         state.queue.extend(work.inspect(|_| self.enqueued += 1));
         if std::mem::take(&mut state.idle) {
             drop(state);
-            self.shared.fed.notify_one();
+            self.shared.work_ready.notify_one();
         }
         Ok(())
     }
 
-    /// The point after the work so far.
-    pub(crate) fn end(&self) -> Point {
-        Point { shared: Arc::clone(&self.shared), count: self.enqueued }
+    /// The sync point after the work so far.
+    pub(crate) fn end(&self) -> SyncPoint {
+        SyncPoint { shared: Arc::clone(&self.shared), count: self.enqueued }
     }
 }
 
@@ -194,7 +193,7 @@ impl Drop for Timeline {
     fn drop(&mut self) {
         if let Some(thread) = self.thread.take() {
             lock(&self.shared.state).closed = true;
-            self.shared.fed.notify_one();
+            self.shared.work_ready.notify_one();
             // Work does not unwind, and a panic would have been printed already.
             _ = thread.join();
         }

@@ -1,14 +1,14 @@
 //! Conventions that HIP has taken over from CUDA's driver.
 
-use std::ffi::c_void;
 use std::ptr;
 
+use cty::c_void;
 use wharf_core::{Callback, Result};
 
-/// A callback as a driver takes it.
+/// A stream callback, with the driver's signature.
 pub type StreamCallback = unsafe extern "C" fn(stream: *mut c_void, code: u32, data: *mut c_void);
 
-/// Boxes a callback, and gives `enqueue` the function and data that run it.
+/// Boxes a callback, and passes `enqueue` the C function and data that run it.
 ///
 /// # Safety
 ///
@@ -21,7 +21,7 @@ pub unsafe fn with_callback(
     unsafe extern "C" fn run(_stream: *mut c_void, code: u32, boxed: *mut c_void) {
         // SAFETY: the box was made below, and the driver calls this once.
         let callback = *unsafe { Box::from_raw(boxed.cast::<Callback>()) };
-        // SAFETY: whoever enqueued the callback vouched that it may run once, on any thread.
+        // SAFETY: the caller of `with_callback` vouched that it may run once, on any thread.
         unsafe { (callback.run)(callback.data, code == 0) }
     }
     let boxed = Box::into_raw(Box::new(callback));
@@ -32,17 +32,17 @@ pub unsafe fn with_callback(
 /// A driver's numbers for the keys of a launch's `extra` list.
 #[derive(Clone, Copy, Debug)]
 pub struct LaunchKeys {
-    /// Before the address of the arguments.
+    /// The key before the address of the arguments.
     pub pointer: usize,
-    /// Before the address of their size.
+    /// The key before the address of their size.
     pub size: usize,
-    /// At the end of the list.
+    /// The key that ends the list.
     pub end: usize,
 }
 
-/// Gives `launch` the `extra` list that passes these arguments. It lasts for that call.
+/// Calls `launch` with an `extra` list that passes these arguments, and lasts for that call.
 #[inline]
-pub fn with_extra<T>(
+pub fn with_launch_extra<T>(
     keys: LaunchKeys,
     arguments: &[u8],
     launch: impl FnOnce(*mut *mut c_void) -> T,
@@ -58,23 +58,24 @@ pub fn with_extra<T>(
     launch(if arguments.is_empty() { ptr::null_mut() } else { extra.as_mut_ptr() })
 }
 
-/// Makes a call that moves the thread to a device or back, and once more if it fails. A wait or a
-/// release that is skipped for that looks done to its caller, which is true only of a driver that
-/// has shut down. That one fails again.
+/// Makes a call that switches the thread's device or context, and retries it once if it fails. A
+/// failed switch skips a wait or a free, which the caller then takes for done. That is safe only if
+/// the driver has shut down, and such a driver fails the retry too.
 #[inline]
 pub fn retry_once<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     call().or_else(|_| call())
 }
 
 /// Runs `calls` with the thread in a capture mode. `exchange` swaps the thread's mode with its
-/// argument, and says whether it could. The calls run either way, since no wait may be skipped.
+/// argument, and says whether it succeeded. The calls run either way, because a wait must never be
+/// skipped.
 #[inline]
 pub fn in_capture_mode<T>(
     mut mode: u32,
     exchange: impl Fn(&mut u32) -> bool,
     calls: impl FnOnce() -> T,
 ) -> T {
-    // The second try is for the reason that `retry_once` gives.
+    // See `retry_once` for why this tries twice.
     let mut exchange = || exchange(&mut mode) || exchange(&mut mode);
     let changed = exchange();
     let result = calls();

@@ -1,8 +1,9 @@
-//! What the back ends share, and the core cannot hold because it needs an operating system: tables
-//! of a vendor's functions, their replies, the conventions of some calls, and help with threads.
+//! Code that the back ends share, and that the core cannot hold because it needs an operating
+//! system: tables of a vendor's functions, their return codes, some calling conventions, and thread
+//! utilities.
 //!
-//! Names and numbers are each vendor's own, and stay in its binding. This crate is a part of Wharf,
-//! with no interface of its own.
+//! Each vendor's names and numbers stay in that vendor's shim. This crate is a part of Wharf, with
+//! no interface of its own.
 
 mod calls;
 mod loader;
@@ -14,10 +15,10 @@ mod threads;
 
 #[doc(hidden)]
 pub use calls::{
-    LaunchKeys, StreamCallback, in_capture_mode, retry_once, with_callback, with_extra,
+    LaunchKeys, StreamCallback, in_capture_mode, retry_once, with_callback, with_launch_extra,
 };
 #[doc(hidden)]
-pub use loader::Shared;
+pub use loader::SharedLibrary;
 #[doc(hidden)]
 pub use memory::{allocated, is_read_only};
 #[doc(hidden)]

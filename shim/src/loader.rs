@@ -1,6 +1,6 @@
-//! Opens a shared library and makes a table of its functions.
+//! Opens a shared library and builds a table of its functions.
 //!
-//! A library is never unloaded: its threads and exit handlers outlive any one user.
+//! A library is never unloaded, because its threads and exit handlers outlive any one user.
 
 use std::error::Error;
 use std::ffi::OsStr;
@@ -10,21 +10,21 @@ use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 /// One of the vendor's shared libraries.
 #[derive(Debug)]
-pub struct Shared(ManuallyDrop<Library>);
+pub struct SharedLibrary(ManuallyDrop<Library>);
 
-impl Shared {
-    /// Loads the library, or gives the system's reason for not doing so.
+impl SharedLibrary {
+    /// Loads the library, or returns the dynamic loader's error message.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self, String> {
         Self::open_with(name.as_ref(), 0)
             .map_err(|error| shortened(error.source().unwrap_or(&error as &dyn Error).to_string()))
     }
 
     /// The library, if the process has loaded it already.
-    pub fn resident(name: &str) -> Option<Self> {
+    pub fn if_loaded(name: &str) -> Option<Self> {
         Self::open_with(name.as_ref(), libc::RTLD_NOLOAD).ok()
     }
 
-    fn open_with(name: &OsStr, flags: libc::c_int) -> Result<Self, libloading::Error> {
+    fn open_with(name: &OsStr, flags: cty::c_int) -> Result<Self, libloading::Error> {
         // SAFETY: the vendor's initialisers have no preconditions, and no finaliser runs early,
         // since the library is never closed.
         let library = unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL | flags) }?;
@@ -42,8 +42,8 @@ impl Shared {
     }
 }
 
-/// A reason starts with a file's path and ends with the cause, and an error cuts a long one short.
-/// This drops as many of the path's first folders as it takes to keep the cause.
+/// The loader's message starts with a path and ends with the cause, and an `Error` truncates long
+/// text. This drops enough of the path's leading folders for the cause to fit.
 fn shortened(reason: String) -> String {
     const ROOM_BYTES: usize = 90;
     let path = reason.split(": ").next().unwrap_or_default();
@@ -54,12 +54,12 @@ fn shortened(reason: String) -> String {
     }
 }
 
-/// Declares a table of C functions that return a status number, with a method that calls each and
-/// gives its [`Reply`](crate::Reply).
+/// Declares a table of C functions that return a status code, with a method that calls each and
+/// returns its [`Reply`](crate::Reply).
 ///
 /// `resolve` fails with the name of the first required function that the library lacks. Calling a
-/// missing optional one gives a reply that says so. `bare` functions are required too, but
-/// give no status of their own, so they are only fields.
+/// missing optional function returns a reply without a code. `bare` functions are required too, but
+/// return no status, so they get a field and no method.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! functions {
@@ -90,7 +90,7 @@ macro_rules! functions {
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
         impl $table {
-            pub(crate) fn resolve(library: &$crate::Shared) -> Result<Self, &'static str> {
+            pub(crate) fn resolve(library: &$crate::SharedLibrary) -> Result<Self, &'static str> {
                 Ok(Self {
                     // SAFETY: the declaration follows the vendor's header.
                     $($name: match unsafe { library.function(stringify!($name)) } {
@@ -125,7 +125,8 @@ mod tests {
 
     #[test]
     fn the_cause_survives_a_long_path() {
-        let reason = Shared::open(format!("{}/libabsent.so", "/folder".repeat(30))).unwrap_err();
+        let reason =
+            SharedLibrary::open(format!("{}/libabsent.so", "/folder".repeat(30))).unwrap_err();
         let message = error!(NoDevice, "{reason}").to_string();
         assert!(message.contains("/libabsent.so: ") && message.ends_with("directory"), "{message}");
     }

@@ -1,35 +1,35 @@
-//! Turns a vendor's status numbers into errors that name the call and the number.
+//! Turns a vendor's status codes into errors that name the call and the code.
 
 use wharf_core::{Error, Result, Status, error};
 
-/// What a library's status numbers mean. In all of them, 0 is success.
+/// What a library's status codes mean. In every library, 0 is success.
 pub trait Codes {
-    /// The kind of failure that the number stands for.
+    /// The kind of failure that the code stands for.
     fn status(code: u32) -> Status;
 
-    /// The library's own name for the number.
+    /// The library's own name for the code.
     fn name(&self, _code: u32) -> Option<&str> {
         None
     }
 
-    /// Called at once when a call has given anything but 0.
-    fn acknowledge(&self, _code: u32) {}
+    /// Called right after a call has returned anything but 0.
+    fn clear_last_error(&self, _code: u32) {}
 }
 
-/// The numbers of a driver, some of which its binding has to tell apart.
+/// The codes of a driver that its shim has to tell apart.
 pub trait DriverCodes: Codes {
-    /// A number, as the binding names it.
+    /// The type that the shim has for a code.
     type Code: Copy;
-    /// A query's answer while the work is under way.
+    /// What a query returns while the work is still running.
     const NOT_READY: Self::Code;
-    /// Every call's answer once the driver has shut down.
+    /// What every call returns once the driver has shut down.
     const SHUT_DOWN: Self::Code;
 
-    /// The number itself.
+    /// The code's numeric value.
     fn number(code: Self::Code) -> u32;
 }
 
-/// What a call answered.
+/// The result of a call to a vendor's library.
 #[derive(Debug)]
 #[must_use]
 pub struct Reply<'a, L> {
@@ -39,16 +39,17 @@ pub struct Reply<'a, L> {
 }
 
 impl<'a, L: Codes> Reply<'a, L> {
-    /// The reply to a call that has just been made. It has no code if the library lacks the function.
+    /// The reply to a call that has just returned. It has no code if the library lacks the
+    /// function.
     #[inline]
     pub fn new(library: &'a L, call: &'static str, code: Option<u32>) -> Self {
         if let Some(code @ 1..) = code {
-            library.acknowledge(code);
+            library.clear_last_error(code);
         }
         Self { library, call, code }
     }
 
-    /// The number, unless the library lacks the function.
+    /// The status code, unless the library lacks the function.
     #[inline]
     pub const fn code(&self) -> Option<u32> {
         self.code
@@ -60,7 +61,7 @@ impl<'a, L: Codes> Reply<'a, L> {
         self.code == Some(0)
     }
 
-    /// An error unless the call succeeded.
+    /// Returns an error unless the call succeeded.
     #[inline]
     pub fn check(self) -> Result<()> {
         match self.code {
@@ -69,7 +70,7 @@ impl<'a, L: Codes> Reply<'a, L> {
         }
     }
 
-    /// As [`check`](Self::check), for a call that has nothing to do in a library that lacks it.
+    /// As [`check`](Self::check), but succeeds if the library lacks the function.
     pub fn check_if_present(self) -> Result<()> {
         if self.code.is_some() { self.check() } else { Ok(()) }
     }
@@ -88,7 +89,7 @@ impl<'a, L: Codes> Reply<'a, L> {
 }
 
 impl<L: DriverCodes> Reply<'_, L> {
-    /// Whether the call gave one of these codes.
+    /// Whether the call returned one of these codes.
     #[inline]
     pub fn is(&self, codes: &[L::Code]) -> bool {
         codes.iter().any(|&code| self.code == Some(L::number(code)))
@@ -100,19 +101,19 @@ impl<L: DriverCodes> Reply<'_, L> {
         if self.is(codes) { Ok(false) } else { self.check().map(|()| true) }
     }
 
-    /// The answer of a query: whether the work is done.
+    /// For a query, whether the work is done.
     #[inline]
     pub fn done(self) -> Result<bool> {
         self.succeeded_unless(&[L::NOT_READY])
     }
 
-    /// Fails with `status` if the call gave one of `codes`, which mean more here than elsewhere.
+    /// Fails with `status` and `rule` if the call returned one of `codes`.
     pub fn meaning(self, codes: &[L::Code], status: Status, rule: &'static str) -> Result<Self> {
         if self.is(codes) { Err(self.error(status, rule)) } else { Ok(self) }
     }
 
-    /// As [`check`](Self::check), for a call that destroys something. A driver that has shut down,
-    /// as it does while the process exits, has destroyed everything already.
+    /// As [`check`](Self::check), for a call that destroys something. It succeeds if the driver has
+    /// shut down, as happens at exit, because everything is destroyed by then.
     pub fn check_destroyed(self) -> Result<()> {
         if self.is(&[L::SHUT_DOWN]) { Ok(()) } else { self.check() }
     }

@@ -1,13 +1,13 @@
-//! What errors say when either vendor's driver refuses the same thing.
+//! The text of errors that both vendors' drivers give.
 
-/// Of an image that is sound, and does not load here.
+/// An image is valid, but does not load on this device.
 pub const FOREIGN_IMAGE: &str = "the image is for other devices, or for a newer driver";
 
-/// Of a kernel's name.
+/// A module has no kernel of some name.
 pub const NO_KERNEL: &str =
     "the module has no such kernel (C++ mangles names that are not extern \"C\")";
 
-/// Of a grid that the device takes, but not with this kernel.
+/// A grid is within the device's limits, but not within this kernel's.
 pub const TOO_MUCH: &str =
     "the grid has more threads or shared memory than this kernel can be given";
 

@@ -1,4 +1,4 @@
-//! What Wharf's crates need in order to use threads inside someone else's program.
+//! Thread utilities for a library that runs inside another program.
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -32,8 +32,8 @@ impl ThreadId {
 /// Runs `spawn` with signals blocked. The threads that it starts inherit the mask, so they never
 /// take a signal that is meant for the application.
 ///
-/// Signals that a thread's own instruction raises stay open, since blocking them would kill the
-/// process in place of running the application's handler. So does the profilers' `SIGPROF`.
+/// Signals that a thread's own instruction raises stay unblocked, because blocking them would kill
+/// the process and skip the application's handler. `SIGPROF` stays unblocked for profilers.
 pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     use libc::{SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP};
 

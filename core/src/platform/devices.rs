@@ -1,8 +1,8 @@
-//! Finding devices and describing them.
+//! Lists a back end's devices, and describes them.
 
 use crate::{Abilities, Handle, Result};
 
-/// What a device is.
+/// A device's name, size and limits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Properties {
@@ -10,7 +10,7 @@ pub struct Properties {
     pub name: heapless::String<128>,
     #[doc(hidden)]
     pub architecture: heapless::String<32>,
-    /// The PCI address as Linux writes it (`0000:3b:00.0`), or nothing.
+    /// The PCI address as Linux writes it (`0000:3b:00.0`). It is empty if there is none.
     #[doc(hidden)]
     pub pci_address: heapless::String<16>,
     /// Bytes of device memory.
@@ -53,7 +53,7 @@ impl Properties {
         self.capability.0 * 100 + self.capability.1 * 10
     }
 
-    /// The most shared memory that a block can have. Not every driver gives a figure for opting in.
+    /// The most shared memory that a block can have. Some drivers report no opt-in limit.
     #[doc(hidden)]
     pub fn most_shared_bytes(&self) -> u32 {
         self.shared_bytes_per_block.max(self.shared_bytes_per_block_opt_in)
@@ -65,7 +65,7 @@ impl Properties {
 pub struct MemoryUsage {
     /// Bytes that no process has allocated.
     pub free_bytes: u64,
-    /// Bytes in all.
+    /// Bytes of memory, free or not.
     pub total_bytes: u64,
 }
 
@@ -77,19 +77,19 @@ pub trait Devices {
     /// The number of devices.
     fn device_count(&self) -> u32;
 
-    /// What the device is. This does not open it.
+    /// The device's properties. This does not open the device.
     fn properties(&self, device: u32) -> Result<Properties>;
 
-    /// What the device can do. This does not open it.
+    /// What the device can do. This does not open the device.
     fn abilities(&self, device: u32) -> Result<Abilities>;
 
-    /// The calling thread's device, as the vendor's runtime sees it: 0 if none was chosen.
+    /// The calling thread's current device in the vendor's runtime, or 0 if it has none.
     fn current_device(&self) -> Result<u32>;
 
-    /// Chooses the calling thread's device, for the vendor's runtime too.
+    /// Sets the calling thread's current device, for the vendor's runtime too.
     fn set_current_device(&self, device: u32) -> Result<()>;
 
-    /// Opens the device, and gives its primary context: null if the back end has no contexts.
+    /// Opens the device, and returns its primary context, or null if the back end has no contexts.
     fn context(&self, device: u32) -> Result<Handle>;
 
     /// How much of the device's memory is free.
@@ -98,6 +98,6 @@ pub trait Devices {
     /// Waits for all work on the device.
     fn wait_device(&self, device: u32) -> Result<()>;
 
-    /// Lets `device` reach the memory of `peer` if the hardware can, and says whether it now does.
+    /// Enables access from `device` to the memory of `peer`. Returns false if that is not possible.
     fn enable_peer_access(&self, device: u32, peer: u32) -> Result<bool>;
 }

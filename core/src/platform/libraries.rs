@@ -23,25 +23,24 @@ pub enum PointerMode {
 
 /// A back end's libraries. A library that is not installed gives `NotSupported`.
 pub trait Libraries {
-    /// Makes a handle for the device.
+    /// Creates a library handle for the device.
     fn create_handle(&self, library: Library, device: u32) -> Result<Handle>;
 
     /// Destroys a handle.
     ///
     /// # Safety
     ///
-    /// `create_handle` made it for this library and device, and it is not used again.
+    /// `create_handle` returned the handle for this library and device, and it is not used again.
     unsafe fn destroy_handle(&self, library: Library, device: u32, handle: Handle) -> Result<()>;
 
-    /// Sends the handle's work to the stream.
+    /// Makes the library enqueue the handle's work on the stream.
     ///
     /// # Safety
     ///
     /// Both are live and of one device, and the handle is of this library.
     unsafe fn bind_handle(&self, library: Library, handle: Handle, stream: Stream) -> Result<()>;
 
-    /// Undoes what a user may have set: the handle is as `create_handle` gave it, on the null
-    /// stream.
+    /// Restores every setting of the handle to its state after `create_handle`, on the null stream.
     ///
     /// # Safety
     ///

@@ -1,4 +1,4 @@
-//! Allocating memory, and asking what a pointer is.
+//! Allocates and pins memory, and says what memory an address is in.
 
 use core::fmt;
 use core::ops::Range;
@@ -12,7 +12,7 @@ use crate::Result;
 pub enum Heap {
     /// The device's own memory.
     Device,
-    /// Cached, page-locked host memory that every device reaches at the same address.
+    /// Cached, page-locked host memory that every device accesses at the same address.
     Pinned,
     /// Memory that migrates between the host and the devices.
     Managed,
@@ -22,16 +22,16 @@ pub enum Heap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Memory {
-    /// Ordinary host memory, or at any rate none that the driver knows.
+    /// Ordinary host memory, or any other memory that the driver does not know.
     Pageable,
-    /// Page-locked host memory that the device reaches at the same address.
+    /// Page-locked host memory that the device accesses at the same address.
     Pinned,
     /// Memory that migrates between the host and the devices.
     Managed,
     /// The memory of the device with this number.
     Device(u32),
-    /// Host memory that the driver knows, but that the device cannot use as it stands: pinned only
-    /// in part, say, or mapped at another address. Only the processor touches it.
+    /// Host memory that the driver knows but the device cannot use in place, such as memory that is
+    /// partly pinned or mapped at another address. Only the processor touches it.
     Unknown,
 }
 
@@ -60,9 +60,9 @@ impl Access {
 /// An allocation, as the driver sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
-    /// Its kind.
+    /// The kind of memory.
     pub memory: Memory,
-    /// Its addresses, where the driver can tell.
+    /// The allocation's addresses, if the driver reports them.
     pub bounds: Option<Range<usize>>,
     /// Whether it is host memory that is pinned for reading only.
     pub read_only: bool,
@@ -72,18 +72,18 @@ pub struct Region {
 ///
 /// # Safety
 ///
-/// An allocation is aligned to 256 bytes, and is valid and the caller's alone until it is freed.
-/// `locate` calls nothing pageable, pinned or unknown that the processor cannot touch and the
-/// driver allocated.
+/// An allocation is aligned to 256 bytes, and is valid and exclusively the caller's until it is
+/// freed. If the driver allocated memory that the processor cannot touch, `locate` never reports it
+/// as pageable, pinned or unknown.
 pub unsafe trait Memories {
-    /// Allocates `bytes`, which is above 0. Running out is a `MemoryError`.
+    /// Allocates `bytes`, which is above 0. Running out of memory is a `MemoryError`.
     fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<NonNull<u8>>;
 
     /// Frees an allocation. The driver need not wait for work that uses it.
     ///
     /// # Safety
     ///
-    /// `allocate` gave the pointer for this device and heap, and nothing uses it any more.
+    /// `allocate` returned the pointer for this device and heap, and nothing uses it any more.
     unsafe fn free(&self, device: u32, heap: Heap, start: NonNull<u8>) -> Result<()>;
 
     /// Pins the caller's range for every device. If any of it is pinned already, that is an
@@ -102,8 +102,8 @@ pub unsafe trait Memories {
     /// `pin` pinned a range with this start, and no device work uses it any more.
     unsafe fn unpin(&self, device: u32, start: NonNull<u8>) -> Result<()>;
 
-    /// The allocation that holds `span.start`, as `device` sees it. Memory that is mapped in
-    /// adjoining pieces is one allocation, which need not be followed beyond `span.end`.
+    /// The allocation that holds `span.start`, as `device` sees it. Adjoining mappings count as one
+    /// allocation, whose bounds may stop at any mapping's end from `span.end` on.
     fn locate(&self, device: u32, span: Range<usize>) -> Result<Region>;
 
     /// The access that `device` has to an address in the memory of `owner`, once peer access is
@@ -113,14 +113,14 @@ pub unsafe trait Memories {
         Ok((Access::ReadWrite, 0..usize::MAX))
     }
 
-    /// A number for the allocation that holds an address, which no other allocation of the process
-    /// has had. There is none for pageable memory, or where the driver keeps no such numbers.
+    /// An ID for the allocation that holds an address, which the process never reuses. Pageable
+    /// memory has none, and some drivers keep none.
     fn allocation_id(&self, _device: u32, _at: usize) -> Result<Option<u64>> {
         Ok(None)
     }
 
-    /// A power of two. An aligned range of this size that holds any pageable memory holds only
-    /// memory that the processor can touch, so one question answers for all of it.
+    /// A block size, which is a power of two. If an aligned block holds any pageable memory, the
+    /// processor can touch all the memory in that block, so one query covers the block.
     fn host_grain_bytes(&self, _device: u32) -> Result<usize> {
         Ok(1)
     }
@@ -141,9 +141,9 @@ impl Region {
         Some(start..start.saturating_add(bytes)).filter(|bounds| bounds.contains(&at))
     }
 
-    /// The allocation that holds `span.start`, for a driver that describes each of its mappings
-    /// alone. An array that has grown in place lies in several, which adjoin. `is_mapped` tells
-    /// such memory from ordinary allocations, which may adjoin by chance.
+    /// Joins adjoining mappings into one allocation from `span.start` on, for a driver that
+    /// describes each mapping alone. An array that has grown in place lies in several. `is_mapped`
+    /// tells mappings from ordinary allocations, which may adjoin by chance.
     #[inline]
     pub fn across(
         span: Range<usize>,
@@ -169,13 +169,13 @@ impl Region {
 }
 
 impl Memory {
-    /// The pointer mode in which a BLAS handle takes a scalar that is in such memory.
+    /// The pointer mode that a BLAS handle needs for a scalar in this kind of memory.
     pub const fn pointer_mode(self) -> PointerMode {
         if self.is_host() { PointerMode::Host } else { PointerMode::Device }
     }
 
-    /// Whether Wharf touches such memory with the processor. It leaves managed memory to the
-    /// device, since on some boards the processor may not touch it while any kernel runs.
+    /// Whether Wharf touches this kind of memory with the processor. Managed memory is left to the
+    /// device, because on some boards the processor may not touch it while any kernel runs.
     #[doc(hidden)]
     pub const fn is_host(self) -> bool {
         matches!(self, Self::Pageable | Self::Pinned | Self::Unknown)

@@ -1,9 +1,9 @@
 //! What the runtime needs of a back end beyond a [`Driver`]: its devices and their objects.
 //!
-//! Every method may be called from any thread, leaves that thread's current device as it was
-//! (`set_current_device` aside), and leaves a capture that is under way on another stream valid.
-//! A device number is below [`Devices::device_count`]. A device is opened by the first call that
-//! needs it open; making the platform opens none.
+//! Any thread may call any method. No method but `set_current_device` changes the thread's current
+//! device, and none invalidates a capture on another stream. Device numbers are below
+//! [`Devices::device_count`]. Creating a platform opens no device: the first call that needs a
+//! device opens it.
 
 mod devices;
 mod libraries;
@@ -21,7 +21,7 @@ pub use streams::{EventKind, Priority, StreamOptions, Streams};
 
 use crate::Driver;
 
-/// A whole back end.
+/// A complete back end.
 pub trait Platform:
     Driver + Devices + Memories + Pools + Streams + Modules + Libraries + Send + Sync
 {

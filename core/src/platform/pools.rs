@@ -1,32 +1,32 @@
-//! The driver's own pools, whose memory is allocated and freed in a stream's order.
+//! The driver's memory pools, which allocate and free in stream order.
 
 use core::ptr::NonNull;
 
 use crate::{Handle, Result, Stream, error};
 
-/// A pool that a driver made for Wharf. It is never a device's default pool.
+/// A pool that a driver created for Wharf. It is never a device's default pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pool {
-    /// The device whose memory it has.
+    /// The device that the pool's memory is on.
     pub device: u32,
     /// The driver's handle.
     pub handle: Handle,
 }
 
-/// A back end's pools. One that has none keeps the defaults.
+/// A back end's pools. A back end without pools keeps the default methods.
 ///
 /// # Safety
 ///
-/// An allocation is as for [`Memories`](super::Memories), from when its stream gets there until the
-/// stream that frees it does. `Memories::free` takes it too, as device memory.
+/// An allocation meets the contract of [`Memories`](super::Memories) from when its stream reaches
+/// the allocation until a stream reaches the free. `Memories::free` also accepts it, as device
+/// memory.
 pub unsafe trait Pools {
-    /// Whether the device has pools. This does not open it.
+    /// Whether the device has pools. This does not open the device.
     fn has_pools(&self, _device: u32) -> Result<bool> {
         Ok(false)
     }
 
-    /// Makes a pool that gives nothing back until it is trimmed, and whose memory the device's
-    /// peers can reach.
+    /// Creates a pool that the device's peers can access, and that keeps its memory until trimmed.
     fn create_pool(&self, _device: u32) -> Result<Pool> {
         no_pools()
     }
@@ -40,7 +40,7 @@ pub unsafe trait Pools {
         no_pools()
     }
 
-    /// Enqueues an allocation of `bytes`, which is above 0. Running out is a `MemoryError`.
+    /// Enqueues an allocation of `bytes`, which is above 0. Lack of memory is a `MemoryError`.
     ///
     /// # Safety
     ///
@@ -54,16 +54,16 @@ pub unsafe trait Pools {
         no_pools()
     }
 
-    /// Enqueues the end of an allocation.
+    /// Enqueues a free.
     ///
     /// # Safety
     ///
-    /// The stream is live and of the allocation's device, and follows all that uses the allocation.
+    /// The stream is live, is on the allocation's device, and follows all work that uses it.
     unsafe fn free_on(&self, _stream: Stream, _start: NonNull<u8>) -> Result<()> {
         no_pools()
     }
 
-    /// Gives idle memory back to the device, down to about `keep_bytes`.
+    /// Releases idle memory to the device, until the pool holds about `keep_bytes`.
     ///
     /// # Safety
     ///

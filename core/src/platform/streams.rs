@@ -1,22 +1,22 @@
-//! Making streams and events, and asking after them.
+//! Creates and queries streams and events.
 
 use crate::{Event, Handle, Result, Stream};
 
-/// How soon a device turns to a queue's work when several queues have some.
+/// The priority of a queue's work when several queues compete for a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Priority {
     /// The driver's default.
     #[default]
     Normal = 0,
-    /// Half-way from that to the highest. HIP has no such level, and takes it as `Normal`.
+    /// Half-way between the default and the highest. HIP lacks this level, and uses `Normal`.
     Medium = 1,
     /// The driver's highest.
     High = 2,
 }
 
 impl Priority {
-    /// The driver's number, given that of its highest priority. The default is 0.
+    /// The driver's number for this priority, given its number for the highest. The default is 0.
     #[doc(hidden)]
     pub const fn number(self, highest: i32) -> i32 {
         match self {
@@ -27,27 +27,27 @@ impl Priority {
     }
 }
 
-/// What a new stream is to be like.
+/// The options of a new stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StreamOptions {
-    /// Its priority.
+    /// The stream's priority.
     pub priority: Priority,
-    /// Whether it ignores the null stream. Otherwise each waits for the other's earlier work.
+    /// Whether the stream ignores the null stream. If not, each waits for the other's earlier work.
     pub non_blocking: bool,
-    /// The multiprocessors that its kernels are confined to, which the driver may round up.
-    /// A driver that cannot confine them answers `NotSupported`.
+    /// The number of multiprocessors that the stream's kernels are confined to, which the driver
+    /// may round up. A driver that cannot confine kernels returns `NotSupported`.
     pub compute_units: Option<u32>,
 }
 
-/// What an event is for. Each of these holds its stream up for longer than the one before.
+/// What an event is for. Recording each kind delays the stream more than the kind before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
-    /// It is polled, or followed by streams. A wait for it may spin. It follows all that its stream
-    /// does, but CUDA puts no work on the stream for it, so an idle stream still polls as idle.
+    /// For polling and for stream waits. A host wait may spin. The event is ordered after all of
+    /// its stream's work, but CUDA enqueues no work for it, so an idle stream still polls as idle.
     Polled,
-    /// A wait for it sleeps, so the device raises an interrupt behind each record.
+    /// For host waits that sleep. The device raises an interrupt after each record.
     Awaited,
-    /// A wait for it sleeps, and it keeps the time.
+    /// Like `Awaited`, with a timestamp.
     Timed,
 }
 
@@ -55,23 +55,23 @@ pub enum EventKind {
 ///
 /// # Safety
 ///
-/// Waits and polls keep the promise that [`Driver`](crate::Driver) states for them.
+/// Waits and polls give the guarantees that [`Driver`](crate::Driver) states for them.
 pub unsafe trait Streams {
-    /// Makes a stream.
+    /// Creates a stream.
     fn create_stream(&self, device: u32, options: &StreamOptions) -> Result<Stream>;
 
     /// Destroys a stream.
     ///
     /// # Safety
     ///
-    /// `create_stream` made it, and it is not used again.
+    /// `create_stream` returned the stream, and it is not used again.
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()>;
 
     /// Whether the handle names a different stream on each thread.
     fn is_per_thread(&self, handle: Handle) -> bool;
 
-    /// The calling thread's device, if the application has opened it, and both the thread and the
-    /// stream are in the context that Wharf shares. This opens no device.
+    /// The calling thread's device, if the application has opened it and both the thread and the
+    /// stream use its primary context. This opens no device.
     ///
     /// # Safety
     ///
@@ -87,21 +87,21 @@ pub unsafe trait Streams {
     /// The stream is live.
     unsafe fn poll_stream(&self, stream: Stream) -> Result<bool>;
 
-    /// Whether work on the stream would be captured into a graph, or would spoil such a capture.
+    /// Whether work on the stream would be captured into a graph, or would invalidate a capture.
     ///
     /// # Safety
     ///
     /// The stream is live.
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
 
-    /// Makes an event.
+    /// Creates an event. It stays usable after the stream of its latest record is destroyed.
     fn create_event(&self, device: u32, kind: EventKind) -> Result<Event>;
 
-    /// Destroys an event. Streams that were told to follow it still do.
+    /// Destroys an event. Stream waits that were already enqueued for it still take effect.
     ///
     /// # Safety
     ///
-    /// `create_event` made it, and it is not used again.
+    /// `create_event` returned the event, and it is not used again.
     unsafe fn destroy_event(&self, event: Event) -> Result<()>;
 
     /// Waits for the work of the event's latest record, if there was one.
@@ -111,7 +111,7 @@ pub unsafe trait Streams {
     /// The event is live.
     unsafe fn wait_event(&self, event: Event) -> Result<()>;
 
-    /// Microseconds from `start` to `end`, which are timed, recorded, done and of one device.
+    /// Microseconds from `start` to `end`, which are timed events of one device, recorded and done.
     ///
     /// # Safety
     ///

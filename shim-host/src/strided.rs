@@ -1,4 +1,4 @@
-//! Blocks on a grid: the one form that copies and kernels are checked and run in.
+//! Strided copies, the one form in which both copies and kernels are checked and run.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use wharf_core::kernel::MAX_AXES;
 use wharf_core::pack::{Packer, Stores, copy_bytes};
 use wharf_core::{Result, error};
 
-/// One axis of a [`Grid`], with strides in bytes.
+/// One axis of a [`StridedCopy`], with strides in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Axis {
     pub(crate) extent: usize,
@@ -14,18 +14,18 @@ pub(crate) struct Axis {
     pub(crate) dst_stride: isize,
 }
 
-/// A copy of one block for each point of a grid. It is never empty.
+/// A copy of one block for each index along the axes. It is never empty.
 #[derive(Debug)]
-pub(crate) struct Grid {
+pub(crate) struct StridedCopy {
     src: *const u8,
     dst: *mut u8,
     width: usize,
-    /// Fastest first, and each longer than 1.
+    /// The innermost axis comes first, and every extent is above 1.
     axes: heapless::Vec<Axis, MAX_AXES>,
 }
 
-impl Grid {
-    /// Takes at most `MAX_AXES` axes, none empty, and folds those that are dense into the block.
+impl StridedCopy {
+    /// Takes at most `MAX_AXES` axes, none of them empty. Contiguous axes merge into the block.
     pub(crate) fn new(
         src: *const u8,
         dst: *mut u8,
@@ -76,13 +76,13 @@ impl Grid {
             return unsafe { copy_bytes(self.src, self.dst, self.width, Stores::Cached) };
         };
         let packer = Packer::new(self.width, row.src_stride, row.dst_stride, Stores::Cached);
-        // SAFETY: these are rows of the grid, for whose blocks the caller vouches.
+        // SAFETY: these are rows of the copy, for whose blocks the caller vouches.
         each_row(outer, self.src, self.dst, &|src, dst| unsafe {
             packer.copy(src, dst, row.extent)
         });
     }
 
-    /// Exchanges each block of the source with its place in the destination, each pair once.
+    /// Swaps each source block with its destination block, and each pair only once.
     ///
     /// # Safety
     ///

@@ -1,6 +1,6 @@
-//! What the kernels of `kernels/src/batch.h` do, a member at a time.
+//! Emulates the kernels of `kernels/src/batch.h`, one member at a time.
 //!
-//! Their tables are filled in the stream's order, so the call can check only where the tables are.
+//! Their tables are filled in stream order, so a launch can check only a table's address.
 
 use std::ops::Range;
 use std::ptr;
@@ -8,13 +8,13 @@ use std::ptr;
 use wharf_core::kernel::{Arguments, Axis, Kernel, Listing, Picking, Walk};
 use wharf_core::{Result, error};
 
-use crate::kernel::{check, grids};
+use crate::kernel::{check, copies, wrong_size};
 
 const WORD_BYTES: u64 = size_of::<i64>() as u64;
 
 /// A launch of a kernel that reads a table.
 #[derive(Debug)]
-pub(crate) enum Tabled {
+pub(crate) enum BatchLaunch {
     Pick(Kernel, Box<Picking>),
     List(Kernel, Listing),
 }
@@ -28,8 +28,8 @@ unsafe fn word(table: u64, index: u64) -> u64 {
     unsafe { ptr::with_exposed_provenance::<u64>(address).read() }
 }
 
-impl Tabled {
-    /// Gives `None` for a kernel that reads no table.
+impl BatchLaunch {
+    /// Returns `None` for a kernel that reads no table.
     pub(crate) fn decode(kernel: Kernel, parameter: &[u8]) -> Result<Option<Self>> {
         let decoded = match kernel.walk() {
             Walk::Pick => Picking::from_bytes(parameter).map(|p| Self::Pick(kernel, Box::new(p))),
@@ -45,14 +45,7 @@ impl Tabled {
                 ));
             }
         }
-        decoded.map(Some).ok_or_else(|| {
-            error!(
-                DriverError,
-                "{:?} takes no parameter of {} bytes",
-                kernel.name(),
-                parameter.len()
-            )
-        })
+        decoded.map(Some).ok_or_else(|| wrong_size(kernel, parameter))
     }
 
     /// The addresses that the kernel will touch whatever its tables say.
@@ -81,7 +74,7 @@ impl Tabled {
 
     /// # Safety
     ///
-    /// The tables are filled, and the words that they lead to are valid and apart.
+    /// The tables are filled, and the words that they address are valid and do not overlap.
     pub(crate) unsafe fn run(&self) {
         // SAFETY: the caller's contract is the same.
         unsafe {
@@ -95,7 +88,7 @@ impl Tabled {
 
 /// # Safety
 ///
-/// As for [`Tabled::run`].
+/// As for [`BatchLaunch::run`].
 unsafe fn pick(kernel: Kernel, picking: &Picking) {
     let (all, axis) = (&picking.arguments, picking.axis as usize);
     let member_words: u64 = all.axes[..axis].iter().map(|axis| axis.extent).product();
@@ -112,14 +105,14 @@ unsafe fn pick(kernel: Kernel, picking: &Picking) {
         part.dst = moved(all.dst, picking.dst_table, dst_stride);
         part.count = (member_words - part.first % member_words).min(end - part.first);
         // SAFETY: the caller vouches for these words.
-        grids(kernel, &part).for_each(|grid| unsafe { grid.run() });
+        copies(kernel, &part).for_each(|strided| unsafe { strided.run() });
         part.first += part.count;
     }
 }
 
 /// # Safety
 ///
-/// As for [`Tabled::run`].
+/// As for [`BatchLaunch::run`].
 unsafe fn list(word_bytes: u64, listing: &Listing) {
     let (start, end) = (listing.first * word_bytes, (listing.first + listing.count) * word_bytes);
     // SAFETY: the directory has an entry for each byte of the payload.
@@ -127,7 +120,7 @@ unsafe fn list(word_bytes: u64, listing: &Listing) {
     let mut byte = start;
     while byte < end {
         let record = listing.records + member * listing.record_bytes;
-        // SAFETY: there are records for as long as the payload goes on.
+        // SAFETY: the table has a record for every member of the payload.
         let read = |index: usize| unsafe { word(record, index as u64) };
         let mut part =
             Arguments { src: read(1), dst: read(2), rank: read(3), ..Arguments::default() };
@@ -145,7 +138,7 @@ unsafe fn list(word_bytes: u64, listing: &Listing) {
         }
         (part.first, part.count) = (byte - read(0), end.min(read(0) + bytes).saturating_sub(byte));
         // SAFETY: the caller vouches for these bytes.
-        grids(Kernel::new(Walk::Copy, 1), &part).for_each(|grid| unsafe { grid.run() });
+        copies(Kernel::new(Walk::Copy, 1), &part).for_each(|strided| unsafe { strided.run() });
         (byte, member) = (byte + part.count, member + 1);
     }
 }
