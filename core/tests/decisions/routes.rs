@@ -6,7 +6,7 @@ use wharf_core::pack::Stores::{Cached, Streaming};
 use wharf_core::plan::Mode::{Async, Captured};
 use wharf_core::plan::Route::{Carried, Host, Kernel, Relay, Small, Staged, Vendor};
 use wharf_core::plan::Tuning;
-use wharf_core::platform::Memory::{Pageable, Pinned, Unknown};
+use wharf_core::platform::Memory::{Managed, Pageable, Pinned, Unknown};
 
 use crate::trial::{DEVICE, Trial};
 
@@ -20,6 +20,22 @@ fn within_a_device_the_vendor_takes_one_run_and_wide_ragged_rows() {
     assert_eq!(trial.rows(4, 256, [272, 272]).route, Kernel);
     assert_eq!(trial.rows(4, 256, [-260, 260]).route, Kernel);
     assert_eq!(trial.without_kernels().rows(4, 8, [16, 16]).route, Vendor);
+}
+
+#[test]
+fn an_async_copy_of_managed_memory_takes_a_kernel_where_the_vendors_would_block() {
+    let trial = |src, dst| Trial::new(src, dst).with(|it| it.abilities.managed_copies_block = true);
+    for other in [Managed, Pinned, Pageable] {
+        for (src, dst) in [(Managed, other), (other, Managed)] {
+            assert!(trial(src, dst).mode(Async).run(1 << 20).uses_kernels());
+            assert!(!trial(src, dst).mode(Async).without_kernels().run(1 << 20).uses_kernels());
+            assert!(!trial(src, dst).run(1 << 20).uses_kernels());
+            assert!(!Trial::new(src, dst).mode(Async).run(1 << 20).uses_kernels());
+        }
+    }
+    for (src, dst) in [(Managed, DEVICE), (DEVICE, Managed), (Pinned, DEVICE)] {
+        assert_eq!(trial(src, dst).mode(Async).run(1 << 20).route, Vendor);
+    }
 }
 
 #[test]
