@@ -1,24 +1,24 @@
 //! The rules of a device's memory pool: its limit, its statistics, and where an allocation goes.
 //!
-//! Arithmetic only: the runtime keeps the memory and the events. The limit counts the bytes that
-//! were asked for, whoever's pool serves them, so it is exact and the same on every back end.
+//! Arithmetic only: the runtime keeps the memory and the events. The limit counts the requested
+//! bytes, in the driver's pool and in Wharf's own, so it is exact and the same on every back end.
 
 use core::fmt;
 
 use crate::{Result, error};
 
-/// Wharf's own pool cuts its chunks at multiples of this, which is a driver's alignment.
-const GRAIN_BYTES: usize = 256;
+/// The blocks of Wharf's own pool are multiples of this size, which is a driver's alignment.
+const ALIGNMENT: usize = 256;
 
-/// It asks the driver for at least this much, which is the page that drivers map.
+/// The smallest chunk that the pool asks the driver for, which is the size of a driver's page.
 const CHUNK_BYTES: usize = 2 << 20;
 
-/// What a device's pool is to be like. Start from the default, and set what should differ.
+/// The settings of a device's pool. Start from the default, and set what should differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolOptions {
-    /// Whether there is a pool, as there is by default. Without one, the pool's calls allocate
-    /// from the driver and wait to free, and neither size applies.
+    /// Whether the pool is on, which is the default. When it is off, its calls allocate from the
+    /// driver, each free waits for the device, and neither size applies.
     pub enabled: bool,
     /// Bytes to reserve when the options are set. The default is 0.
     pub initial_bytes: usize,
@@ -60,7 +60,7 @@ impl PoolOptions {
                 Err(error!(InvalidValue, "initial_bytes is {initial} and max_bytes is {max}";
                     "a pool cannot start above its largest size"))
             }
-            _ if self.enabled => cut(initial).map(|_| initial),
+            _ if self.enabled => block_bytes(initial).map(|_| initial),
             _ => Ok(0),
         }
     }
@@ -78,16 +78,16 @@ impl PoolOptions {
 pub struct PoolStatus {
     /// Its options.
     pub options: PoolOptions,
-    /// Whether a pool of the driver's serves it. Otherwise Wharf's own does.
+    /// Whether it is the driver's pool. Otherwise it is Wharf's own.
     pub native: bool,
-    /// The bytes of its live allocations, as they were asked for. One stops counting as soon as it
-    /// is freed, even if its queue has yet to get there.
+    /// The requested bytes of its live allocations. An allocation stops counting as soon as it is
+    /// freed, even if its queue has not reached the free yet.
     pub used_bytes: usize,
-    /// The most that there have been.
+    /// The highest value that `used_bytes` has had.
     pub peak_bytes: usize,
     /// The device memory that it holds, in use or not. That grows in coarse steps.
     pub reserved_bytes: usize,
-    /// The allocations that it has made.
+    /// The number of allocations that it has made.
     pub allocations: u64,
 }
 
@@ -110,17 +110,17 @@ impl fmt::Display for PoolStatus {
 /// Where Wharf's own pool takes an allocation from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source<P> {
-    /// The start of this free piece.
-    Piece(P),
+    /// The start of this free block.
+    Block(P),
     /// A new chunk of this size.
-    Chunk(usize),
+    NewChunk(usize),
 }
 
-/// A free piece of Wharf's own pool.
+/// A free block of Wharf's own pool.
 #[derive(Clone, Copy, Debug)]
-pub struct Offer<P> {
-    /// The runtime's name for it.
-    pub piece: P,
+pub struct Candidate<P> {
+    /// The runtime's identifier for it.
+    pub block: P,
     /// Its size.
     pub bytes: usize,
     /// Whether taking it would make the queue wait for another.
@@ -129,14 +129,14 @@ pub struct Offer<P> {
 
 #[doc(hidden)]
 impl PoolStatus {
-    /// Refuses an allocation that would go past the largest size, and gives the bytes to cut for it.
-    pub fn admit(&self, bytes: usize) -> Result<usize> {
+    /// Refuses an allocation that would go past the largest size, and returns its block's size.
+    pub fn check_allocation(&self, bytes: usize) -> Result<usize> {
         match self.options.max_bytes.filter(|_| self.options.enabled) {
             Some(max) if bytes > max.saturating_sub(self.used_bytes) => Err(
                 error!(MemoryError, "bytes is {bytes}, with {} of {max} in use", self.used_bytes;
                     "a pool cannot go past its largest size"),
             ),
-            _ => cut(bytes),
+            _ => block_bytes(bytes),
         }
     }
 
@@ -150,35 +150,35 @@ impl PoolStatus {
         self.used_bytes -= bytes;
     }
 
-    /// Places `bytes` that [`admit`](Self::admit) gave. The smallest piece that fits leaves the
-    /// large ones whole. Waiting for another queue is worse than growing, unless the pool is full
+    /// Chooses where a block of `bytes` comes from. The best fit is taken, which leaves large blocks
+    /// whole. The pool would rather grow than wait for another queue, unless it has reached its limit
     /// or the device is `exhausted`.
     pub fn place<P>(
         &self,
         bytes: usize,
-        offers: impl Iterator<Item = Offer<P>>,
+        candidates: impl Iterator<Item = Candidate<P>>,
         exhausted: bool,
     ) -> Source<P> {
         let room =
             if exhausted { 0 } else { self.options.ceiling().saturating_sub(self.reserved_bytes) };
-        offers
-            .filter(|offer| offer.bytes >= bytes && (!offer.busy || room < bytes))
-            .min_by_key(|offer| (offer.busy, offer.bytes))
-            .map(|offer| Source::Piece(offer.piece))
-            .unwrap_or(Source::Chunk(bytes.max(CHUNK_BYTES.min(room - room % GRAIN_BYTES))))
+        candidates
+            .filter(|candidate| candidate.bytes >= bytes && (!candidate.busy || room < bytes))
+            .min_by_key(|candidate| (candidate.busy, candidate.bytes))
+            .map(|candidate| Source::Block(candidate.block))
+            .unwrap_or(Source::NewChunk(bytes.max(CHUNK_BYTES.min(room - room % ALIGNMENT))))
     }
 
-    /// The reserved bytes to trim to before the pool takes a chunk, if that would overfill it.
+    /// The reserved bytes to trim to before the pool takes a chunk, if the chunk would take it past its limit.
     pub fn trim_before(&self, chunk_bytes: usize) -> Option<usize> {
         let keep = self.options.ceiling().saturating_sub(chunk_bytes);
         (self.options.enabled && self.reserved_bytes > keep).then_some(keep)
     }
 }
 
-/// The size of the piece that holds `bytes`.
-pub fn cut(bytes: usize) -> Result<usize> {
+/// The size of the block that holds `bytes`.
+pub fn block_bytes(bytes: usize) -> Result<usize> {
     let whole =
-        bytes.checked_next_multiple_of(GRAIN_BYTES).filter(|&whole| whole <= isize::MAX as usize);
+        bytes.checked_next_multiple_of(ALIGNMENT).filter(|&whole| whole <= isize::MAX as usize);
     whole.ok_or_else(|| error!(MemoryError, "bytes is {bytes}"; "no allocation is that large"))
 }
 
@@ -192,40 +192,43 @@ mod tests {
         PoolStatus { options, reserved_bytes, ..PoolStatus::default() }
     }
 
-    fn offers() -> impl Iterator<Item = Offer<char>> {
+    fn candidates() -> impl Iterator<Item = Candidate<char>> {
         [('a', 1024, false), ('b', 256, true), ('c', 512, false), ('d', 4096, true)]
             .into_iter()
-            .map(|(piece, bytes, busy)| Offer { piece, bytes, busy })
+            .map(|(block, bytes, busy)| Candidate { block, bytes, busy })
     }
 
     #[test]
     fn the_limit_is_exact_and_applies_only_while_the_pool_is_on() {
         let mut pool = pool(1001, 0);
         pool.note_allocation(1000);
-        assert_eq!(pool.admit(1), Ok(256));
-        assert_eq!(pool.admit(2).unwrap_err().status(), Status::MemoryError);
+        assert_eq!(pool.check_allocation(1), Ok(256));
+        assert_eq!(pool.check_allocation(2).unwrap_err().status(), Status::MemoryError);
         pool.options.enabled = false;
-        assert_eq!(pool.admit(2), Ok(256));
-        assert_eq!(pool.admit(usize::MAX).unwrap_err().status(), Status::MemoryError);
+        assert_eq!(pool.check_allocation(2), Ok(256));
+        assert_eq!(pool.check_allocation(usize::MAX).unwrap_err().status(), Status::MemoryError);
     }
 
     #[test]
-    fn the_smallest_idle_piece_that_fits_is_taken() {
-        assert_eq!(pool(0, 0).place(256, offers(), false), Source::Piece('c'));
+    fn the_smallest_idle_block_that_fits_is_taken() {
+        assert_eq!(pool(0, 0).place(256, candidates(), false), Source::Block('c'));
     }
 
     #[test]
-    fn a_busy_piece_is_taken_only_if_the_pool_cannot_grow() {
-        assert_eq!(pool(1 << 30, 0).place(2048, offers(), false), Source::Chunk(CHUNK_BYTES));
-        assert_eq!(pool(1 << 30, 0).place(2048, offers(), true), Source::Piece('d'));
-        assert_eq!(pool(8192, 8000).place(2048, offers(), false), Source::Piece('d'));
+    fn a_busy_block_is_taken_only_if_the_pool_cannot_grow() {
+        assert_eq!(
+            pool(1 << 30, 0).place(2048, candidates(), false),
+            Source::NewChunk(CHUNK_BYTES)
+        );
+        assert_eq!(pool(1 << 30, 0).place(2048, candidates(), true), Source::Block('d'));
+        assert_eq!(pool(8192, 8000).place(2048, candidates(), false), Source::Block('d'));
     }
 
     #[test]
     fn a_chunk_stays_within_the_limit_or_has_room_made_for_it() {
-        assert_eq!(pool(20_000, 1024).place(8192, offers(), false), Source::Chunk(18_944));
+        assert_eq!(pool(20_000, 1024).place(8192, candidates(), false), Source::NewChunk(18_944));
         assert_eq!(pool(20_000, 1024).trim_before(18_944), None);
-        assert_eq!(pool(9000, 1024).place(8192, offers(), false), Source::Chunk(8192));
+        assert_eq!(pool(9000, 1024).place(8192, candidates(), false), Source::NewChunk(8192));
         assert_eq!(pool(9000, 1024).trim_before(8192), Some(808));
     }
 }

@@ -1,17 +1,48 @@
-//! Aligned host memory that is not zeroed, and whose lack is an error.
+//! Heap allocations that return a memory error where the standard library would abort. Every
+//! allocation whose size grows with the caller's input goes through here.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use wharf_core::{Result, error};
+use wharf_core::{Error, Result, error};
 
+/// The error for a failed allocation of at least `count` values of `T`.
+pub(crate) fn out_of_memory<T>(count: usize) -> Error {
+    error!(MemoryError, "the host has no {} bytes to spare", count.saturating_mul(size_of::<T>()))
+}
+
+/// Makes room for `additional` more values. A vector grows by at least a quarter, which keeps pushes
+/// cheap and wastes less than doubling.
+pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
+    if vector.capacity() - vector.len() >= additional {
+        return Ok(());
+    }
+    let additional = additional.max(vector.len() / 4);
+    let reserved = vector.try_reserve_exact(additional);
+    reserved.map_err(|_| out_of_memory::<T>(vector.len().saturating_add(additional)))
+}
+
+/// As [`Vec::with_capacity`].
+pub(crate) fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    reserve(&mut vector, capacity).map(|()| vector)
+}
+
+/// As [`Iterator::collect`], for an iterator whose size hint is exact.
+pub(crate) fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut vector = with_capacity(values.size_hint().0)?;
+    vector.extend(values);
+    Ok(vector)
+}
+
+/// Aligned host memory that is not zeroed.
 #[derive(Debug)]
 pub(crate) struct HeapBlock {
     start: NonNull<u8>,
     layout: Layout,
 }
 
-// SAFETY: the block owns its memory, and offers nothing but its address.
+// SAFETY: the block owns its memory, and exposes only its address.
 unsafe impl Send for HeapBlock {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for HeapBlock {}
@@ -23,8 +54,7 @@ impl HeapBlock {
         // SAFETY: the layout's size is above 0.
         let block = layout
             .and_then(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
-        let (start, layout) =
-            block.ok_or_else(|| error!(MemoryError, "the host has no {bytes} bytes to spare"))?;
+        let (start, layout) = block.ok_or_else(|| out_of_memory::<u8>(bytes))?;
         Ok(Self { start, layout })
     }
 

@@ -1,119 +1,183 @@
-//! Wharf's own pool: chunks of device memory, cut into pieces.
+//! Wharf's own pool: chunks of device memory, split into blocks.
 //!
-//! A piece is free as soon as the host says so. It keeps an event for each lane that may still be
-//! using it, which the next lane to take it follows. Free neighbours in one chunk are always merged.
+//! A block is free as soon as the host frees it. It keeps an event for each stream that may still be
+//! using it, and the next stream to take it waits for those events. Free neighbours in one chunk are
+//! always merged. An allocation or a free takes logarithmic time in the number of blocks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;
 
 use wharf_core::Result;
 use wharf_core::platform::Heap;
-use wharf_core::pool::Offer;
+use wharf_core::pool::Candidate;
 
-use super::release::Release;
+use super::free_event::{FreeEvent, StreamId, stream_id};
 use crate::engine::{Allocation, Gpu, StreamState};
 
-struct Piece {
+struct FreeBlock {
     bytes: usize,
-    releases: Vec<Release>,
+    /// At most one for each stream.
+    events: Vec<FreeEvent>,
 }
 
-/// Both tables go by address.
+/// A set of free blocks that is searched by size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum FreeList {
+    /// Every free block.
+    All,
+    /// The blocks that no stream is using.
+    Idle,
+    /// The blocks that only this stream may still be using.
+    Stream(StreamId),
+}
+
+impl FreeBlock {
+    fn lists(&self) -> impl Iterator<Item = FreeList> + use<> {
+        let ready = match &self.events[..] {
+            [] => Some(FreeList::Idle),
+            [event] => Some(FreeList::Stream(event.position.0)),
+            _ => None,
+        };
+        ready.into_iter().chain([FreeList::All])
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Chunks {
+    /// The chunks and the free blocks, by address.
     chunks: BTreeMap<usize, Allocation>,
-    free: BTreeMap<usize, Piece>,
+    free: BTreeMap<usize, FreeBlock>,
+    /// The free lists, with the size and the address of each block.
+    by_size: BTreeSet<(FreeList, usize, usize)>,
+    /// The address of the block that has each event, in the order in which streams reach them.
+    by_event: BTreeMap<(StreamId, u64), usize>,
+    /// The addresses of the chunks that are wholly free.
+    unused: BTreeSet<usize>,
+    reserved_bytes: usize,
 }
 
 impl Chunks {
-    pub(super) fn reserved_bytes(&self) -> usize {
-        self.chunks.values().map(Allocation::bytes).sum()
+    pub(super) const fn reserved_bytes(&self) -> usize {
+        self.reserved_bytes
     }
 
-    /// Adds a free chunk, and gives its address.
+    /// Adds a free chunk, and returns its address.
     pub(super) fn grow(&mut self, gpu: &Gpu, bytes: usize) -> Result<usize> {
         let chunk = Allocation::of_free_memory(gpu, Heap::Device, bytes)?;
         let at = chunk.start().addr();
         self.chunks.insert(at, chunk);
-        self.free.insert(at, Piece { bytes, releases: Vec::new() });
+        self.reserved_bytes += bytes;
+        self.insert(at, FreeBlock { bytes, events: Vec::new() });
         Ok(at)
     }
 
-    /// The free pieces, as a lane sees them.
-    pub(super) fn offers(
+    /// The smallest block of at least `bytes` that the stream can use at once, and the smallest of all.
+    pub(super) fn candidates(
         &mut self,
-        lane: &StreamState,
-    ) -> Result<impl Iterator<Item = Offer<usize>>> {
-        let mut polls = Ok(());
-        let mut is_over =
-            |release: &Release| release.poll().map_err(|error| polls = Err(error)).unwrap_or(false);
-        for piece in self.free.values_mut() {
-            piece.releases.retain(|release| release.is_on(lane) || !is_over(release));
-        }
-        polls?;
-        Ok(self.free.iter().map(move |(&at, piece)| {
-            let busy = piece.releases.iter().any(|release| !release.is_on(lane));
-            Offer { piece: at, bytes: piece.bytes, busy }
-        }))
+        stream: &StreamState,
+        bytes: usize,
+    ) -> Result<impl Iterator<Item = Candidate<usize>> + use<>> {
+        self.drop_completed_events(stream_id(stream))?;
+        let best_fit = |list| {
+            let fitting = self.by_size.range((list, bytes, 0)..=(list, usize::MAX, usize::MAX));
+            fitting.map(|&(_, bytes, at)| (bytes, at)).next()
+        };
+        let ready = [FreeList::Idle, FreeList::Stream(stream_id(stream))].map(best_fit);
+        let both = [(ready.into_iter().flatten().min(), false), (best_fit(FreeList::All), true)];
+        Ok(both
+            .into_iter()
+            .filter_map(|(fit, busy)| fit.map(|(bytes, block)| Candidate { block, bytes, busy })))
     }
 
-    /// Takes the start of a piece that was offered, for the lane's later work.
+    /// Drops the events that other streams than `own` have reached. A stream reaches its events in
+    /// order, so polling stops at the first that is not complete.
+    fn drop_completed_events(&mut self, own: StreamId) -> Result<()> {
+        let mut from = (0, 0);
+        while let Some((&position, &at)) = self.by_event.range(from..).next() {
+            let mut events = self.free[&at].events.iter();
+            let event = events.find(|event| event.position == position).expect("it is indexed");
+            if position.0 == own || !event.poll()? {
+                from = (position.0 + 1, 0);
+            } else if let Some(mut block) = self.remove(at) {
+                block.events.retain(|event| event.position != position);
+                self.insert(at, block);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the first `bytes` of a free block, for the stream's later work.
     pub(super) fn take(
         &mut self,
-        lane: &StreamState,
+        stream: &StreamState,
         at: usize,
         bytes: usize,
     ) -> Result<NonNull<u8>> {
-        self.free[&at].releases.iter().try_for_each(|release| release.hold(lane))?;
-        if let Some(piece) = self.free.remove(&at).filter(|piece| piece.bytes > bytes) {
-            self.free.insert(at + bytes, Piece { bytes: piece.bytes - bytes, ..piece });
+        self.free[&at].events.iter().try_for_each(|event| event.block(stream))?;
+        if let Some(block) = self.remove(at).filter(|block| block.bytes > bytes) {
+            self.insert(at + bytes, FreeBlock { bytes: block.bytes - bytes, ..block });
         }
         let chunk = self.chunks.range(..=at).next_back();
         let start = chunk.and_then(|(_, chunk)| NonNull::new(chunk.start().with_addr(at)));
-        Ok(start.expect("a piece lies in a chunk"))
+        Ok(start.expect("a block lies in a chunk"))
     }
 
-    /// Undoes [`take`](Self::take), from the release on, or with none from now.
-    pub(super) fn give_back(&mut self, mut at: usize, bytes: usize, release: Option<Release>) {
-        let mut piece = Piece { bytes, releases: release.into_iter().collect() };
+    /// Frees what [`take`](Self::take) returned. It is idle after `event`, or at once if there is none.
+    pub(super) fn give_back(&mut self, at: usize, bytes: usize, event: Option<FreeEvent>) {
+        let mut block = FreeBlock { bytes, events: event.into_iter().collect() };
         let before =
             self.free.range(..at).next_back().filter(|(start, other)| *start + other.bytes == at);
-        let (before, end) = (before.map(|(&start, _)| start), at + bytes);
-        // Chunks may adjoin by chance.
-        let before = before.filter(|_| !self.chunks.contains_key(&at));
-        let after = Some(end).filter(|end| !self.chunks.contains_key(end));
-        for other in [before, after].iter().flatten().filter_map(|at| self.free.remove(at)) {
-            piece.bytes += other.bytes;
-            piece.releases.extend(other.releases);
+        // Two chunks may adjoin by chance, and their blocks must not merge.
+        let before = before.map(|(&start, _)| start).filter(|_| !self.chunks.contains_key(&at));
+        let after = Some(at + bytes).filter(|end| !self.chunks.contains_key(end));
+        for other in [before, after].into_iter().filter_map(|at| self.remove(at?)) {
+            block.bytes += other.bytes;
+            block.events.extend(other.events);
         }
-        at = before.unwrap_or(at);
-        Release::keep_latest(&mut piece.releases);
-        self.free.insert(at, piece);
+        FreeEvent::keep_latest(&mut block.events);
+        self.insert(before.unwrap_or(at), block);
     }
 
-    /// Frees chunks that are wholly free, once their work is over, until at most `keep_bytes` are
-    /// left or none can go.
+    /// Frees unused chunks, after waiting for their events, until at most `keep_bytes` are reserved
+    /// or no unused chunk is left.
     pub(super) fn trim(&mut self, keep_bytes: usize) -> Result<()> {
-        let (mut reserved, mut waited) = (self.reserved_bytes(), Ok(()));
-        self.chunks.retain(|at, chunk| {
-            let idle = self.free.get(at).is_some_and(|piece| piece.bytes == chunk.bytes());
-            if reserved <= keep_bytes || !idle {
-                return true;
-            }
-            let releases = self.free.remove(at).into_iter().flat_map(|piece| piece.releases);
-            waited = releases.map(|release| release.wait()).fold(waited.clone(), Result::and);
-            reserved -= chunk.bytes();
-            false
-        });
+        let mut waited = Ok(());
+        while self.reserved_bytes > keep_bytes
+            && let Some(&at) = self.unused.first()
+            && let Some(block) = self.remove(at)
+        {
+            waited = block.events.iter().map(FreeEvent::wait).fold(waited, Result::and);
+            self.reserved_bytes -= block.bytes;
+            self.chunks.remove(&at);
+        }
         waited
+    }
+
+    /// Adds a free block to every index.
+    fn insert(&mut self, at: usize, block: FreeBlock) {
+        self.by_size.extend(block.lists().map(|list| (list, block.bytes, at)));
+        self.by_event.extend(block.events.iter().map(|event| (event.position, at)));
+        if self.chunks.get(&at).is_some_and(|chunk| chunk.bytes() == block.bytes) {
+            self.unused.insert(at);
+        }
+        self.free.insert(at, block);
+    }
+
+    /// Removes the free block that starts at an address, if there is one, from every index.
+    fn remove(&mut self, at: usize) -> Option<FreeBlock> {
+        let block = self.free.remove(&at)?;
+        block.lists().for_each(|list| _ = self.by_size.remove(&(list, block.bytes, at)));
+        block.events.iter().for_each(|event| _ = self.by_event.remove(&event.position));
+        self.unused.remove(&at);
+        Some(block)
     }
 }
 
 impl Drop for Chunks {
     fn drop(&mut self) {
-        // Whoever wanted to hear of an error has waited already.
+        // Any error has been reported to the callers that waited.
         let _ = self.trim(0);
-        // What is left holds leaks, which the application may still be using.
+        // The other chunks hold leaked allocations, which the application may still be using.
         std::mem::take(&mut self.chunks).into_values().for_each(std::mem::forget);
     }
 }

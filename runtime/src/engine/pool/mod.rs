@@ -1,12 +1,12 @@
 //! A device's memory pool: the driver's where it has one, and otherwise Wharf's own `chunks`.
 //!
-//! `wharf_core::pool` decides. Here an allocation or a free takes its turn on one lane; which other
-//! lanes that must follow is the queue's business. Workers and callbacks never take the pool's lock,
-//! so it may be held while the device is waited for. A transfer may ask for it with its lane's right
-//! to enqueue, so nothing takes that right under it.
+//! `wharf_core::pool` makes the decisions. An allocation or a free here is ordered on one stream, and
+//! the queue makes that stream wait for any others. Workers and callbacks never take the pool's lock,
+//! so its holder may wait for the device. A transfer may take the pool's lock while it holds its
+//! stream's enqueue lock, so the two are never taken in the other order.
 
 mod chunks;
-mod release;
+mod free_event;
 
 use std::collections::HashMap;
 use std::ptr::NonNull;
@@ -17,29 +17,29 @@ use wharf_core::pool::{self, PoolOptions, PoolStatus, Source};
 use wharf_core::{Result, Status, error};
 
 use super::{Runtime, StreamState};
-use crate::os::{fork, lock};
+use crate::os::{fork, heap, lock};
 use chunks::Chunks;
-use release::Release;
+use free_event::{FreeEvent, stream_id};
 
-pub(crate) struct Pool(Mutex<Store>);
+pub(crate) struct Pool(Mutex<PoolState>);
 
-/// A pool, under its lock.
-pub(crate) struct Store {
+/// The state that a pool's lock protects.
+pub(crate) struct PoolState {
     status: PoolStatus,
     /// The live allocations, by address.
-    live: HashMap<usize, Live>,
-    /// Made on first use.
+    live: HashMap<usize, LiveAllocation>,
+    /// The driver's pool, which is created on first use.
     native: Option<platform::Pool>,
-    /// The latest free to the driver's pool on each lane, until it has been waited for.
-    frees: Vec<Release>,
-    /// These serve a pool that is off too, which trims them at every free.
+    /// The latest free to the driver's pool on each stream, until it has been waited for.
+    frees: Vec<FreeEvent>,
+    /// A pool that is off uses these too, and trims them at every free.
     chunks: Chunks,
     device: u32,
     platform: Arc<dyn Platform>,
 }
 
 #[derive(Clone, Copy)]
-struct Live {
+struct LiveAllocation {
     bytes: usize,
     native: bool,
 }
@@ -53,7 +53,7 @@ impl Pool {
         let mut status = PoolStatus::default();
         status.native = allow_native && platform.has_pools(device)?;
         let (live, chunks, platform) = (HashMap::new(), Chunks::default(), Arc::clone(platform));
-        Ok(Self(Mutex::new(Store {
+        Ok(Self(Mutex::new(PoolState {
             status,
             live,
             native: None,
@@ -64,16 +64,16 @@ impl Pool {
         })))
     }
 
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Store> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, PoolState> {
         lock(&self.0)
     }
 
-    /// Runs `allocate`, and if that finds no room, once more after giving up the pool's idle memory.
-    /// That waits for the device, and takes the pool's lock.
+    /// Runs `allocate`, and if memory is lacking, trims the pool and runs it once more. Trimming
+    /// waits for the device, and takes the pool's lock.
     pub(super) fn make_way_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         match allocate() {
             Err(error) if error.status() == Status::MemoryError => {
-                // Even if nothing is idle now, another thread may just have given it up.
+                // The retry is needed even if nothing is idle, since another thread may just have trimmed.
                 self.lock().trim(0)?;
                 allocate()
             }
@@ -82,10 +82,10 @@ impl Pool {
     }
 }
 
-impl Store {
-    /// The status, with the reserved bytes as they last were if the driver cannot tell any more.
+impl PoolState {
+    /// The status. If the driver fails to report the reserved bytes, they keep their last value.
     pub(crate) fn status(&mut self) -> PoolStatus {
-        // SAFETY: the pool lives as long as the store.
+        // SAFETY: the pool lives as long as `self`.
         let native =
             self.native.map_or(Ok(0), |pool| unsafe { self.platform.reserved_bytes(pool) });
         if let Ok(bytes) = native {
@@ -99,26 +99,26 @@ impl Store {
         (self.live.len(), self.status.used_bytes)
     }
 
-    /// Takes new options, or if their reservation fails keeps the old ones. The lane is idle and
-    /// of this call alone.
-    pub(crate) fn configure(&mut self, lane: &StreamState, options: PoolOptions) -> Result<()> {
+    /// Sets new options, or keeps the old ones if the reservation fails. The stream is idle, and only
+    /// this call uses it.
+    pub(crate) fn configure(&mut self, stream: &StreamState, options: PoolOptions) -> Result<()> {
         let wanted = options.reservation()?;
         if let missing @ 1.. = wanted.saturating_sub(self.status().reserved_bytes) {
-            match self.native_pool(&lane.runtime) {
-                // SAFETY: the pool and the stream are live, and nothing uses the allocation. A
-                // driver would serve less than all that is idle from what it has already.
+            match self.native_pool(&stream.runtime) {
+                // SAFETY: the pool and the stream are live, and nothing uses the allocation. It must
+                // exceed the pool's idle memory, or the driver would serve it without growing.
                 Some(pool) => unsafe {
                     let bytes = missing.max(wanted.saturating_sub(self.status.used_bytes));
-                    let start = self.platform.allocate_on(lane.stream(), pool, bytes)?;
+                    let start = self.platform.allocate_on(stream.stream(), pool, bytes)?;
                     let (freed, waited) =
-                        (self.platform.free_on(lane.stream(), start), lane.wait());
+                        (self.platform.free_on(stream.stream(), start), stream.wait());
                     if freed.is_err() {
-                        // That error is the one to report.
+                        // The first error is the one to report.
                         let _ = self.platform.free(self.device, Heap::Device, start);
                     }
                     freed.and(waited)?;
                 },
-                None => _ = self.chunks.grow(lane.gpu(), pool::cut(missing)?)?,
+                None => _ = self.chunks.grow(stream.gpu(), pool::block_bytes(missing)?)?,
             }
         } else if self.status.reserved_bytes > options.ceiling() {
             self.trim(options.ceiling())?;
@@ -127,14 +127,19 @@ impl Store {
         Ok(())
     }
 
-    /// Allocates `bytes`, which is above 0, for the lane's later work.
-    pub(crate) fn allocate(&mut self, lane: &StreamState, bytes: usize) -> Result<NonNull<u8>> {
-        let cut = self.status.admit(bytes)?;
-        let native = self.status.options.enabled.then(|| self.native_pool(&lane.runtime)).flatten();
-        let attempt = |store: &mut Self, exhausted| match native {
-            // SAFETY: the pool lives as long as the store, and the stream while the lane is in use.
-            Some(pool) => unsafe { store.platform.allocate_on(lane.stream(), pool, bytes) },
-            None => store.cut(lane, cut, exhausted),
+    /// Allocates `bytes`, which is above 0, for the stream's later work.
+    pub(crate) fn allocate(&mut self, stream: &StreamState, bytes: usize) -> Result<NonNull<u8>> {
+        let block_bytes = self.status.check_allocation(bytes)?;
+        // The table grows first, so that a failure leaves nothing to undo.
+        let reserved = self.live.try_reserve(1);
+        reserved
+            .map_err(|_| heap::out_of_memory::<(usize, LiveAllocation)>(self.live.len() + 1))?;
+        let native =
+            self.status.options.enabled.then(|| self.native_pool(&stream.runtime)).flatten();
+        let attempt = |state: &mut Self, exhausted| match native {
+            // SAFETY: the pool lives as long as `self`, and the stream is live while it is borrowed.
+            Some(pool) => unsafe { state.platform.allocate_on(stream.stream(), pool, bytes) },
+            None => state.take_block(stream, block_bytes, exhausted),
         };
         let start = match attempt(self, false) {
             Err(error) if error.status() == Status::MemoryError => {
@@ -143,7 +148,7 @@ impl Store {
             }
             other => other,
         }?;
-        self.live.insert(start.addr().get(), Live { bytes, native: native.is_some() });
+        self.live.insert(start.addr().get(), LiveAllocation { bytes, native: native.is_some() });
         self.status.note_allocation(bytes);
         if let Some((pool, max)) = native.zip(self.status.options.max_bytes) {
             // SAFETY: the pool is live. If this fails, it only keeps more than it should.
@@ -152,51 +157,57 @@ impl Store {
         Ok(start)
     }
 
-    fn cut(&mut self, lane: &StreamState, bytes: usize, exhausted: bool) -> Result<NonNull<u8>> {
+    fn take_block(
+        &mut self,
+        stream: &StreamState,
+        bytes: usize,
+        exhausted: bool,
+    ) -> Result<NonNull<u8>> {
         let status = self.status();
-        let source = status.place(bytes, self.chunks.offers(lane)?, exhausted);
-        let at = match source {
-            Source::Piece(at) => at,
-            Source::Chunk(chunk_bytes) => {
+        let at = match status.place(bytes, self.chunks.candidates(stream, bytes)?, exhausted) {
+            Source::Block(at) => at,
+            Source::NewChunk(chunk_bytes) => {
                 if let Some(keep_bytes) = status.trim_before(chunk_bytes) {
                     self.chunks.trim(keep_bytes)?;
                 }
-                self.chunks.grow(lane.gpu(), chunk_bytes)?
+                self.chunks.grow(stream.gpu(), chunk_bytes)?
             }
         };
-        self.chunks.take(lane, at, bytes)
+        self.chunks.take(stream, at, bytes)
     }
 
-    /// Frees an allocation behind the lane's work so far. If that fails, it is still live. With no
-    /// lane it is freed at once, as a last resort that reports no failure of the driver's.
+    /// Frees an allocation after the stream's work so far. If that fails, the allocation stays live.
+    /// With no stream it is freed at once, which is a last resort and ignores the driver's errors.
     ///
     /// # Safety
     ///
-    /// Nothing but that work uses the allocation any more.
+    /// Only the stream's work so far may still use the allocation.
     pub(crate) unsafe fn free(
         &mut self,
-        lane: Option<&StreamState>,
+        stream: Option<&StreamState>,
         start: NonNull<u8>,
     ) -> Result<()> {
         let at = start.addr().get();
-        let Live { bytes, native } = *self.live.get(&at).ok_or_else(|| {
+        let LiveAllocation { bytes, native } = *self.live.get(&at).ok_or_else(|| {
             error!(
                 InvalidPointer,
                 "{start:p} is not the start of a live allocation from device {}'s pool",
                 self.device
             )
         })?;
-        match (native, lane) {
-            (true, Some(lane)) => {
+        match (native, stream) {
+            (true, Some(stream)) => {
                 // SAFETY: the table says where the memory came from, and the caller is done with it.
-                unsafe { self.platform.free_on(lane.stream(), start) }?;
-                self.note_free(lane);
+                unsafe { self.platform.free_on(stream.stream(), start) }?;
+                self.record_free(stream);
             }
             // SAFETY: as above.
             (true, None) => _ = unsafe { self.platform.free(self.device, Heap::Device, start) },
-            (false, _) => {
-                self.chunks.give_back(at, pool::cut(bytes)?, lane.map(Release::now).transpose()?)
-            }
+            (false, _) => self.chunks.give_back(
+                at,
+                pool::block_bytes(bytes)?,
+                stream.map(FreeEvent::record).transpose()?,
+            ),
         }
         self.live.remove(&at);
         self.status.note_free(bytes);
@@ -207,14 +218,16 @@ impl Store {
         Ok(())
     }
 
-    /// The allocation has gone, so a failure here is only logged.
-    fn note_free(&mut self, lane: &StreamState) {
-        self.frees.retain(|earlier| !earlier.is_on(lane));
+    /// Records a free to the driver's pool, for a later trim to wait for. The allocation is already
+    /// gone, so a failure is only logged.
+    fn record_free(&mut self, stream: &StreamState) {
+        self.frees.retain(|earlier| earlier.position.0 != stream_id(stream));
         let over = self.frees.extract_if(.., |other| other.poll() != Ok(false));
         let settled = over.map(|other| other.wait()).fold(Ok(()), Result::and);
-        if let Err(cause) = settled.and(Release::now(lane).map(|free| self.frees.push(free))) {
+        if let Err(cause) = settled.and(FreeEvent::record(stream).map(|free| self.frees.push(free)))
+        {
             let what = "after freeing pooled memory, a trim may give back less";
-            lane.runtime.log.warn(format_args!("{what}: {cause}"));
+            stream.runtime.log.warn(format_args!("{what}: {cause}"));
         }
     }
 
@@ -222,11 +235,11 @@ impl Store {
     pub(crate) fn trim(&mut self, keep_bytes: usize) -> Result<()> {
         self.chunks.trim(if self.status.native { 0 } else { keep_bytes })?;
         self.frees.drain(..).try_for_each(|free| free.wait())?;
-        // SAFETY: the pool lives as long as the store.
+        // SAFETY: the pool lives as long as `self`.
         self.native.map_or(Ok(()), |pool| unsafe { self.platform.trim_pool(pool, keep_bytes) })
     }
 
-    /// The driver's pool. If the driver will not make one, Wharf's own takes over.
+    /// The driver's pool. If the driver cannot create one, Wharf's own takes over.
     fn native_pool(&mut self, runtime: &Runtime) -> Option<platform::Pool> {
         if self.status.native && self.native.is_none() {
             let warn = |cause: &_| {
@@ -241,11 +254,11 @@ impl Store {
     }
 }
 
-impl Drop for Store {
+impl Drop for PoolState {
     fn drop(&mut self) {
         if let Some(pool) = self.native.filter(|_| !fork::is_child()) {
-            // SAFETY: every lane has gone. As with the driver's other objects, a failure here has
-            // nothing new to tell.
+            // SAFETY: every stream has been dropped. A failure here means that the device has failed,
+            // which every wait has already reported.
             let _ = unsafe { self.platform.destroy_pool(pool) };
         }
     }

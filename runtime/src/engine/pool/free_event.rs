@@ -1,0 +1,49 @@
+//! The event after which freed memory is no longer in use.
+
+use wharf_core::Result;
+use wharf_core::platform::EventKind;
+
+use crate::engine::{OwnedEvent, StreamState, unique_id};
+
+/// The address of a stream's state. That waits for its work before another can have the address.
+pub(super) type StreamId = usize;
+
+pub(super) fn stream_id(stream: &StreamState) -> StreamId {
+    std::ptr::from_ref(stream).addr()
+}
+
+/// The point in a stream at which some memory was freed.
+pub(super) struct FreeEvent {
+    /// The stream, and a number that is greater for each later event.
+    pub(super) position: (StreamId, u64),
+    event: OwnedEvent,
+}
+
+impl FreeEvent {
+    /// Records an event. The caller holds the pool's lock, which keeps the numbers in order.
+    pub(super) fn record(stream: &StreamState) -> Result<Self> {
+        let event = OwnedEvent::new(stream.gpu(), EventKind::Polled)?;
+        stream.record(&event).map(|()| Self { position: (stream_id(stream), unique_id()), event })
+    }
+
+    pub(super) fn poll(&self) -> Result<bool> {
+        self.event.poll()
+    }
+
+    /// Makes a stream's later work wait for this event.
+    pub(super) fn block(&self, stream: &StreamState) -> Result<()> {
+        stream.follow(&self.event)
+    }
+
+    /// Waits on the host, and in the driver too, whose pool does not trim memory whose free was only
+    /// polled for. Even a failed wait shows that the work has stopped.
+    pub(super) fn wait(&self) -> Result<()> {
+        self.event.wait().and_then(|()| self.event.wait_in_driver())
+    }
+
+    /// Keeps only the latest event of each stream.
+    pub(super) fn keep_latest(events: &mut Vec<Self>) {
+        events.sort_unstable_by_key(|event| std::cmp::Reverse(event.position));
+        events.dedup_by_key(|event| event.position.0);
+    }
+}
