@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use wharf::matrix::Printer;
 use wharf::{Pod, Result, View};
+use wharf_core::error;
 
 use crate::arguments::{entries, natural, sized};
 use crate::handles::wharf_queue_t;
@@ -55,7 +56,10 @@ macro_rules! prints {
                 };
                 // SAFETY: the caller vouches for the matrices, and for the room at `text`.
                 unsafe {
-                    let lines = with_type!(precision, Pair, |$T| $text)? + "\0";
+                    let mut lines = with_type!(precision, Pair, |$T| $text)?;
+                    let reserved = lines.try_reserve_exact(1);
+                    reserved.map_err(|_| error!(MemoryError, "the host has no room for the text"))?;
+                    lines.push('\0');
                     sized(lines.as_bytes(), size, text.cast(), size_needed)
                 }
             })
@@ -86,7 +90,9 @@ prints! {
         => |printer, T| {
             let matrices = entries("a", a, natural("count", count)?)?.iter();
             let views = matrices.map(|&matrix| view::<T>((rows, cols), matrix, lda));
-            printer.batch(&views.collect::<Result<Vec<_>>>()?)
+            // Every matrix is checked, whether or not it is shown.
+            views.clone().try_for_each(|view| view.map(drop))?;
+            printer.members(views.len(), views)
         }
 }
 prints! {

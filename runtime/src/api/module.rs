@@ -2,15 +2,15 @@
 //!
 //! All that may wait for the device happens here, with no lock held, so that a launch never does.
 
-use std::ffi::{CStr, CString};
-use std::fmt;
+use std::ffi::CStr;
 use std::sync::Arc;
+use std::{fmt, iter};
 
 use wharf_core::platform::{self, Platform};
 use wharf_core::{Error, Function, Result, error};
 
 use crate::Device;
-use crate::os::fork;
+use crate::os::{fork, heap};
 
 /// Room for the driver's log. The first complaints are the ones that matter.
 const LOG_BYTES: usize = 8 << 10;
@@ -87,7 +87,7 @@ impl Device {
         let (runtime, index) = (self.wharf.runtime(), self.index());
         runtime.log.trace(format_args!("load {} bytes on device {index}", image.len()));
         // ELF needs its headers aligned, and PTX a NUL at its end.
-        let mut words = vec![0u64; image.len() / size_of::<u64>() + 1];
+        let mut words = heap::collect(iter::repeat_n(0u64, image.len() / size_of::<u64>() + 1))?;
         let copy = bytemuck::cast_slice_mut(&mut words);
         copy[..image.len()].copy_from_slice(image);
         // SAFETY: the caller vouches for the image, which now ends with a NUL.
@@ -113,11 +113,12 @@ impl Module {
     /// all work on the device, so look a kernel up once and keep it.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let gpu = self.device().gpu()?;
-        let symbol = CString::new(name)
+        let symbol = heap::collect(name.bytes().chain([0]))?;
+        let symbol = CStr::from_bytes_with_nul(&symbol)
             .map_err(|_| error!(InvalidValue, "name is {name:?}"; "it cannot hold a NUL"))?;
         // SAFETY: the module is loaded while `self` lives, and the limit is the device's own.
         let function = unsafe {
-            let found = gpu.platform.function(self.0.code.module, &symbol);
+            let found = gpu.platform.function(self.0.code.module, symbol);
             let function = found.map_err(|error| error.within(format_args!("kernel {name}")))?;
             gpu.platform.allow_shared(gpu.index, function, gpu.properties.most_shared_bytes())?;
             function

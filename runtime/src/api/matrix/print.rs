@@ -1,17 +1,18 @@
 //! Matrices as text, for debugging. Only what is shown or compared is fetched, a block at a time.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug, Write};
 
 use bytemuck::{Pod, bytes_of};
 use wharf_core::{Result, error};
 
 use super::views::extents;
+use crate::os::heap;
 use crate::{Queue, View};
 
 /// The most elements of each matrix that a comparison holds at once.
 const COMPARED: usize = 1 << 16;
 
-/// What stands for the rows, columns or matrices that are cut.
+/// Marks the rows, columns or matrices that are left out.
 const CUT: &str = "...";
 
 /// Turns matrices into lines of text, with each element as `Debug` shows it.
@@ -57,7 +58,11 @@ impl<'a> Printer<'a> {
     pub fn matrix<T: Pod + Debug>(&self, view: View<'_, T>) -> Result<String> {
         match *view.shape() {
             [_, _, count] => self.members(count, (0..count).map(|index| view.pick(2, index))),
-            _ => Ok(self.lines(view)?.join("\n") + "\n"),
+            _ => {
+                let mut text = Text::default();
+                self.lines(view)?.iter().try_for_each(|line| writeln!(text, "{}", line.0))?;
+                Ok(text.0)
+            }
         }
     }
 
@@ -73,34 +78,73 @@ impl<'a> Printer<'a> {
             return Err(error!(InvalidSize, "a has shape {:?} and b {:?}", a.shape(), b.shape();
                 "the two must have one shape"));
         }
-        Ok(beside(&self.lines(a)?, &self.lines(b)?) + &self.verdict(a, b)?)
+        let (left, right, mut text) = (self.lines(a)?, self.lines(b)?, Text::default());
+        let width = left.iter().map(Text::width).max().unwrap_or(0);
+        for (left, right) in left.iter().zip(&right) {
+            write!(text, "{}", left.0)?;
+            text.pad(width - left.width())?;
+            writeln!(text, " | {}", right.0)?;
+        }
+        self.compare(a, b, &mut text).map(|()| text.0)
     }
 
-    fn members<'v, T: Pod + Debug>(
+    /// As [`batch`](Self::batch), for `count` matrices that are produced one at a time.
+    #[doc(hidden)]
+    pub fn members<'v, T: Pod + Debug>(
         &self,
         count: usize,
         matrices: impl Iterator<Item = Result<View<'v, T>>>,
     ) -> Result<String> {
-        let member = |(index, view): (usize, Result<_>)| {
-            Ok(format!("matrix {index} of {count}: {}\n", self.lines(view?)?.join("\n")))
-        };
-        let cut = (count > self.limit).then(|| Ok(format!("{CUT}\n")));
-        matrices.take(self.limit).enumerate().map(member).chain(cut).collect()
-    }
-
-    /// The matrix's size, and then a line for each row.
-    fn lines<T: Pod + Debug>(&self, view: View<'_, T>) -> Result<Vec<String>> {
-        let size = extents("the matrix", view.raw())?;
-        let shown = size.map(|extent| extent.min(self.limit));
-        let mut cells = Vec::new();
-        if !shown.contains(&0) {
-            let elements = self.fetch(view.block(&[0, 0], &shown)?)?;
-            cells.extend(elements.iter().map(|element| format!("{element:?}")));
+        let mut text = Text::default();
+        for (index, view) in matrices.take(self.limit).enumerate() {
+            write!(text, "matrix {index} of {count}: ")?;
+            self.lines(view?)?.iter().try_for_each(|line| writeln!(text, "{}", line.0))?;
         }
-        Ok(table(size, shown, &cells))
+        if count > self.limit {
+            writeln!(text, "{CUT}")?;
+        }
+        Ok(text.0)
     }
 
-    fn verdict<T: Pod + Debug>(&self, a: View<'_, T>, b: View<'_, T>) -> Result<String> {
+    /// A line with the matrix's size, and then one for each row.
+    fn lines<T: Pod + Debug>(&self, view: View<'_, T>) -> Result<Vec<Text>> {
+        let [rows, cols] = extents("the matrix", view.raw())?;
+        let shown @ [height, width] = [rows, cols].map(|extent| extent.min(self.limit));
+        let mut lines = vec![Text(format!("{rows} x {cols}"))];
+        if !shown.contains(&0) {
+            let (elements, mut cell) = (self.fetch(view.block(&[0, 0], &shown)?)?, Text::default());
+            let mut widths = heap::with_capacity(width)?;
+            for column in elements.chunks(height) {
+                let widest = |widest: usize, element| cell.show(element).map(|it| it.max(widest));
+                widths.push(column.iter().try_fold(0, widest)?);
+            }
+            heap::reserve(&mut lines, height + 1)?;
+            for i in 0..height {
+                let mut line = Text::default();
+                for (j, width) in widths.iter().enumerate() {
+                    line.pad(
+                        usize::from(j > 0)
+                            + width.saturating_sub(cell.show(&elements[i + j * height])?),
+                    )?;
+                    write!(line, "{}", cell.0)?;
+                }
+                if cols > width {
+                    write!(line, " {CUT}")?;
+                }
+                lines.push(line);
+            }
+        }
+        lines.extend((rows > height && cols > 0).then(|| Text(CUT.into())));
+        Ok(lines)
+    }
+
+    /// Appends a line that names the first element whose bits differ.
+    fn compare<T: Pod + Debug>(
+        &self,
+        a: View<'_, T>,
+        b: View<'_, T>,
+        text: &mut Text,
+    ) -> Result<()> {
         let [rows, cols] = if a.is_empty() { [1, 0] } else { extents("a", a.raw())? };
         // A block is whole columns or part of one, so the blocks keep the order of the elements.
         let (height, width) = (rows.min(COMPARED), (COMPARED / rows).max(1));
@@ -113,11 +157,11 @@ impl<'a> Printer<'a> {
                 );
                 if let Some(at) = x.iter().zip(&y).position(|(x, y)| bytes_of(x) != bytes_of(y)) {
                     let (i, j, x, y) = (i + at % shape[0], j + at / shape[0], x[at], y[at]);
-                    return Ok(format!("first difference at ({i}, {j}): {x:?} and {y:?}\n"));
+                    return writeln!(text, "first difference at ({i}, {j}): {x:?} and {y:?}");
                 }
             }
         }
-        Ok("no difference\n".into())
+        writeln!(text, "no difference")
     }
 
     /// The elements of a matrix that is not empty, column by column.
@@ -133,35 +177,42 @@ impl<'a> Printer<'a> {
                     "a printer needs a queue to read it")
             })
         };
-        (0..view.len()).map(element).collect()
+        let mut elements = heap::with_capacity(view.len())?;
+        (0..view.len()).try_for_each(|at| element(at).map(|element| elements.push(element)))?;
+        Ok(elements)
     }
 }
 
-/// The lines for a matrix, of which `cells` are the part that is shown, column by column.
-fn table([rows, cols]: [usize; 2], [height, width]: [usize; 2], cells: &[String]) -> Vec<String> {
-    let mut lines = vec![format!("{rows} x {cols}")];
-    if !cells.is_empty() {
-        let widest = |column: &[String]| column.iter().map(|cell| cell.chars().count()).max();
-        let widths = Vec::from_iter(cells.chunks(height).filter_map(widest));
-        lines.extend((0..height).map(|i| {
-            let cell = |j: usize| &cells[i + j * height];
-            let row = (0..width).map(|j| padding(cell(j), widths[j]) + cell(j));
-            Vec::from_iter(row.chain((cols > width).then(|| CUT.into()))).join(" ")
-        }));
+/// A string for which `write!` returns a memory error if it cannot grow.
+#[derive(Default)]
+struct Text(String);
+
+impl Text {
+    fn write_fmt(&mut self, text: fmt::Arguments<'_>) -> Result<()> {
+        fmt::write(self, text).map_err(|_| heap::out_of_memory::<u8>(self.0.len()))
     }
-    lines.extend((rows > height && cols > 0).then(|| CUT.into()));
-    lines
+
+    /// Replaces the text with an element's, and returns its width.
+    fn show(&mut self, element: &impl Debug) -> Result<usize> {
+        self.0.clear();
+        write!(self, "{element:?}").map(|()| self.width())
+    }
+
+    /// Appends spaces. A format's own width would stop at 65,535.
+    fn pad(&mut self, spaces: usize) -> Result<()> {
+        (0..spaces).try_for_each(|_| write!(self, " "))
+    }
+
+    fn width(&self) -> usize {
+        self.0.chars().count()
+    }
 }
 
-fn beside(left: &[String], right: &[String]) -> String {
-    let width = left.iter().map(|line| line.chars().count()).max().unwrap_or(0);
-    let both = left.iter().zip(right);
-    both.map(|(left, right)| format!("{left}{} | {right}\n", padding(left, width))).collect()
-}
-
-/// The spaces that bring `text` to `width` characters. A format's own width stops at 65,535.
-fn padding(text: &str, width: usize) -> String {
-    " ".repeat(width.saturating_sub(text.chars().count()))
+impl Write for Text {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.try_reserve(text.len()).map_err(|_| fmt::Error)?;
+        self.0.write_str(text)
+    }
 }
 
 #[cfg(test)]
