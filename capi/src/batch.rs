@@ -155,7 +155,7 @@ unsafe fn members(count: i64, transfers: *const wharf_transfer) -> Result<Member
             )
         };
         let named = |error: Error| error.within(format_args!("transfers[{index}]"));
-        request.map_err(named)?.into_iter().for_each(|request| members.push(request));
+        request.map_err(named)?.map_or(Ok(()), |request| members.push(request))?;
     }
     Ok(members)
 }
@@ -333,11 +333,12 @@ pub unsafe extern "C" fn wharf_list_create(
 ) -> wharf_status {
     query("wharf_list_create", ("list", list), |session| {
         // SAFETY: the caller vouches for the array.
-        let members = unsafe { members(count, transfers) }?;
-        let mut batch = members.batch()?;
-        // Preparing refuses a member that leaves its allocation, which could take hours to sweep.
-        batch.prepare(&session.queue(queue)?)?;
-        members.check_apart()?;
+        let (mut batch, queue) =
+            (unsafe { members(count, transfers) }?.batch()?, session.queue(queue)?);
+        // Only its allocation bounds a member's size, and with that the time that the overlaps take.
+        batch.check_memory(&queue)?;
+        batch.check_disjoint()?;
+        batch.prepare(&queue)?;
         session.lists.insert(&Arc::new(batch))
     })
 }

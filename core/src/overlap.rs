@@ -1,10 +1,8 @@
 //! Whether the elements of a layout share bytes with each other, or with another layout's.
 
-use core::ops::Range;
+use crate::{MAX_RANK, Result, error};
 
-use crate::MAX_RANK;
-
-/// The axes that go anywhere, as `(extent, distance in bytes)`, nearest first.
+/// The axes of more than one element, as `(extent, distance in bytes)`, sorted by distance.
 fn by_distance(
     axes: impl Iterator<Item = (usize, isize)>,
 ) -> heapless::Vec<(usize, usize), MAX_RANK> {
@@ -18,22 +16,41 @@ fn by_distance(
     sorted
 }
 
-/// Whether elements of `elem_bytes` on these axes, each `(extent, stride in bytes)`, may overlap.
+/// The smallest stride that does not step over an element and all that the smaller strides span,
+/// with the size of that span. Each axis is `(extent, stride in bytes)`.
 ///
-/// A layout passes if each axis steps over everything that the nearer axes cover. That refuses a
-/// few interleavings that share no byte, but no slice, step, reversal or permutation of a dense
-/// array.
-pub fn overlaps_itself(elem_bytes: usize, axes: impl Iterator<Item = (usize, isize)>) -> bool {
-    let mut covered = elem_bytes;
-    by_distance(axes).iter().any(|&(extent, distance)| {
-        let overlaps = distance < covered;
-        covered = covered.saturating_add(distance.saturating_mul(extent - 1));
-        overlaps
+/// A layout without such a stride is *nested*, and its elements cannot overlap. Every slice, step,
+/// reversal and permutation of a dense array is nested. Some interleavings that share no byte are not.
+pub(crate) fn short_stride(
+    elem_bytes: usize,
+    axes: impl Iterator<Item = (usize, isize)>,
+) -> Option<(usize, usize)> {
+    let mut span = elem_bytes;
+    by_distance(axes).iter().find_map(|&(extent, distance)| {
+        let short = (distance < span).then_some((distance, span));
+        span = span.saturating_add(distance.saturating_mul(extent - 1));
+        short
     })
 }
 
-/// Whether a layout shares a byte with its own image `shift` bytes away. The answer is exact for a
-/// layout that does not overlap itself and whose span fits `isize`.
+/// Whether a layout is not nested, so that its elements may overlap.
+pub fn overlaps_itself(elem_bytes: usize, axes: impl Iterator<Item = (usize, isize)>) -> bool {
+    short_stride(elem_bytes, axes).is_some()
+}
+
+/// Refuses a destination that is not nested. `name` is the argument that has its strides.
+pub fn check_nested(
+    name: &str,
+    elem_bytes: usize,
+    axes: impl Iterator<Item = (usize, isize)>,
+) -> Result<()> {
+    let Some((stride, span)) = short_stride(elem_bytes, axes) else { return Ok(()) };
+    Err(error!(InvalidValue, "{name} has a stride of {stride} bytes, where {span} are needed";
+        "to rule out overlap, each stride of a destination must step over an element and all that its smaller strides span"))
+}
+
+/// Whether a layout shares a byte with a copy of itself `shift` bytes away. The answer is exact for
+/// a nested layout whose span fits `isize`.
 pub(crate) fn meets_its_shift(
     elem_bytes: usize,
     axes: impl Iterator<Item = (usize, isize)>,
@@ -51,31 +68,6 @@ pub(crate) fn meets_its_shift(
             || (below < extent - 1 && meets(elem_bytes, nearer, distance - rest))
     }
     meets(elem_bytes, &by_distance(axes), shift)
-}
-
-/// The contiguous runs of a layout that has this span, lowest first. If its elements overlap other
-/// than by repeating, the whole span stands for them.
-pub(crate) fn runs(
-    elem_bytes: usize,
-    axes: impl Iterator<Item = (usize, isize)> + Clone,
-    span: Range<usize>,
-) -> impl Iterator<Item = Range<usize>> {
-    let axes = axes.filter(|&(_, stride)| stride != 0);
-    let (mut width, mut axes) = if overlaps_itself(elem_bytes, axes.clone()) {
-        (span.len(), heapless::Vec::new())
-    } else {
-        (elem_bytes, by_distance(axes))
-    };
-    while axes.first().is_some_and(|&(_, distance)| distance == width) {
-        width *= axes.remove(0).0;
-    }
-    (0..axes.iter().map(|&(extent, _)| extent).product()).map(move |run: usize| {
-        let step = |(start, rest), &(extent, distance): &(usize, usize)| {
-            (start + rest % extent * distance, rest / extent)
-        };
-        let (start, _) = axes.iter().fold((span.start, run), step);
-        start..start + width
-    })
 }
 
 #[cfg(test)]

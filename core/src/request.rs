@@ -1,11 +1,10 @@
 //! A strided transfer whose arguments are known to be valid.
 
-use core::ops::Range;
 use core::{fmt, iter};
 
 use crate::MAX_RANK;
 use crate::layout::{Side, Strided};
-use crate::overlap::{meets_its_shift, runs};
+use crate::overlap::meets_its_shift;
 use crate::transfer::{Operand, Overlap, Transfer};
 
 /// One dimension of a transfer: its extent, and the stride of each side in bytes.
@@ -17,7 +16,7 @@ pub(crate) struct Axis {
 }
 
 /// A strided transfer whose arguments are valid: it is not empty, its sizes fit `isize`, and its
-/// destination does not overlap itself. Nothing is known of the memory behind its pointers.
+/// destination's strides rule out overlap. Nothing is known of the memory behind its pointers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     pub(crate) src: Operand,
@@ -32,14 +31,6 @@ impl Request {
     /// The bytes of all the elements.
     pub const fn payload_bytes(&self) -> usize {
         self.payload_bytes
-    }
-
-    /// The contiguous runs of one side, lowest first, or at least ranges that hold them.
-    #[doc(hidden)]
-    pub fn runs(&self, side: Side) -> impl Iterator<Item = Range<usize>> + use<> {
-        let span = if side == Side::Src { &self.src } else { &self.dst }.span.clone();
-        let axes = self.axes.clone().into_iter().map(move |axis| (axis.extent, axis.stride(side)));
-        runs(self.elem_bytes, axes, span)
     }
 
     /// The addresses of its elements (0, …, 0).

@@ -6,7 +6,7 @@
 use core::ops::Range;
 use core::slice;
 
-use crate::overlap::overlaps_itself;
+use crate::overlap::check_nested;
 use crate::request::{Axis, Request};
 use crate::transfer::Operand;
 use crate::{Error, MAX_RANK, Result, error};
@@ -254,12 +254,7 @@ fn assemble(
     }
 
     check_pointers(&operands)?;
-    if overlaps_itself(elem as usize, axes.iter().map(|axis| (axis.extent, axis.dst))) {
-        return Err(
-            error!(InvalidValue, "dst_strides lay elements of {elem} bytes over each other";
-            "each stride of a destination must step over all that the smaller ones cover"),
-        );
-    }
+    check_nested("dst_strides", elem as usize, axes.iter().map(|axis| (axis.extent, axis.dst)))?;
     let operand = |side: usize| {
         let ((name, start), reach) = (operands[side], reaches[side]);
         match reach.around(start.addr()) {

@@ -48,8 +48,8 @@ unsafe fn submit(queue: &Queue, call: Direction, mode: Mode, described: Describe
         }
         Described::List(requests) => {
             let mut members = Members::default();
-            requests.into_iter().for_each(|request| members.push(request));
-            members.check_apart().and_then(|()| members.batch())
+            requests.into_iter().try_for_each(|request| members.push(request))?;
+            members.batch().and_then(|batch| batch.check_disjoint().map(|()| batch))
         }
         Described::Indexed(first, count, along, indices) => {
             let indices = indices.each_ref().map(|side| side.as_ref().map(Indices::from));

@@ -154,9 +154,9 @@ impl Lot {
             return RawBatch::pointers(&requests[0], side(0), side(1));
         }
         let mut members = Members::default();
-        requests.into_iter().for_each(|request| members.push(request));
-        members.check_apart()?;
-        members.batch()
+        requests.into_iter().try_for_each(|request| members.push(request))?;
+        let batch = members.batch()?;
+        batch.check_disjoint().map(|()| batch)
     }
 }
 

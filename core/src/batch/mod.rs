@@ -3,42 +3,23 @@
 //! Each has a *table* of 64-bit words. The caller owns it, and puts a copy where kernels can read
 //! it. Members are unordered. One may overlap itself, but no destination may overlap another member.
 
+mod disjoint;
 mod uniform;
 
 use core::fmt;
 use core::ops::Range;
 
+pub use disjoint::SideEntry;
+use disjoint::{Check, Footprint};
 pub use uniform::{Along, Uniform};
 
-use crate::layout::{
-    Engine, Layout, LayoutSummary, Leg, Listed, Picked, Side, Step, Summary, Table,
-};
+use crate::Result;
+pub use crate::layout::List;
+use crate::layout::{Engine, Layout, LayoutSummary, Leg, ListLayout, Picked, Side, Step, Table};
 use crate::pack::Stores;
 use crate::platform::Memory;
 use crate::sides::Sides;
 use crate::transfer::{Operand, Overlap, Transfer};
-use crate::{Request, Result, error};
-
-/// Members that have nothing in common.
-#[derive(Clone, Debug)]
-pub struct Mixed {
-    summary: Summary,
-    overlap: Overlap,
-}
-
-impl Mixed {
-    /// Appends the table of these members, of which there is at least one, to an empty `table`.
-    pub fn new(members: &[Request], table: &mut impl Extend<i64>) -> Result<Self> {
-        let add = |sum: isize, member: &Request| sum.checked_add_unsigned(member.payload_bytes);
-        if members.iter().try_fold(0, add).is_none() {
-            return Err(error!(InvalidSize, "the list has {} large members", members.len();
-                "their payloads together must fit isize"));
-        }
-        let apart = members.iter().all(|member| member.overlap() == Overlap::None);
-        let overlap = if apart { Overlap::None } else { Overlap::Possible };
-        Ok(Self { summary: Summary::tabulate(members, table), overlap })
-    }
-}
 
 /// What a table's words mean.
 #[derive(Clone, Debug)]
@@ -47,7 +28,7 @@ pub enum Form {
     /// The positions of members that have one layout.
     Uniform(Uniform),
     /// The members of a list.
-    Mixed(Mixed),
+    List(List),
 }
 
 /// A valid batch, with a shared owner `S` of its table.
@@ -101,8 +82,40 @@ impl<S: AsRef<[i64]> + Clone> Batch<S> {
         Table { words: &self.table.as_ref()[range], address }
     }
 
-    fn listed<'a>(&'a self, mixed: &'a Mixed) -> Listed<'a> {
-        Listed { summary: &mixed.summary, table: self.words(0..self.table.as_ref().len()) }
+    fn list<'a>(&'a self, list: &'a List) -> ListLayout<'a> {
+        ListLayout { list, table: self.words(0..self.table.as_ref().len()) }
+    }
+
+    /// The number of separate ranges that make up a side.
+    const fn operand_count(&self) -> usize {
+        match &self.form {
+            Form::Uniform(uniform) => uniform.operands(),
+            Form::List(list) => list.count,
+        }
+    }
+
+    /// The contents of the array that [`check_disjoint`](Self::check_disjoint) works in.
+    pub fn side_entries(&self) -> impl ExactSizeIterator<Item = SideEntry> {
+        SideEntry::all(self.operand_count())
+    }
+
+    /// Refuses a destination that shares a byte with another member of a list or of a batch by
+    /// pointers. A batch by indices counts as one member.
+    pub fn check_disjoint(&self, entries: &mut [SideEntry]) -> Result<()> {
+        let footprint = |entry: SideEntry| {
+            let (member, side) =
+                (entry.member(), if entry.is_dst() { Side::Dst } else { Side::Src });
+            match &self.form {
+                Form::Uniform(uniform) => uniform.footprint(self.table.as_ref(), member, side),
+                Form::List(list) => {
+                    let list = self.list(list);
+                    let (_, starts, axes) = list.member(member);
+                    let axes = axes.map(|axis| (axis.extent, axis.stride(side)));
+                    Footprint::new(starts[side as usize].addr(), axes)
+                }
+            }
+        };
+        Check(&footprint).group(entries, 0)
     }
 }
 
@@ -114,24 +127,22 @@ unsafe impl<S: AsRef<[i64]> + Clone + Send + Sync + 'static> Transfer for Batch<
     fn payload_bytes(&self) -> usize {
         match &self.form {
             Form::Uniform(uniform) => uniform.payload_bytes(),
-            Form::Mixed(mixed) => mixed.summary.payload_bytes,
+            Form::List(list) => list.payload_bytes,
         }
     }
 
     fn operands(&self, side: Side) -> impl Iterator<Item = Operand> {
-        let count = match &self.form {
-            Form::Uniform(uniform) => uniform.operands(),
-            Form::Mixed(mixed) => mixed.summary.count,
-        };
-        (0..count).map(move |index| match &self.form {
+        (0..self.operand_count()).map(move |index| match &self.form {
             Form::Uniform(uniform) => uniform.operand(self.table.as_ref(), index, side),
-            Form::Mixed(mixed) => self.listed(mixed).operand(index, side),
+            Form::List(list) => self.list(list).operand(index, side),
         })
     }
 
     fn overlap(&self) -> Overlap {
         match &self.form {
-            Form::Uniform(Uniform { overlap, .. }) | Form::Mixed(Mixed { overlap, .. }) => *overlap,
+            Form::Uniform(uniform) => uniform.overlap,
+            Form::List(List { overlaps: true, .. }) => Overlap::Possible,
+            Form::List(_) => Overlap::None,
         }
     }
 
@@ -144,8 +155,8 @@ impl<S> fmt::Display for Batch<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.form {
             Form::Uniform(uniform) => uniform.fmt(f),
-            Form::Mixed(Mixed { summary, .. }) => {
-                write!(f, "a list of {} members and {} bytes", summary.count, summary.payload_bytes)
+            Form::List(list) => {
+                write!(f, "a list of {} members and {} bytes", list.count, list.payload_bytes)
             }
         }
     }
@@ -161,7 +172,7 @@ pub struct Ordered<S> {
 impl<S: AsRef<[i64]> + Clone> Ordered<S> {
     fn lend<R>(&self, call: impl FnOnce(&dyn Layout) -> R) -> R {
         match &self.batch.form {
-            Form::Mixed(mixed) => call(&self.batch.listed(mixed)),
+            Form::List(list) => call(&self.batch.list(list)),
             Form::Uniform(uniform) => {
                 let frame = uniform.frame(self.lead);
                 let [src, dst] = [Side::Src, Side::Dst].map(|side| {

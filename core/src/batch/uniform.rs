@@ -3,8 +3,9 @@
 use core::fmt;
 use core::ops::Range;
 
+use super::disjoint::Footprint;
 use crate::layout::{Frame, Side};
-use crate::overlap::overlaps_itself;
+use crate::overlap::check_nested;
 use crate::request::{Axis, Request};
 use crate::transfer::{Operand, Overlap, Transfer};
 use crate::validate::TOO_LARGE;
@@ -87,11 +88,9 @@ impl Uniform {
         let (mut whole, extent) = (member.clone(), extents[1].try_into().unwrap_or(usize::MAX));
         // The member suits, so there is room.
         let _ = whole.axes.push(Axis { extent, src, dst });
-        if overlaps_itself(whole.elem_bytes, whole.axes.iter().map(|axis| (axis.extent, axis.dst)))
-        {
-            return Err(error!(InvalidValue, "dst has a stride of {dst} on the indexed axis";
-                "the elements of a destination cannot overlap, whichever are picked"));
-        }
+        // The whole destination must be nested, whichever members are picked.
+        let axes = whole.axes.iter().map(|axis| (axis.extent, axis.dst));
+        check_nested("dst_strides", whole.elem_bytes, axes)?;
         let apart = member.src.is_apart_from(&member.dst)
             || (extents[0] == extents[1] && whole.overlap() == Overlap::None);
         Ok(Self {
@@ -123,6 +122,13 @@ impl Uniform {
         let first = if side == Side::Src { &self.member.src } else { &self.member.dst };
         let entry = if self.scattered { table[self.entries(side).start + index] } else { 0 };
         first.moved((entry as isize).wrapping_mul(self.picked.stride(side)))
+    }
+
+    /// The bytes that one side of a member of a batch by pointers touches.
+    pub(super) fn footprint(&self, table: &[i64], index: usize, side: Side) -> Footprint {
+        let axes = self.member.axes.iter().map(|axis| (axis.extent, axis.stride(side)));
+        let origin = self.operand(table, index, side).start.addr();
+        Footprint::new(origin, axes.chain([(self.member.elem_bytes, 1)]))
     }
 
     pub(super) fn frame(&self, lead: Side) -> Frame {

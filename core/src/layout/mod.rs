@@ -7,7 +7,7 @@
 mod columns;
 mod grid;
 mod half;
-mod listed;
+mod list;
 mod picked;
 mod step;
 mod strided;
@@ -20,7 +20,8 @@ use core::ops::Range;
 
 pub(crate) use grid::CACHE_LINE_BYTES;
 pub use half::Half;
-pub(crate) use listed::{Listed, Summary};
+pub use list::List;
+pub(crate) use list::ListLayout;
 pub(crate) use picked::{Frame, Picked, Table};
 pub use step::Step;
 pub use strided::Strided;
@@ -67,7 +68,7 @@ pub enum Engine {
 }
 
 /// How the bytes of one side lie in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AccessPattern {
     /// The number of its contiguous runs.
     pub blocks: usize,

@@ -153,11 +153,9 @@ fn a_kernel_moves_whole_chunks_on_a_dense_side_across_the_link() {
 
 #[test]
 fn a_list_has_a_thread_for_every_few_words() -> wharf_core::Result<()> {
-    use wharf_core::batch::{Batch, Form, Mixed};
-    let mut table = Vec::new();
-    let list = Mixed::new(&[request(&layout(2, &[(5000, 4, 4)]))], &mut table)?;
+    let (form, table) = crate::model::list(&[request(&layout(2, &[(5000, 4, 4)]))])?;
     // SAFETY: the form was made with this table.
-    let shape = unsafe { Batch::new(Form::Mixed(list), table) }.layout(Side::Dst);
+    let shape = unsafe { wharf_core::batch::Batch::new(form, table) }.layout(Side::Dst);
     assert_eq!(step(&shape, kernel(None)), "launch wharf_list_2 on 5000 words, in 5 blocks");
     Ok(())
 }

@@ -46,18 +46,11 @@ fn a_fill_repeats_one_element_from_elsewhere() {
 }
 
 #[test]
-fn a_side_lists_its_runs_from_the_lowest_or_else_its_span() {
-    let runs = |axes: &[_], side| -> Vec<_> {
-        request_at(&layout(2, axes), [100, 1000])
-            .runs(side)
-            .map(|run| [run.start, run.end])
-            .collect()
-    };
-    let axes = [(2, -50, 100), (3, 2, 2), (3, 10, 6), (2, 0, 200)];
-    let starts = [100, 110, 120, 150, 160, 170];
-    assert_eq!(runs(&axes, Side::Src), starts.map(|start| [start, start + 6]));
-    assert_eq!(runs(&axes, Side::Dst), [1000, 1100, 1200, 1300].map(|start| [start, start + 18]));
-    assert_eq!(runs(&[(3, 1, 2), (2, 50, 6)], Side::Src), [[100, 154]]);
+fn a_destination_that_shares_no_byte_but_is_not_nested_is_told_the_real_rule() {
+    let at = ptr::without_provenance_mut(0x100);
+    let error = Request::strided(&[3, 2], 8, at, &[8, 24], at, &[16, 24]).unwrap_err().to_string();
+    assert!(error.starts_with("dst_strides has a stride of 24 bytes, where 40 are"), "{error}");
+    assert!(error.ends_with("step over an element and all that its smaller strides span"));
 }
 
 #[test]

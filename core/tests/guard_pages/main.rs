@@ -4,6 +4,8 @@
 //! shape goes through the walks that cut it into rows.
 #![cfg(unix)]
 
+#[path = "../model/list.rs"]
+pub mod list;
 mod memory;
 mod rows;
 mod shapes;

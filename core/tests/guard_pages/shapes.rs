@@ -4,7 +4,7 @@ use std::iter;
 use std::ops::Range;
 
 use wharf_core::Request;
-use wharf_core::batch::{Along, Batch, Form, Mixed, Uniform};
+use wharf_core::batch::{Along, Batch, Form, Uniform};
 use wharf_core::kernel::{CARRIED_BYTES, Carried};
 use wharf_core::layout::{Layout, Leg, Side, Swap};
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
@@ -275,8 +275,8 @@ fn lists_of_unrelated_members_keep_to_their_pages() {
             [(at(2, 0, 5), &[]), (at(0, 2, bytes), axes), (at(1, 1, 2), &[(70, -4, 2)])];
         check(&members(list), |sides| {
             let requests = list.map(|(first, axes)| request(sides, first, axes));
-            let mut table = Vec::new();
-            batch(Form::Mixed(Mixed::new(&requests, &mut table).unwrap()), table)
+            let (form, table) = crate::list::list(&requests).unwrap();
+            batch(form, table)
         });
     });
 }

@@ -11,6 +11,7 @@ mod dice;
 pub mod generate;
 #[path = "../../../check/src/kit/layout.rs"]
 mod layout;
+mod list;
 mod moves;
 mod plans;
 mod rules;
@@ -19,6 +20,7 @@ mod valid;
 
 pub use dice::{Dice, Dice as Rng};
 pub use layout::{Axis, Layout};
+pub use list::list;
 pub use plans::{huge_plans_stay_in_bounds, steps_move_each_byte_once, tuning};
 pub use rules::validation_follows_the_contract;
 pub use sample::{Described, Sample};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wharf_core::batch::{Along, Batch, Form, Mixed, Uniform};
+use wharf_core::batch::{Along, Batch, Form, Uniform};
 use wharf_core::matrix::{Converted, Part};
 use wharf_core::transfer::Transfer;
 use wharf_core::{Request, Result};
@@ -59,8 +59,7 @@ impl Valid {
     }
 
     pub(super) fn list(members: &[Request]) -> Result<Self> {
-        let mut table = Vec::new();
-        Ok(Self::batch(Form::Mixed(Mixed::new(members, &mut table)?), table))
+        super::list(members).map(|(form, table)| Self::batch(form, table))
     }
 
     fn batch(form: Form, table: Vec<i64>) -> Self {

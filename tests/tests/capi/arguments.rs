@@ -74,7 +74,7 @@ fn the_checks_that_need_no_driver_run_in_the_contracts_order() {
             a.src = src.as_ptr().cast();
             fails(a.pass_to(forms), WHARF_INVALID_POINTER, "dst is null");
             a.dst = dst.as_mut_ptr().cast();
-            fails(a.pass_to(forms), WHARF_INVALID_VALUE, "dst_strides lay elements");
+            fails(a.pass_to(forms), WHARF_INVALID_VALUE, "dst_strides has a stride of");
             a.dst_strides = a.src_strides;
             fails(a.pass_to(forms), WHARF_NOT_INITIALIZED, "call wharf_init first");
             initialised(|| fails(a.pass_to(forms), WHARF_INVALID_HANDLE, "queue is 0x1230"));

@@ -1,6 +1,10 @@
 //! Lists of indices of any width, and the search for one that repeats.
 
+use std::iter;
+
 use wharf_core::{Result, error};
+
+use crate::os::heap;
 
 /// Indices of 32 or 64 bits, signed or not, that count from 0. A slice, an array or a `Vec` of them
 /// converts to this.
@@ -57,20 +61,21 @@ where
     }
 }
 
-/// Refuses an index that comes twice. They are all within `extent`.
+/// Refuses an index that occurs twice. Every index is below `extent`.
 pub(super) fn check_distinct(indices: &[i64], extent: usize) -> Result<()> {
-    /// A bitmap is ten times as quick as sorting, and up to here it grows only with the indices.
-    const BITS_FOR_EACH: usize = 256;
+    /// A bitmap is ten times as fast as sorting. This limit keeps its size in proportion to the
+    /// number of indices.
+    const MAX_BITS_PER_INDEX: usize = 256;
     let repeated = if indices.is_sorted_by(|a, b| a < b) {
         None
-    } else if extent / BITS_FOR_EACH <= indices.len() {
-        let mut seen = vec![0u64; extent.div_ceil(64)];
+    } else if extent / MAX_BITS_PER_INDEX <= indices.len() {
+        let mut seen = heap::collect(iter::repeat_n(0u64, extent.div_ceil(64)))?;
         indices.iter().copied().find(|&index| {
             let (word, bit) = (&mut seen[index as usize / 64], 1 << (index as usize % 64));
             std::mem::replace(word, *word | bit) & bit != 0
         })
     } else {
-        let mut sorted = indices.to_vec();
+        let mut sorted = heap::collect(indices.iter().copied())?;
         sorted.sort_unstable();
         sorted.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
     };

@@ -1,9 +1,8 @@
 //! Many members in one call: by pointers, by indices, or as a list of unrelated transfers.
 //!
 //! This file ties batches to views and their borrows. `members` and `indices` make the tables that
-//! the core describes, `apart` checks members against each other, and `raw` is what a queue runs.
+//! the core describes, and `raw` is what a queue runs.
 
-mod apart;
 mod indices;
 mod members;
 mod raw;
@@ -99,9 +98,9 @@ impl<'a> Batch<'a> {
         });
         let members = self.members.get_or_insert_default();
         if repeats {
-            members.repeat(src.start, dst.start);
+            members.repeat(src.start, dst.start)?;
         } else if let Some(request) = pair::<T>(&src, &dst)? {
-            members.push(request);
+            members.push(request)?;
             self.last = Some((size_of::<T>(), src, dst));
         }
         (self.runtime, self.raw) = (runtime, None);
@@ -207,8 +206,9 @@ impl<'a> Batch<'a> {
     ///
     /// A destination that overlaps another member is an `InvalidValue`.
     pub fn prepare(&mut self, queue: &Queue) -> Result<()> {
-        self.members.iter().try_for_each(Members::check_apart)?;
-        self.raw(queue)?.prepare(queue)
+        let raw = self.raw(queue)?;
+        raw.check_disjoint()?;
+        raw.prepare(queue)
     }
 
     /// The same batch without its borrows, so that a time loop can use the arrays between runs.

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use wharf_core::batch::{Along, Batch, Form, Uniform};
-use wharf_core::sides::Sides;
-use wharf_core::{Request, Result, error};
+use wharf_core::sides::{Direction, Sides};
+use wharf_core::{Request, Result};
 
 use super::indices::{Indices, check_distinct};
-use crate::Device;
 use crate::engine::Allocation;
+use crate::os::heap;
+use crate::{Device, Queue};
 
 /// A table, which the jobs that read it share.
 #[derive(Clone)]
@@ -45,26 +46,27 @@ pub struct RawBatch {
 }
 
 impl RawBatch {
-    pub(super) fn new(form: Form, table: Vec<i64>) -> Self {
-        // SAFETY: each constructor makes the form with this table, and the type passes the rest on.
-        Self { batch: Some(unsafe { Batch::new(form, Words(Arc::new(table))) }), prepared: None }
+    pub(super) fn new(form: Form, table: Arc<Vec<i64>>) -> Self {
+        // SAFETY: each constructor made the form with this table, which nothing changes while it is
+        // shared. The caller that runs the batch guarantees the rest.
+        Self { batch: Some(unsafe { Batch::new(form, Words(table)) }), prepared: None }
     }
 
-    /// Members with this layout, which has fewer than `MAX_RANK` axes, at one or more addresses.
+    /// A batch of one or more members at these addresses. `layout` has fewer than `MAX_RANK` axes.
     pub fn pointers(
         layout: &Request,
         sources: impl ExactSizeIterator<Item = usize>,
         destinations: impl ExactSizeIterator<Item = usize>,
     ) -> Result<Self> {
         assert!(Uniform::suits(layout) && sources.len() == destinations.len());
-        let mut table = table_for(sources.len().saturating_mul(2))?;
+        let mut table = heap::with_capacity(sources.len().saturating_mul(2))?;
         table.extend(sources.map(|address| address as i64));
         table.extend(destinations.map(|address| address as i64));
-        Ok(Self::new(Form::Uniform(Uniform::pointers(layout, &mut table)?), table))
+        Ok(Self::new(Form::Uniform(Uniform::pointers(layout, &mut table)?), Arc::new(table)))
     }
 
-    /// `count` members like the one at index 0 of both sides, which has fewer than `MAX_RANK` axes.
-    /// A side has `count` indices exactly if it is picked from.
+    /// A batch of `count` members. `member` is the one at index 0 of both sides, and has fewer than
+    /// `MAX_RANK` axes. Each side that is picked from has `count` indices, and no other has any.
     pub fn indexed(
         member: Request,
         count: usize,
@@ -76,27 +78,32 @@ impl RawBatch {
             indices.map(|list| list.map(Indices::len)),
             along.map(|side| side.picked_from.and(Some(count)))
         );
-        let mut table = table_for(count.saturating_mul(indices.iter().flatten().count()))?;
+        let mut table =
+            heap::with_capacity(count.saturating_mul(indices.iter().flatten().count()))?;
         indices.iter().flatten().for_each(|indices| indices.append_to(&mut table));
         let uniform = Uniform::indexed(member, count, along, &table)?;
         if let Some(extent) = along[1].picked_from {
             check_distinct(&table[table.len() - count..], extent as usize)?;
         }
-        Ok(Self::new(Form::Uniform(uniform), table))
+        Ok(Self::new(Form::Uniform(uniform), Arc::new(table)))
+    }
+
+    /// Refuses a destination that overlaps another member.
+    pub fn check_disjoint(&self) -> Result<()> {
+        let Some(batch) = &self.batch else { return Ok(()) };
+        batch.check_disjoint(&mut heap::collect(batch.side_entries())?)
+    }
+
+    /// Refuses a member that is in the wrong memory for this queue, or that leaves its allocation.
+    pub fn check_memory(&self, queue: &Queue) -> Result<()> {
+        let (Some(batch), gpu) = (&self.batch, queue.device().gpu()?) else { return Ok(()) };
+        Sides::find(&*gpu.platform, gpu.index, Direction::Copy, batch).map(drop)
     }
 
     /// Whether it moves nothing.
     pub const fn is_empty(&self) -> bool {
         self.batch.is_none()
     }
-}
-
-fn table_for(words: usize) -> Result<Vec<i64>> {
-    let mut table = Vec::new();
-    let reserved = table.try_reserve_exact(words);
-    reserved
-        .map(|()| table)
-        .map_err(|_| error!(MemoryError, "there is no room for a table of {words} entries"))
 }
 
 impl fmt::Debug for RawBatch {

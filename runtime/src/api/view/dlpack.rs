@@ -43,8 +43,8 @@ impl<T: Pod> View<'_, T> {
 }
 
 impl<T: Pod> ViewMut<'_, T> {
-    /// As [`View::from_dlpack`]. A tensor that is flagged read-only, or whose elements overlap, is
-    /// an `InvalidValue`.
+    /// As [`View::from_dlpack`]. A tensor that is flagged read-only, or whose strides break
+    /// [the rule of mutable views](ViewMut), is an `InvalidValue`.
     ///
     /// # Safety
     ///

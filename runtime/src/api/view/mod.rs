@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use wharf_core::{Result, error, overlaps_itself};
+use wharf_core::{Result, check_nested};
 
 pub(crate) use raw::{Origin, RawView};
 
@@ -63,8 +63,9 @@ pub struct View<'a, T: Pod> {
 
 /// A strided array to write: what `&mut [T]` is to a contiguous one.
 ///
-/// It is laid out like a [`View`], but no two of its elements share a byte. It does not borrow its
-/// gaps, so two views may interleave.
+/// It is laid out like a [`View`], but each stride must step over an element and all that the smaller
+/// strides span, so that no two elements can share a byte. Every slice, step, reversal and permutation
+/// of a dense array meets that rule. A view does not borrow its gaps, so two views may interleave.
 ///
 /// ```
 /// use wharf::ViewMut;
@@ -163,8 +164,8 @@ impl<'a, T: Pod> View<'a, T> {
 impl<T: Pod> ViewMut<'_, T> {
     /// A view of memory that Wharf did not allocate, of any kind and alignment.
     ///
-    /// It refuses what [`View::from_raw_parts`] does, and elements that overlap, which are an
-    /// `InvalidValue`.
+    /// It refuses what [`View::from_raw_parts`] does, and returns `InvalidValue` for strides that
+    /// break [the rule of mutable views](ViewMut).
     ///
     /// # Safety
     ///
@@ -205,14 +206,10 @@ impl<T: Pod> ViewMut<'_, T> {
         self.raw.host_run().map(|mut run: NonNull<[T]>| unsafe { run.as_mut() })
     }
 
-    /// Only a layout whose elements are distinct may be written.
+    /// Accepts only strides that rule out overlap.
     fn admit(raw: RawView) -> Result<Self> {
-        if raw.len() > 0 && overlaps_itself(size_of::<T>(), raw.axes()) {
-            return Err(error!(
-                InvalidValue, "the shape is {:?} with byte strides {:?}",
-                raw.shape(), raw.strides();
-                "the elements of a mutable view cannot overlap"
-            ));
+        if raw.len() > 0 {
+            check_nested("the mutable view", size_of::<T>(), raw.axes())?;
         }
         Ok(Self::wrap(raw))
     }
