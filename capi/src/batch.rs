@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wharf::raw::{Members, RawBatch};
 use wharf::{Error, Indices, MAX_RANK, Result};
-use wharf_core::batch::Along;
+use wharf_core::batch::IndexedAxis;
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
 use wharf_core::{Request, error};
@@ -124,7 +124,7 @@ unsafe fn by_indices(
     // SAFETY: the strides are not null, or the member would have been refused. The caller vouches
     // for them and for the indices.
     let (along, lists) = unsafe {
-        let along = |side: usize| Along {
+        let along = |side: usize| IndexedAxis {
             stride: *strides[side].add(axis),
             picked_from: indices[side].map(|list| list.extent),
         };

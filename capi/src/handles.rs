@@ -1,7 +1,7 @@
 //! Handles, which look like pointers to C but are only ever looked up.
 //!
-//! A handle is a tag for its kind over a number that is never used again. So one that is released,
-//! from before a finalize, of the wrong kind or made up is simply not in the table.
+//! A handle combines a tag for its kind with a number that is never reused. So a handle that is
+//! released, from before a finalize, of the wrong kind or made up is simply not in the table.
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -94,8 +94,8 @@ struct Entry<T> {
     references: u32,
 }
 
-/// The live objects of one kind, with their reference counts. None is dropped under the lock, since
-/// a queue's drop waits for its work and calls the application.
+/// The live objects of one kind, with their reference counts. No object is dropped under the lock,
+/// since a queue's drop waits for its work and calls the application.
 pub(crate) struct Table<T>(RwLock<BTreeMap<usize, Entry<T>>>);
 
 impl<T: Object> Table<T> {
@@ -103,7 +103,7 @@ impl<T: Object> Table<T> {
         Self(RwLock::new(BTreeMap::new()))
     }
 
-    /// Gives a new reference to the object with this number, which may be in the table already.
+    /// Returns a new reference to the object with this number, which may be in the table already.
     pub(crate) fn share(&self, id: u64, object: &T) -> Result<*mut T::Opaque> {
         let (handle, mut entries) = (T::handle(id), self.write());
         let entry = entries.entry(handle.addr());
@@ -111,7 +111,7 @@ impl<T: Object> Table<T> {
         Ok(handle)
     }
 
-    /// Gives the first reference to an object that has no number of its own.
+    /// Returns the first reference to an object that has no number of its own.
     pub(crate) fn insert(&self, object: &T) -> Result<*mut T::Opaque> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         self.share(NEXT_ID.fetch_add(1, Relaxed), object)
@@ -130,7 +130,7 @@ impl<T: Object> Table<T> {
         self.write().get_mut(&handle.addr()).ok_or_else(|| Self::not_live(handle))?.retain()
     }
 
-    /// Gives the object if that was its last reference.
+    /// Drops a reference, and returns the object if that was the last.
     pub(crate) fn release(&self, handle: *mut T::Opaque) -> Result<Option<T>> {
         let mut entries = self.write();
         let entry = entries.get_mut(&handle.addr()).ok_or_else(|| Self::not_live(handle))?;

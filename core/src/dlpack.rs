@@ -37,7 +37,7 @@ pub struct DLDataType {
 pub struct DLTensor {
     /// The memory.
     pub data: *mut c_void,
-    /// Where that is.
+    /// The device that holds the memory.
     pub device: DLDevice,
     /// The number of axes.
     pub ndim: i32,
@@ -57,7 +57,7 @@ pub struct DLTensor {
 pub struct DLManagedTensor {
     /// The tensor.
     pub dl_tensor: DLTensor,
-    /// Its producer's.
+    /// The producer's context.
     pub manager_ctx: *mut c_void,
     /// What its owner calls to free it.
     pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
@@ -79,7 +79,7 @@ pub struct DLPackVersion {
 pub struct DLManagedTensorVersioned {
     /// The version of this struct.
     pub version: DLPackVersion,
-    /// Its producer's.
+    /// The producer's context.
     pub manager_ctx: *mut c_void,
     /// What its owner calls to free it.
     pub deleter: Option<unsafe extern "C" fn(*mut Self)>,
@@ -90,10 +90,10 @@ pub struct DLManagedTensorVersioned {
 }
 
 const READ_ONLY: u64 = 1;
-/// Each element of under a byte has one to itself.
+/// Each element that is smaller than a byte is padded to one.
 const PADDED: u64 = 4;
 
-/// Any of DLPack's three structs, by address. References to them convert.
+/// Any of DLPack's three structs, by address. A reference to any of them converts to this.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Tensor {
@@ -121,7 +121,7 @@ impl From<&DLManagedTensorVersioned> for Tensor {
     }
 }
 
-/// Whose driver must move a tensor's memory.
+/// The vendor whose driver must move a tensor's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
     /// NVIDIA's.
@@ -130,7 +130,7 @@ pub enum Vendor {
     Hip,
 }
 
-/// A tensor in Wharf's terms. Whether its sizes fit is checked by what is made of it.
+/// A tensor in Wharf's terms. The view or request that is made from it checks that its sizes fit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     /// Element (0, …, 0), or null if the tensor has no memory.
@@ -225,7 +225,7 @@ impl Layout {
         Ok(self)
     }
 
-    /// Refuses device memory that this driver, or the lack of one, would take for the host's.
+    /// Refuses another vendor's device memory, which this back end would mistake for host memory.
     pub fn check_driver(&self, driver: Option<Vendor>) -> Result<()> {
         match self.vendor {
             Some(vendor) if self.vendor != driver => {

@@ -7,8 +7,8 @@ use crate::Status;
 /// The result of a Wharf call.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
-/// Room for the finding. It keeps the whole error under the 128 bytes from which clippy warns
-/// every function that passes it on.
+/// The capacity of the finding. It keeps the error under 128 bytes, from which size clippy warns
+/// about every function that returns it.
 const FINDING_BYTES: usize = 99;
 
 /// Why a call failed.
@@ -29,12 +29,12 @@ impl Error {
     #[cold]
     pub fn new(status: Status, finding: fmt::Arguments<'_>, rule: &'static str) -> Self {
         let mut error = Self { status, finding: heapless::String::new(), rule };
-        // Running out of room is the only failure, and `Clipped` has marked it in the text.
-        let _ = Clipped(&mut error.finding).write_fmt(finding);
+        // Running out of room is the only failure, and `Truncating` has marked it in the text.
+        let _ = Truncating(&mut error.finding).write_fmt(finding);
         error
     }
 
-    /// The same error, said of one part of a call's arguments.
+    /// The same error, prefixed with the part of the call's arguments that it is about.
     #[doc(hidden)]
     #[must_use]
     pub fn within(&self, part: fmt::Arguments<'_>) -> Self {
@@ -66,7 +66,7 @@ impl fmt::Display for Error {
     }
 }
 
-// `main` prints a returned error with `Debug`, so that reads as a sentence too.
+// `main` prints a returned error with `Debug`, so `Debug` gives a sentence too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} ({})", self.status)
@@ -75,10 +75,10 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
-/// Keeps what fits, and ends with an ellipsis if that is not everything.
-struct Clipped<'a>(&'a mut heapless::String<FINDING_BYTES, u8>);
+/// A writer that truncates its text to the capacity, and marks that with an ellipsis.
+struct Truncating<'a>(&'a mut heapless::String<FINDING_BYTES, u8>);
 
-impl Write for Clipped<'_> {
+impl Write for Truncating<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if text.chars().try_for_each(|c| self.0.push(c)).is_ok() {
             return Ok(());

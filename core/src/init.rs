@@ -1,7 +1,8 @@
 //! Counted initialisation: the first `init` makes a value, and the last `finalize` drops it.
 //!
-//! Making and dropping call the driver and may be slow, so neither happens under the lock. A thread
-//! that comes meanwhile waits outside it, in a way of the caller's choosing.
+//! Making and dropping the value call the driver and may be slow, so neither happens under the
+//! lock. A thread that calls `init` meanwhile waits without the lock, by calling a function of the
+//! caller's.
 
 use core::mem;
 
@@ -23,10 +24,10 @@ enum State<T> {
 #[derive(Debug)]
 pub struct InitCount<T>(SpinMutex<State<T>>);
 
-/// Leaves the state down when a change ends early, by an error or by a panic.
-struct Change<'a, T>(&'a InitCount<T>);
+/// A guard that resets the state to `Down`, so that an error or a panic cannot leave it `Changing`.
+struct ResetOnDrop<'a, T>(&'a InitCount<T>);
 
-impl<T> Drop for Change<'_, T> {
+impl<T> Drop for ResetOnDrop<'_, T> {
     fn drop(&mut self) {
         *self.0.0.lock() = State::Down;
     }
@@ -34,13 +35,14 @@ impl<T> Drop for Change<'_, T> {
 
 impl<T: Clone> InitCount<T> {
     /// A count of 0.
-    #[expect(clippy::new_without_default, reason = "its home is a static")]
+    #[expect(clippy::new_without_default, reason = "it is only used in statics")]
     pub const fn new() -> Self {
         Self(SpinMutex::new(State::Down))
     }
 
-    /// Counts up and gives the value, which `make` makes if the count was 0. A failure does not
-    /// count. `pause` is called for as long as another thread is making or dropping the value.
+    /// Increments the count and returns the value, which `make` creates if the count was 0. A
+    /// failure does not count. `pause` is called for as long as another thread is making or
+    /// dropping the value.
     pub fn init(&self, make: impl FnOnce() -> Result<T>, pause: impl Fn()) -> Result<T> {
         loop {
             match &mut *self.0.lock() {
@@ -56,22 +58,22 @@ impl<T: Clone> InitCount<T> {
             }
             pause();
         }
-        let change = Change(self);
+        let reset = ResetOnDrop(self);
         let value = make()?;
         let up = State::Up { count: 1, value: value.clone() };
-        mem::forget(change);
+        mem::forget(reset);
         *self.0.lock() = up;
         Ok(value)
     }
 
-    /// Counts down, and passes the value to `end` if that leaves 0. No `init` succeeds before `end`
+    /// Decrements the count, and passes the value to `end` at 0. No `init` succeeds before `end`
     /// has returned.
     pub fn finalize(&self, end: impl FnOnce(T) -> Result<()>) -> Result<()> {
         let mut state = self.0.lock();
         match mem::replace(&mut *state, State::Changing) {
             State::Up { count: 1, value } => {
                 drop(state);
-                let _change = Change(self);
+                let _reset = ResetOnDrop(self);
                 end(value)
             }
             State::Up { count, value } => {

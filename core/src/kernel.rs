@@ -26,14 +26,14 @@ pub const TILE: usize = 32;
 /// The most bytes that a launch carries in its parameter.
 pub const CARRIED_BYTES: usize = 512;
 
-/// How a kernel walks its two sides.
+/// The family of a kernel, which decides how it traverses its two sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Walk {
     /// A word at a time on both sides.
     Copy,
     /// A whole grid, by tiles of its first two axes.
     Transpose,
-    /// The same where the sides are a square matrix and its transpose, which are exchanged.
+    /// As `Transpose`, but in place: the tiles of a square matrix are swapped with their mirror images.
     Swap,
     /// The parameter is a [`ColumnArguments`].
     Columns,
@@ -53,7 +53,7 @@ pub enum Walk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel(usize);
 
-/// The kernels of a walk stand together, from the narrowest word up.
+/// The kernels of one walk are adjacent, in the order of their word sizes.
 const KERNELS: &[(Walk, usize, &CStr)] = &[
     (Walk::Copy, 1, c"wharf_copy_1"),
     (Walk::Copy, 2, c"wharf_copy_2"),
@@ -100,7 +100,7 @@ const KERNELS: &[(Walk, usize, &CStr)] = &[
     (Walk::List, 16, c"wharf_list_16"),
 ];
 
-/// The place of each walk's first kernel.
+/// The index of each walk's first kernel.
 const FIRST: [u8; Kernel::COUNT] = {
     let (mut first, mut index) = ([0; Kernel::COUNT], Kernel::COUNT);
     while index > 0 {
@@ -110,7 +110,7 @@ const FIRST: [u8; Kernel::COUNT] = {
     first
 };
 
-/// Each kernel's word. A program that asks only for these carries none of the names.
+/// Each kernel's word size, in a table of its own, so that a program that needs no names links none.
 const WORD_BYTES: [u8; Kernel::COUNT] = {
     let (mut words, mut index) = ([0; Kernel::COUNT], 0);
     while index < Kernel::COUNT {
@@ -124,8 +124,8 @@ impl Kernel {
     /// The number of kernels.
     pub const COUNT: usize = KERNELS.len();
 
-    /// The kernel for words of `word_bytes`, a power of two up to 16. A word of 16 is a chunk
-    /// already, so it needs no gathering or scattering.
+    /// The kernel for words of `word_bytes`, a power of two up to 16. A word of 16 bytes is a whole
+    /// chunk, so it needs no gathering or scattering.
     pub fn new(walk: Walk, word_bytes: usize) -> Self {
         let walk = match walk {
             Walk::Gather | Walk::Scatter if word_bytes == CHUNK_BYTES => Walk::Copy,
@@ -139,13 +139,13 @@ impl Kernel {
         (0..Self::COUNT).map(Self)
     }
 
-    /// The kernel's place in a table of all of them.
+    /// The kernel's index in a table of all of them.
     pub const fn index(self) -> usize {
         // The remainder changes nothing, and spares each table a bounds check.
         self.0 % Self::COUNT
     }
 
-    /// How it walks.
+    /// Its family.
     pub const fn walk(self) -> Walk {
         KERNELS[self.index()].0
     }
@@ -231,7 +231,7 @@ pub struct Arguments {
     pub axes: [Axis; MAX_AXES],
 }
 
-/// The parameter of a kernel that brings its source along, and so reads nothing across the link.
+/// A parameter that holds the source's bytes, so that the kernel reads nothing across the link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(16))]
 pub struct Carried {
@@ -247,13 +247,13 @@ impl Default for Carried {
     }
 }
 
-/// The parameter of a kernel that looks its positions on one axis up in tables of `i64`.
+/// The parameter of a kernel that looks up the positions along one axis in tables of `i64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Picking {
-    /// The grid. On the picked axis, a side with a table goes `table[index]` strides.
+    /// The grid. On the indexed axis, a side with a table is offset by `table[index]` strides.
     pub arguments: Arguments,
-    /// Which axis that is.
+    /// The number of the indexed axis.
     pub axis: u64,
     /// The address of the source's table, or 0.
     pub src_table: u64,
@@ -273,8 +273,8 @@ pub struct Listing {
     pub first: u64,
     /// How many words to move.
     pub count: u64,
-    /// The address of the members' records. Each has the number of the member's first byte, its
-    /// source, its destination, its rank, and axes that number its bytes.
+    /// The address of the members' records. Each has the member's offset in the payload, its
+    /// source, its destination, its rank, and its axes, which count bytes.
     pub records: u64,
     /// The size of a record.
     pub record_bytes: u64,
@@ -299,7 +299,7 @@ impl Listing {
 pub enum Parameter {
     /// For a triangle or a band.
     Columns(ColumnArguments),
-    /// For a strided copy. A carrying kernel gets it within a [`Carried`].
+    /// For a strided copy. A [`Walk::Carry`] kernel gets it within a [`Carried`].
     Grid(Arguments),
     /// For a batch by pointers or by indices.
     Picking(Picking),

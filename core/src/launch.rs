@@ -1,4 +1,4 @@
-//! The rules for launching the application's own kernels: which grids a device takes.
+//! The rules for launching the application's own kernels: which grids a device accepts.
 //!
 //! What depends on the kernel, such as its need for registers, is left to the driver.
 
@@ -8,10 +8,10 @@ use crate::{Result, error};
 /// The most blocks along each axis of a grid, on every device.
 const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
-/// The most threads along the third axis of a block. The others are bounded by the whole.
+/// The most threads along the third axis of a block. Only the total limits the other two.
 const MAX_DEPTH: u32 = 64;
 
-/// The threads that a kernel is launched on.
+/// The grid and block dimensions of a kernel launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Grid {
@@ -24,12 +24,12 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// A row of blocks, each a row of threads.
+    /// A one-dimensional grid of one-dimensional blocks.
     pub const fn linear(blocks: u32, threads: u32) -> Self {
         Self::new([blocks, 1, 1], [threads, 1, 1])
     }
 
-    /// A box of blocks, each a box of threads.
+    /// A three-dimensional grid of three-dimensional blocks.
     pub const fn new(blocks: [u32; 3], threads: [u32; 3]) -> Self {
         Self { blocks, threads, shared_bytes: 0 }
     }

@@ -56,8 +56,9 @@ pub(crate) fn meets_its_shift(
     axes: impl Iterator<Item = (usize, isize)>,
     shift: usize,
 ) -> bool {
-    // The two meet if whole steps along the axes, either way, bring the shift within an element.
-    // The farthest axis steps over all the others, so only the two nearest multiples of it can.
+    // The two share a byte if steps along the axes, in either direction, reduce the shift to less
+    // than an element. The largest stride steps over all the others, so only its two nearest
+    // multiples can.
     fn meets(elem_bytes: usize, axes: &[(usize, usize)], shift: usize) -> bool {
         let Some((&(extent, distance), nearer)) = axes.split_last() else {
             return shift < elem_bytes;

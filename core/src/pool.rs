@@ -150,9 +150,9 @@ impl PoolStatus {
         self.used_bytes -= bytes;
     }
 
-    /// Chooses where a block of `bytes` comes from. The best fit is taken, which leaves large blocks
-    /// whole. The pool would rather grow than wait for another queue, unless it has reached its limit
-    /// or the device is `exhausted`.
+    /// Chooses where a block of `bytes` comes from. The best fit is taken, which leaves large
+    /// blocks whole. The pool would rather grow than wait for another queue, unless it has reached
+    /// its limit or the device is `exhausted`.
     pub fn place<P>(
         &self,
         bytes: usize,
@@ -168,7 +168,8 @@ impl PoolStatus {
             .unwrap_or(Source::NewChunk(bytes.max(CHUNK_BYTES.min(room - room % ALIGNMENT))))
     }
 
-    /// The reserved bytes to trim to before the pool takes a chunk, if the chunk would take it past its limit.
+    /// The reserved bytes to trim to before the pool takes a chunk, if the chunk would take it past
+    /// its limit.
     pub fn trim_before(&self, chunk_bytes: usize) -> Option<usize> {
         let keep = self.options.ceiling().saturating_sub(chunk_bytes);
         (self.options.enabled && self.reserved_bytes > keep).then_some(keep)

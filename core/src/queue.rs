@@ -11,10 +11,10 @@ bitflags! {
     pub struct QueueFlags: u64 {
         /// Async transfers may overlap, and are ordered only by events and barriers.
         const OUT_OF_ORDER = 1;
-        /// The queue notes when each transfer starts and ends.
+        /// The queue records when each transfer starts and ends.
         const PROFILING = 2;
-        /// The queue becomes its device's default queue. If one was made so before, that one is
-        /// returned instead.
+        /// The queue becomes its device's default queue. If a queue with this flag already exists,
+        /// that queue is returned instead.
         const DEFAULT = 8;
         /// The queue's stream does not synchronise with the null stream.
         const NON_BLOCKING = 16;
@@ -37,7 +37,7 @@ bitflags! {
 /// OpenCL's flag for a queue that kernels enqueue on.
 const ON_DEVICE: u64 = 4;
 
-/// The least staging that a queue may ask for.
+/// The smallest staging ring that a queue may ask for.
 const MIN_STAGING_BYTES: usize = 4096;
 
 impl QueueFlags {
@@ -66,7 +66,7 @@ impl QueueFlags {
     }
 }
 
-/// What a queue is to be like. Start from the default, and set what should differ.
+/// The settings of a new queue. Start from the default, and set what should differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct QueueOptions {
@@ -107,7 +107,7 @@ impl QueueOptions {
         Self { compute_units: Some(count), ..self }
     }
 
-    /// Options from the `(name, value)` pairs of the C interface, without the name that ends them.
+    /// Options from the `(name, value)` pairs of the C interface, without the terminating 0.
     #[doc(hidden)]
     pub fn parse(properties: impl Iterator<Item = (cty::int64_t, cty::int64_t)>) -> Result<Self> {
         let (mut options, mut seen) = (Self::default(), 0u8);
@@ -149,7 +149,7 @@ impl QueueOptions {
         self.compute_units.map_or(self.flags, |_| self.flags | QueueFlags::NON_BLOCKING)
     }
 
-    /// Checks the options against a device, and gives those of the queue's streams.
+    /// Checks the options against a device, and returns the options of the queue's streams.
     #[doc(hidden)]
     pub fn stream_options(&self, multiprocessors: u32) -> Result<StreamOptions> {
         QueueFlags::parse(self.flags.bits())?;
@@ -179,8 +179,8 @@ pub fn check_staging(bytes: usize) -> Result<usize> {
 const STAGING_RULE: &str = "it must be at least 4096 bytes, and fit the address space";
 const UNITS_RULE: &str = "it must be from 1 to the device's count of multiprocessors";
 
-/// OpenCL's protocol for a query whose answer has `needed` bytes: says whether to write the answer
-/// to a buffer of `size` bytes, or to none.
+/// Applies OpenCL's protocol to a query whose answer has `needed` bytes. `size` is that of the
+/// caller's buffer, if there is one. Returns whether to write the answer.
 pub fn wants_answer(needed: usize, size: Option<usize>) -> Result<bool> {
     match size {
         Some(size) if size < needed => {

@@ -39,7 +39,8 @@ impl Request {
         [self.src.start.expose_provenance(), self.dst.start.expose_provenance()]
     }
 
-    /// The same layout with its elements (0, …, 0) at these addresses, around which it must fit.
+    /// The same layout with its elements (0, …, 0) at these addresses. Neither side may then wrap
+    /// around the address space.
     #[doc(hidden)]
     #[must_use]
     pub fn at(&self, src: usize, dst: usize) -> Self {
@@ -50,7 +51,7 @@ impl Request {
         Self { src: at(&self.src, src), dst: at(&self.dst, dst), ..self.clone() }
     }
 
-    /// The same transfer from another copy of its one source element.
+    /// The same destination, filled from the one element at this address.
     #[doc(hidden)]
     #[must_use]
     pub fn with_element(mut self, element: *const u8) -> Self {
@@ -67,7 +68,7 @@ impl Request {
     }
 }
 
-// SAFETY: the spans were computed from the axes that the shape walks.
+// SAFETY: the spans were computed from the axes that the layout walks.
 unsafe impl Transfer for Request {
     type Layout = Strided;
 

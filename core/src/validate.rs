@@ -1,7 +1,7 @@
 //! Turns a caller's raw arguments into a [`Request`], or says what is wrong with them.
 //!
 //! These are the checks that need no driver, in the order of the table in `docs/contract.md`. Each
-//! constructor gives `None` for an empty transfer, which succeeds whatever else was passed.
+//! constructor returns `None` for an empty transfer, which succeeds whatever else was passed.
 
 use core::ops::Range;
 use core::slice;
@@ -198,26 +198,26 @@ fn check_rank(rank: i64) -> Result<usize> {
         .ok_or_else(|| error!(InvalidSize, "rank is {rank}"; "a rank must be from 0 to 8"))
 }
 
-/// The bytes that one side covers, around its element (0, …, 0).
+/// The size of one side's address range, and how much of it lies before element (0, …, 0).
 #[derive(Clone, Copy)]
-struct Reach {
+struct Span {
     before: isize,
-    span: isize,
+    bytes: isize,
 }
 
-impl Reach {
-    /// Widens the reach by an axis, and gives that axis's stride in bytes.
+impl Span {
+    /// Extends the span by an axis, and returns that axis's stride in bytes.
     fn add(&mut self, extent: isize, stride: i64, unit: i64) -> Option<isize> {
         let stride = isize::try_from(stride.checked_mul(unit)?).ok()?;
         let covered = stride.checked_abs()?.checked_mul(extent - 1)?;
-        self.span = self.span.checked_add(covered)?;
+        self.bytes = self.bytes.checked_add(covered)?;
         self.before += if stride < 0 { covered } else { 0 };
         Some(stride)
     }
 
     fn around(self, address: usize) -> Option<Range<usize>> {
         let start = address.checked_sub(self.before as usize)?;
-        Some(start..start.checked_add(self.span as usize)?)
+        Some(start..start.checked_add(self.bytes as usize)?)
     }
 }
 
@@ -230,9 +230,9 @@ fn assemble(
     let elem = isize::try_from(elem_bytes)
         .map_err(|_| error!(InvalidSize, "elem_bytes is {elem_bytes}"; TOO_LARGE))?;
     let mut payload = elem;
-    let mut reaches = [Reach { before: 0, span: elem }; 2];
+    let mut spans = [Span { before: 0, bytes: elem }; 2];
     let mut axes = heapless::Vec::<Axis, MAX_RANK>::new();
-    // An axis of one element goes nowhere, so its strides may be anything.
+    // The strides of an axis of one element are never used, and may be anything.
     for raw in raw_axes.filter(|raw| raw.extent > 1) {
         let grown =
             isize::try_from(raw.extent).ok().and_then(|n| Some((n, payload.checked_mul(n)?)));
@@ -245,7 +245,7 @@ fn assemble(
         payload = grown;
         let mut stride = |side: usize| {
             let (name, stride) = (operands[side].0, raw.strides[side]);
-            reaches[side].add(extent, stride, raw.unit).ok_or_else(
+            spans[side].add(extent, stride, raw.unit).ok_or_else(
                 || error!(InvalidSize, "{name} has {extent} elements at a stride of {stride}"; TOO_LARGE),
             )
         };
@@ -256,10 +256,10 @@ fn assemble(
     check_pointers(&operands)?;
     check_nested("dst_strides", elem as usize, axes.iter().map(|axis| (axis.extent, axis.dst)))?;
     let operand = |side: usize| {
-        let ((name, start), reach) = (operands[side], reaches[side]);
-        match reach.around(start.addr()) {
+        let ((name, start), span) = (operands[side], spans[side]);
+        match span.around(start.addr()) {
             Some(span) => Ok(Operand { name, start: start.cast_mut(), span }),
-            None => Err(wraps_around(name, start, reach.span as usize)),
+            None => Err(wraps_around(name, start, span.bytes as usize)),
         }
     };
     let (elem_bytes, payload_bytes) = (elem as usize, payload as usize);

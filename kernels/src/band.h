@@ -27,7 +27,7 @@ INLINE uint64_t bytes_before(const struct columns *c, int64_t column) {
     return ((uint64_t)c->rows * column - triangular(column - c->ku) - below) * c->elem_bytes;
 }
 
-/* The column of a byte of the payload, which is not before column `low`. */
+/* The column of a byte of the payload, which is known to be at least `low`. */
 INLINE int64_t column_of(const struct columns *c, int64_t low, uint64_t offset) {
     for (int64_t high = c->cols; high - low > 1;) {
         const int64_t middle = low + (high - low) / 2;

@@ -37,10 +37,10 @@ INLINE const GLOBAL struct record *record(const struct listing *l, uint64_t memb
 /* The words of a list that one thread takes, and how far apart they are. */
 enum { LIST_WORDS = 4, LIST_LANES = 32 };
 
-/* The member that holds a byte of a list's payload. The directory mostly leaves nothing to search. */
+/* The member that holds a byte of a list's payload. The directory usually names it without a search. */
 INLINE uint64_t look_up(const struct listing *l, uint64_t byte) {
-    const uint64_t post = l->directory + (byte >> l->shift) * sizeof(uint64_t);
-    uint64_t low = REACH(uint64_t, post), high = REACH(uint64_t, post + sizeof(uint64_t));
+    const uint64_t entry = l->directory + (byte >> l->shift) * sizeof(uint64_t);
+    uint64_t low = REACH(uint64_t, entry), high = REACH(uint64_t, entry + sizeof(uint64_t));
     while (low < high) {
         const uint64_t middle = (low + high + 1) / 2;
         if (record(l, middle)->first <= byte) low = middle;
@@ -81,8 +81,8 @@ INLINE uint64_t look_up(const struct listing *l, uint64_t byte) {
         }                                                                                               \
     }
 
-/* A thread takes several words, with those of its neighbours between them. Mostly they are of one
- * member and within 4 GiB of its start, and then share its record and 32-bit arithmetic. */
+/* A thread takes several words, interleaved with those of its neighbours. Usually they are in one
+ * member and within 4 GiB of its start, so they can share its record and use 32-bit arithmetic. */
 #define LIST(bytes)                                                                                     \
     KERNEL wharf_list_##bytes(const struct listing l) {                                                 \
         for (uint64_t t = thread_index();; t += thread_count()) {                                       \

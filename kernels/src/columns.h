@@ -12,8 +12,8 @@ INLINE struct cursor find_column(const struct columns *c, int64_t low, uint64_t 
     return (struct cursor){low, bytes_before(c, low + 1), column_shift(c, &c->src, low), column_shift(c, &c->dst, low)};
 }
 
-/* Each block takes one stretch of the words, so a thread that has found its column stays in it for
- * as long as the column lasts. It loads several words before it stores any, to hide the latency. */
+/* Each block takes one contiguous range of the words, so a thread searches for its column only when it
+ * leaves the previous one. It loads several words before it stores any, to hide the latency. */
 #define COLUMNS(bytes)                                                                             \
     KERNEL wharf_columns_##bytes(const struct column_arguments a) {                                \
         enum { HELD = 4, APART = BLOCK * bytes };                                                  \

@@ -1,6 +1,6 @@
 /* Strided copies, in words of 1, 2, 4, 8 and 16 bytes.
  *
- * Every kernel strides over its grid, so any grid is right for any size. Offsets have 64 bits and
+ * Every kernel has a grid-stride loop, so any grid is right for any size. Offsets have 64 bits and
  * wrap, which is how negative strides work. In this file nothing divides, and no thread depends
  * on another. */
 #include "copy.h"
@@ -20,7 +20,7 @@ struct place {
     uint64_t src, dst, left;
 };
 
-/* A word's number without its index on an axis: the number divided by the axis's extent. */
+/* Divides a word's number by an axis's extent, using the extent's reciprocal. */
 INLINE uint64_t beyond(uint64_t word, uint64_t multiplier, uint64_t shift) {
     return (uint64_t)((unsigned __int128)word * multiplier >> 64) >> shift;
 }
@@ -67,9 +67,9 @@ INLINE struct place advance(const struct arguments *a, struct place at, uint64_t
         }                                                                               \
     }
 
-/* The dense side is across the link, which narrow accesses waste. So a thread takes one aligned
- * chunk of that side, and visits the chunk's words on the other. The words before the first whole
- * chunk and after the last go one by one. */
+/* The dense side is across the link, where narrow accesses waste bandwidth. So a thread accesses one
+ * aligned chunk of that side, and its words one by one on the other. The words before the first whole
+ * chunk and after the last are copied singly. */
 #define CHUNKED(name, bytes, dense, load_chunk, move_word, store_chunk)                 \
     KERNEL wharf_##name##_##bytes(const struct arguments a) {                           \
         typedef word##bytes word;                                                       \
@@ -103,7 +103,7 @@ INLINE struct place advance(const struct arguments *a, struct place at, uint64_t
 #define SCATTER(bytes) \
     CHUNKED(scatter, bytes, src, chunk.whole = AT(word16, address), AT(word, at.dst) = chunk.words[w], )
 
-/* The source is in the parameter. */
+/* The source's bytes are in the kernel's parameter. */
 #define CARRY(size)                                                                   \
     KERNEL wharf_carry_##size(const struct carried c) {                               \
         const struct arguments *a = &c.arguments;                                       \

@@ -12,13 +12,13 @@
 INLINE uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 #if defined(__NVPTX__) || defined(__AMDGCN__)
-/* Threads in a block, as core/src/kernel.rs has it. */
+/* Threads in a block, which must match core/src/kernel.rs. */
 enum { BLOCK = 256 };
 /* `SHARED` qualifies a type that a block's threads share, and `FOR_BLOCK` declares a variable of it. */
 #define SHARED __attribute__((address_space(3)))
 #define FOR_BLOCK static __attribute__((loader_uninitialized))
 #else
-/* On a CPU each thread is a block of its own, so it has nobody to wait for or to share with. */
+/* On a CPU each thread is a block of its own, so it needs no barrier or shared memory. */
 enum { BLOCK = 1 };
 #define SHARED
 #define FOR_BLOCK
@@ -61,8 +61,8 @@ INLINE uint32_t thread_count(void) { return __builtin_amdgcn_grid_size_x(); }
 /* Whoever runs the kernels on a CPU defines these, and calls a kernel once for each thread. */
 uint32_t thread_index(void);
 uint32_t thread_count(void);
-/* An address that comes from a table cannot be checked ahead, so it is shown to the runner, which
- * gives the address to use. */
+/* An address that comes from a table cannot be checked before the launch, so the runner checks it
+ * here, and returns the address to use. */
 uint64_t reach(uint64_t address, uint64_t bytes);
 
 #endif

@@ -6,7 +6,7 @@
 
 enum { TILE = 32, EACH = TILE * TILE / BLOCK };
 
-/* Where a tile starts on both sides, and its place and its extent on the first two axes. */
+/* Where a tile starts on both sides, and its position and its extent on the first two axes. */
 struct tile {
     uint64_t src, dst, x, y;
     uint32_t width, height;
@@ -30,7 +30,7 @@ INLINE struct tile find_tile(const struct arguments *a, uint64_t number) {
 INLINE struct tile mirror(struct tile t) { return (struct tile){t.dst, t.src, t.y, t.x, t.height, t.width}; }
 
 /* A thread loads all its words before it uses any. Beyond the array's edge it loads the edge again,
- * which spares a branch. One word of padding puts a column of the tile in different banks. */
+ * which avoids a branch. One word of padding puts a column of the tile in different banks. */
 #define TILES(bytes)                                                                                  \
     typedef SHARED word##bytes line##bytes[TILE + 1];                                                 \
                                                                                                       \

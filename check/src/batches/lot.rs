@@ -4,7 +4,7 @@ use std::fmt;
 
 use wharf::raw::{Members, RawBatch};
 use wharf::{Indices, MAX_RANK, Result};
-use wharf_core::batch::Along;
+use wharf_core::batch::IndexedAxis;
 
 use crate::kit::{Arena, Axis, Layout, Mode, Op, Rng, Side, Trial, generate};
 
@@ -137,7 +137,7 @@ impl Lot {
     /// Wharf's batch, between arenas that hold its members.
     pub(crate) fn batch(&self, src: &Arena, dst: &Arena) -> Result<RawBatch> {
         if let Some(Picks { first, sides }) = &self.picks {
-            let along = sides.each_ref().map(|(stride, extent, list)| Along {
+            let along = sides.each_ref().map(|(stride, extent, list)| IndexedAxis {
                 stride: *stride as i64,
                 picked_from: list.as_ref().map(|_| *extent as i64),
             });

@@ -1,7 +1,8 @@
 //! Many members as one transfer: by pointers, by indices, or as a list of unrelated transfers.
 //!
-//! Each has a *table* of 64-bit words. The caller owns it, and puts a copy where kernels can read
-//! it. Members are unordered. One may overlap itself, but no destination may overlap another member.
+//! A batch has a *table* of 64-bit words. The caller owns the table, and puts a copy where kernels
+//! can read it. Members are unordered. A member's own sides may overlap, but no destination may
+//! overlap another member.
 
 mod disjoint;
 mod uniform;
@@ -11,11 +12,11 @@ use core::ops::Range;
 
 pub use disjoint::SideEntry;
 use disjoint::{Check, Footprint};
-pub use uniform::{Along, Uniform};
+pub use uniform::{IndexedAxis, Uniform};
 
 use crate::Result;
 pub use crate::layout::List;
-use crate::layout::{Engine, Layout, LayoutSummary, Leg, ListLayout, Picked, Side, Step, Table};
+use crate::layout::{Engine, Indexed, Layout, LayoutSummary, Leg, ListLayout, Side, Step, Table};
 use crate::pack::Stores;
 use crate::platform::Memory;
 use crate::sides::Sides;
@@ -36,17 +37,17 @@ pub enum Form {
 pub struct Batch<S> {
     form: Form,
     table: S,
-    /// Where kernels find the table's word 0, or would if they needed it.
+    /// The address of word 0 in the kernels' copy of the table, which may start at a later word.
     address: u64,
 }
 
-// SAFETY: a batch only describes memory. Touching that takes an unsafe call.
+// SAFETY: a batch only describes memory, and every access to that memory is an unsafe call.
 unsafe impl<S: Send> Send for Batch<S> {}
 // SAFETY: as for `Send`.
 unsafe impl<S: Sync> Sync for Batch<S> {}
 
 impl<S: AsRef<[i64]> + Clone> Batch<S> {
-    /// A batch that no kernel can run yet.
+    /// A batch that kernels cannot run until [`with_copy`](Self::with_copy) gives them its table.
     ///
     /// # Safety
     ///
@@ -120,9 +121,9 @@ impl<S: AsRef<[i64]> + Clone> Batch<S> {
 }
 
 // SAFETY: each member's operands were computed from the axes and the entries that the layouts walk,
-// and `new` was promised that only a member's own sides can overlap.
+// and the caller of `new` guarantees that only a member's own sides can overlap.
 unsafe impl<S: AsRef<[i64]> + Clone + Send + Sync + 'static> Transfer for Batch<S> {
-    type Layout = Ordered<S>;
+    type Layout = BatchLayout<S>;
 
     fn payload_bytes(&self) -> usize {
         match &self.form {
@@ -146,8 +147,8 @@ unsafe impl<S: AsRef<[i64]> + Clone + Send + Sync + 'static> Transfer for Batch<
         }
     }
 
-    fn layout(&self, lead: Side) -> Ordered<S> {
-        Ordered { batch: self.clone(), lead }
+    fn layout(&self, lead: Side) -> BatchLayout<S> {
+        BatchLayout { batch: self.clone(), lead }
     }
 }
 
@@ -162,41 +163,41 @@ impl<S> fmt::Display for Batch<S> {
     }
 }
 
-/// The layout of a batch. It owns the table, and lends it to the layout of its form for each call.
+/// The layout of a batch. It owns the table, and builds a layout that borrows it for each call.
 #[derive(Debug)]
-pub struct Ordered<S> {
+pub struct BatchLayout<S> {
     batch: Batch<S>,
     lead: Side,
 }
 
-impl<S: AsRef<[i64]> + Clone> Ordered<S> {
-    fn lend<R>(&self, call: impl FnOnce(&dyn Layout) -> R) -> R {
+impl<S: AsRef<[i64]> + Clone> BatchLayout<S> {
+    fn with_layout<R>(&self, call: impl FnOnce(&dyn Layout) -> R) -> R {
         match &self.batch.form {
             Form::List(list) => call(&self.batch.list(list)),
             Form::Uniform(uniform) => {
-                let frame = uniform.frame(self.lead);
+                let axes = uniform.grid(self.lead);
                 let [src, dst] = [Side::Src, Side::Dst].map(|side| {
                     Some(self.batch.words(uniform.entries(side)))
                         .filter(|table| !table.words.is_empty())
                 });
-                call(&Picked { frame, src, dst })
+                call(&Indexed { axes, src, dst })
             }
         }
     }
 }
 
-// SAFETY: every call goes to an equal layout.
-unsafe impl<S: AsRef<[i64]> + Clone> Layout for Ordered<S> {
+// SAFETY: every call goes to an identical layout.
+unsafe impl<S: AsRef<[i64]> + Clone> Layout for BatchLayout<S> {
     fn summary(&self, max_pitch: usize) -> LayoutSummary {
-        self.lend(|layout| layout.summary(max_pitch))
+        self.with_layout(|layout| layout.summary(max_pitch))
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
         // SAFETY: the caller's contract is the same.
-        self.lend(|layout| unsafe { layout.move_on_host(leg, range, stores) });
+        self.with_layout(|layout| unsafe { layout.move_on_host(leg, range, stores) });
     }
 
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
-        self.lend(|layout| layout.device_step(leg, range, engine))
+        self.with_layout(|layout| layout.device_step(leg, range, engine))
     }
 }

@@ -4,7 +4,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::disjoint::Footprint;
-use crate::layout::{Frame, Side};
+use crate::layout::{IndexedGrid, Side};
 use crate::overlap::check_nested;
 use crate::request::{Axis, Request};
 use crate::transfer::{Operand, Overlap, Transfer};
@@ -13,64 +13,70 @@ use crate::{MAX_RANK, Result, error};
 
 /// How one side of an indexed transfer runs along the indexed axis.
 #[derive(Clone, Copy, Debug)]
-pub struct Along {
+pub struct IndexedAxis {
     /// Bytes for each step.
     pub stride: i64,
-    /// The side's extent, if indices pick from it. Otherwise its steps are taken in order.
+    /// The side's extent, if it has indices. Otherwise its members are taken in order.
     pub picked_from: Option<i64>,
 }
 
-/// One layout, and what turns the entries of a table into its members' positions.
+/// The layout that all members share, and the strides that turn a table's entries into their positions.
 #[derive(Clone, Debug)]
 pub struct Uniform {
     /// The member at position 0 of both sides. With indices, its spans are the whole sides'.
     member: Request,
-    picked: Axis,
+    /// The axis along which the members lie.
+    axis: Axis,
     /// Whether the table has entries for the source, and after them for the destination.
-    tabled: [bool; 2],
-    /// Whether each member may be in an allocation of its own.
-    scattered: bool,
+    has_entries: [bool; 2],
+    /// Whether pointers give the members, so that each may be in an allocation of its own.
+    by_pointers: bool,
     pub(super) overlap: Overlap,
 }
 
 impl Uniform {
-    /// Whether a layout leaves an axis free for a batch of it.
+    /// Whether a layout has few enough axes to leave one for the batch.
     pub fn suits(member: &Request) -> bool {
         member.axes.len() < MAX_RANK
     }
 
-    /// Members with this layout, which [`suits`](Self::suits), at the addresses in `table`: those of
-    /// the sources, and then as many of the destinations. They are turned into its entries.
+    /// Members with this layout, which [`suits`](Self::suits), at the addresses in `table`. That
+    /// has the sources and then the destinations, and the addresses are converted to entries in place.
     pub fn pointers(layout: &Request, table: &mut [i64]) -> Result<Self> {
         let count = table.len() / 2;
         check_payload(layout, count)?;
         let member = layout.at(table[0] as usize, table[count] as usize);
         let (sources, destinations) = table.split_at_mut(count);
-        let (src, src_span) = count_from(&member.src, sources)?;
-        let (dst, dst_span) = count_from(&member.dst, destinations)?;
-        let picked = Axis { extent: count, src, dst };
-        let mut this =
-            Self { member, picked, tabled: [true; 2], scattered: true, overlap: Overlap::None };
+        let (src, src_span) = to_steps(&member.src, sources)?;
+        let (dst, dst_span) = to_steps(&member.dst, destinations)?;
+        let axis = Axis { extent: count, src, dst };
+        let mut this = Self {
+            member,
+            axis,
+            has_entries: [true; 2],
+            by_pointers: true,
+            overlap: Overlap::None,
+        };
 
         let apart = src_span.end <= dst_span.start || dst_span.end <= src_span.start;
-        let meets_itself = |(src, dst): (Operand, Operand)| {
+        let overlaps = |(src, dst): (Operand, Operand)| {
             !src.is_apart_from(&dst)
                 && Request { src, dst, ..this.member.clone() }.overlap() != Overlap::None
         };
         let sides =
             |index| (this.operand(table, index, Side::Src), this.operand(table, index, Side::Dst));
-        if !apart && (0..count).map(sides).any(meets_itself) {
+        if !apart && (0..count).map(sides).any(overlaps) {
             this.overlap = Overlap::Possible;
         }
         Ok(this)
     }
 
     /// `count` members like `member`, which suits and is at index 0 of both sides. The table has
-    /// the indices of each side that is picked from, the source's first. Repeats are not looked for.
+    /// the indices of each side that is picked from, the source's first. The caller checks for repeats.
     pub fn indexed(
         mut member: Request,
         count: usize,
-        along: [Along; 2],
+        along: [IndexedAxis; 2],
         table: &[i64],
     ) -> Result<Self> {
         check_payload(&member, count)?;
@@ -82,7 +88,7 @@ impl Uniform {
             }
             widen(operand, extents[side], along[side].stride)?;
         }
-        // A stride that is never taken may be anything.
+        // The stride of an axis of one step is never used, and may be anything.
         let [src, dst] =
             [0, 1].map(|side| if extents[side] > 1 { along[side].stride as isize } else { 0 });
         let (mut whole, extent) = (member.clone(), extents[1].try_into().unwrap_or(usize::MAX));
@@ -95,33 +101,34 @@ impl Uniform {
             || (extents[0] == extents[1] && whole.overlap() == Overlap::None);
         Ok(Self {
             member,
-            picked: Axis { extent: count, src, dst },
-            tabled: along.map(|side| side.picked_from.is_some()),
-            scattered: false,
+            axis: Axis { extent: count, src, dst },
+            has_entries: along.map(|side| side.picked_from.is_some()),
+            by_pointers: false,
             overlap: if apart { Overlap::None } else { Overlap::Possible },
         })
     }
 
     pub(super) const fn payload_bytes(&self) -> usize {
-        self.member.payload_bytes * self.picked.extent
+        self.member.payload_bytes * self.axis.extent
     }
 
     /// Where a side's entries are in the table. The range is empty if it has none.
     pub(super) fn entries(&self, side: Side) -> Range<usize> {
-        let [src, dst] = self.tabled.map(|tabled| if tabled { self.picked.extent } else { 0 });
+        let [src, dst] =
+            self.has_entries.map(|has_entries| if has_entries { self.axis.extent } else { 0 });
         if side == Side::Src { 0..src } else { src..src + dst }
     }
 
     /// The number of separate ranges that make up a side.
     pub(super) const fn operands(&self) -> usize {
-        if self.scattered { self.picked.extent } else { 1 }
+        if self.by_pointers { self.axis.extent } else { 1 }
     }
 
     #[inline]
     pub(super) fn operand(&self, table: &[i64], index: usize, side: Side) -> Operand {
         let first = if side == Side::Src { &self.member.src } else { &self.member.dst };
-        let entry = if self.scattered { table[self.entries(side).start + index] } else { 0 };
-        first.moved((entry as isize).wrapping_mul(self.picked.stride(side)))
+        let entry = if self.by_pointers { table[self.entries(side).start + index] } else { 0 };
+        first.moved((entry as isize).wrapping_mul(self.axis.stride(side)))
     }
 
     /// The bytes that one side of a member of a batch by pointers touches.
@@ -131,15 +138,15 @@ impl Uniform {
         Footprint::new(origin, axes.chain([(self.member.elem_bytes, 1)]))
     }
 
-    pub(super) fn frame(&self, lead: Side) -> Frame {
-        Frame::new(&self.member, self.picked, self.scattered, lead)
+    pub(super) fn grid(&self, lead: Side) -> IndexedGrid {
+        IndexedGrid::new(&self.member, self.axis, self.by_pointers, lead)
     }
 }
 
 impl fmt::Display for Uniform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by = if self.scattered { "pointers" } else { "indices" };
-        write!(f, "{} x{} by {by}", self.member, self.picked.extent)
+        let by = if self.by_pointers { "pointers" } else { "indices" };
+        write!(f, "{} x{} by {by}", self.member, self.axis.extent)
     }
 }
 
@@ -152,9 +159,9 @@ fn check_payload(member: &Request, count: usize) -> Result<()> {
     }
 }
 
-/// Turns addresses into steps from `first`. Gives the step, which is as long as their alignment
-/// allows so that a kernel's word can be, and the bytes that the members lie within.
-fn count_from(first: &Operand, addresses: &mut [i64]) -> Result<(isize, Range<usize>)> {
+/// Converts addresses to numbers of steps from `first`. Returns the step and the range that holds
+/// all the members. The step is as large as their alignment allows, since it limits a kernel's word size.
+fn to_steps(first: &Operand, addresses: &mut [i64]) -> Result<(isize, Range<usize>)> {
     let (name, origin) = (first.name, first.start.addr());
     let (before, after) =
         (origin.wrapping_sub(first.span.start), first.span.end.wrapping_sub(origin));
@@ -180,7 +187,7 @@ fn count_from(first: &Operand, addresses: &mut [i64]) -> Result<(isize, Range<us
 }
 
 fn check_range(name: &str, indices: &[i64], extent: i64) -> Result<()> {
-    // One sign bit tells for them all, in a loop with no branch.
+    // Any index out of range sets the sign bit, so the loop needs no branch.
     let last = extent.max(0) - 1;
     if indices.iter().fold(0, |bits, &index| bits | index | last.wrapping_sub(index)) >= 0 {
         return Ok(());
@@ -192,7 +199,7 @@ fn check_range(name: &str, indices: &[i64], extent: i64) -> Result<()> {
     )
 }
 
-/// Makes the span of the member at index 0 that of the whole side.
+/// Extends the span of the member at index 0 to the whole side.
 fn widen(operand: &mut Operand, extent: i64, stride: i64) -> Result<()> {
     let Operand { name, start, span } = operand;
     let reach = stride.checked_mul(extent - 1).and_then(|reach| isize::try_from(reach).ok());

@@ -1,7 +1,7 @@
 //! The parameter of the kernels of `kernels/src/columns.h`, and the arithmetic that they share with
 //! the processor: a range of rows in each column, and each side's address of a column.
 //!
-//! Sums wrap. Their terms may pass 64 bits, but in a valid transfer no result does.
+//! The arithmetic wraps. A term may exceed 64 bits, but in a valid transfer no result does.
 
 use core::iter;
 use core::ops::Range;
@@ -26,7 +26,7 @@ pub struct BandExtent {
 }
 
 impl BandExtent {
-    /// The band in a matrix that is not empty, if they have any element.
+    /// The part of a band that is within a matrix, if there is any. The matrix is not empty.
     pub(crate) fn new((rows, cols): (i64, i64), kl: i64, ku: i64) -> Option<Self> {
         let (kl, ku) = (kl.min(rows - 1), ku.min(cols - 1));
         let (rows, cols) = (rows.min(cols.saturating_add(kl)), cols.min(rows.saturating_add(ku)));
@@ -38,12 +38,13 @@ impl BandExtent {
         (column - self.ku).max(0)
     }
 
-    /// The row after its last.
+    /// The row after the last of a column.
     pub(crate) fn bottom(&self, column: i64) -> i64 {
         column.saturating_add(self.kl + 1).min(self.rows)
     }
 
-    /// The elements before a column: whole columns, less a triangle above and a trapezoid below.
+    /// The number of elements before a column: whole columns, less a triangle above and a trapezoid
+    /// below.
     pub(crate) const fn before(&self, column: i64) -> u64 {
         let gap = self.rows - self.kl;
         let below = triangular(gap).wrapping_sub(triangular(gap - column));
@@ -62,7 +63,7 @@ impl BandExtent {
     }
 }
 
-/// Where one side has its columns.
+/// The addresses of one side's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Placement {
@@ -72,7 +73,7 @@ pub struct Placement {
     pub step: u64,
     /// See `origin`.
     pub bend: u64,
-    /// If this is not 0, the side is instead the payload itself, from `origin` on.
+    /// If this is not 0, the side is dense instead, and holds the payload from `origin` on.
     pub dense: u64,
 }
 
@@ -82,7 +83,7 @@ impl Placement {
     }
 }
 
-/// A triangle or a band on its way between two placements. Its payload runs down each column.
+/// The transfer of a triangle or a band between two placements. Its payload runs down each column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Columns {

@@ -1,4 +1,4 @@
-//! Triangles and bands, in any storage, as a layout.
+//! The layout of a triangle or a band, in any storage scheme.
 
 use core::ops::Range;
 use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
@@ -23,7 +23,7 @@ impl Columns {
         }
     }
 
-    /// The widest word that divides every address and length of a range. Steps are whole elements.
+    /// The widest word that divides every address and length of a range. Strides are whole elements.
     fn word_bytes(&self, range: &Range<usize>) -> usize {
         let fixed = (self.src.origin | self.dst.origin | self.elem_bytes) as usize;
         1 << (fixed | range.start | range.end | CHUNK_BYTES).trailing_zeros()
@@ -58,7 +58,7 @@ unsafe impl Layout for Columns {
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
         let packer = Packer::new(1, 1, 1, stores);
         for ([src, dst], bytes) in self.on(leg, range.start).runs(range) {
-            // SAFETY: the caller vouches for the range's bytes at both ends of the leg.
+            // SAFETY: the caller vouches for the range's bytes on both sides of the leg.
             unsafe {
                 packer.copy(with_exposed_provenance(src), with_exposed_provenance_mut(dst), bytes)
             };

@@ -1,8 +1,8 @@
 //! The normal form of a strided layout: blocks of one width, on a grid of as few axes as possible.
 //!
 //! A grid pairs two sides and holds no addresses. Its payload runs through a block, then along the
-//! first axis, then the second. It turns a range of that payload into a vendor's copy or a
-//! kernel; the processor's way through it is in `walk`.
+//! first axis, then the second. This file turns a range of that payload into a vendor's copy
+//! or a kernel launch, and `walk` copies one with the processor.
 
 use core::ops::Range;
 
@@ -17,12 +17,12 @@ pub(crate) const CACHE_LINE_BYTES: usize = 64;
 /// The addresses of the payload's first byte on both sides. For a dense buffer that holds only a
 /// later range, it is the address that the first byte would have.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ends {
+pub(super) struct Pointers {
     pub(super) src: *const u8,
     pub(super) dst: *mut u8,
 }
 
-impl Ends {
+impl Pointers {
     pub(super) fn moved(self, src_bytes: isize, dst_bytes: isize) -> Self {
         Self { src: self.src.wrapping_offset(src_bytes), dst: self.dst.wrapping_offset(dst_bytes) }
     }
@@ -38,22 +38,22 @@ pub(super) struct Grid {
     pub(super) axes: heapless::Vec<Axis, MAX_RANK>,
 }
 
-/// A byte of a grid's payload: the index of its block on each axis, the first byte of that block,
-/// and its place in the block.
+/// A position in a grid's payload: its block's index on each axis, the addresses of that block, and
+/// the offset within the block.
 pub(super) struct Cursor {
     pub(super) index: [usize; MAX_RANK],
-    pub(super) block: Ends,
+    pub(super) block: Pointers,
     pub(super) within: usize,
 }
 
 impl Cursor {
-    pub(super) fn at(&self) -> Ends {
+    pub(super) fn at(&self) -> Pointers {
         self.block.moved(self.within as isize, self.within as isize)
     }
 }
 
 impl Grid {
-    /// Merges each axis into the block, or into the axis before it, where it continues that on
+    /// Merges each axis into the block, or into the previous axis, if the two are contiguous on
     /// both sides. The axes come from a request, so no product overflows.
     pub(super) fn merged(width: usize, axes: impl Iterator<Item = Axis>) -> Self {
         let mut grid = Self { width, axes: heapless::Vec::new() };
@@ -89,8 +89,8 @@ impl Grid {
     }
 
     /// Splits the transfer at a buffer that holds each of the source's blocks once, however often
-    /// it repeats: the way into that buffer, and the way out of it.
-    pub(super) fn through_distinct(&self) -> [Self; 2] {
+    /// it repeats. Returns the grid into that buffer, and the grid out of it.
+    pub(super) fn split_at_distinct(&self) -> [Self; 2] {
         let distinct = self.axes.iter().copied().filter(|axis| axis.src != 0);
         let mut bytes = self.width;
         let outward = self.axes.iter().map(|&axis| {
@@ -110,18 +110,18 @@ impl Grid {
         self.axes.iter().filter(|axis| axis.src != 0).fold(self.width, |n, axis| n * axis.extent)
     }
 
-    /// The access pattern of one side, against a dense buffer.
+    /// The access pattern of one side, when the other is a dense buffer.
     #[inline]
     pub(super) fn pattern(&self, side: Side, max_pitch: usize) -> AccessPattern {
         let alone = self.with_dense(if side == Side::Src { Side::Dst } else { Side::Src });
         let blocks: usize = alone.axes.iter().map(|axis| axis.extent).product();
         let stride = alone.axes.first().map_or(0, |axis| axis.stride(side).unsigned_abs());
-        let for_each_block =
+        let block_footprint =
             stride.min(alone.width.saturating_add(CACHE_LINE_BYTES)).max(alone.width);
         AccessPattern {
             blocks,
             block_bytes: alone.width,
-            footprint_bytes: blocks.saturating_mul(for_each_block),
+            footprint_bytes: blocks.saturating_mul(block_footprint),
             one_copy: alone.is_one_copy(max_pitch),
         }
     }
@@ -157,8 +157,8 @@ impl Grid {
         })
     }
 
-    pub(super) fn seek(&self, ends: Ends, offset: usize) -> Cursor {
-        let mut cursor = Cursor { index: [0; MAX_RANK], block: ends, within: 0 };
+    pub(super) fn seek(&self, pointers: Pointers, offset: usize) -> Cursor {
+        let mut cursor = Cursor { index: [0; MAX_RANK], block: pointers, within: 0 };
         // Most transfers are small and start here, and dividing would be most of their planning.
         if offset == 0 {
             return cursor;
@@ -174,9 +174,14 @@ impl Grid {
         cursor
     }
 
-    /// The largest of the vendor's copies that starts a range.
-    pub(super) fn copy_step(&self, ends: Ends, range: Range<usize>, max_pitch: usize) -> BoxCopy {
-        let cursor = self.seek(ends, range.start);
+    /// The largest vendor's copy that moves the start of a range.
+    pub(super) fn copy_step(
+        &self,
+        pointers: Pointers,
+        range: Range<usize>,
+        max_pitch: usize,
+    ) -> BoxCopy {
+        let cursor = self.seek(pointers, range.start);
         let (at, within) = (cursor.at(), cursor.within);
         let mut copy = BoxCopy::row(at.src, at.dst, range.len().min(self.width - within));
         let blocks = range.len() / divisor(self.width);
@@ -200,8 +205,9 @@ impl Grid {
     }
 
     /// The widest word that divides every address and length of a range.
-    pub(super) fn word_bytes(&self, ends: Ends, range: &Range<usize>) -> usize {
-        let fixed = ends.src.addr() | ends.dst.addr() | self.width | range.start | range.end;
+    pub(super) fn word_bytes(&self, pointers: Pointers, range: &Range<usize>) -> usize {
+        let fixed =
+            pointers.src.addr() | pointers.dst.addr() | self.width | range.start | range.end;
         let all = self.axes.iter().fold(fixed, |bits, axis| bits | (axis.src | axis.dst) as usize);
         1 << (all | CHUNK_BYTES).trailing_zeros()
     }
@@ -215,12 +221,17 @@ impl Grid {
         }
     }
 
-    /// The device step that starts a range.
-    pub(super) fn device_step(&self, ends: Ends, range: Range<usize>, engine: Engine) -> Step {
+    /// The device step that moves the start of a range.
+    pub(super) fn device_step(
+        &self,
+        pointers: Pointers,
+        range: Range<usize>,
+        engine: Engine,
+    ) -> Step {
         match engine {
-            Engine::Copy { max_pitch } => Step::Copy(self.copy_step(ends, range, max_pitch)),
+            Engine::Copy { max_pitch } => Step::Copy(self.copy_step(pointers, range, max_pitch)),
             Engine::Kernel { max_blocks, remote } => {
-                self.kernel_step(ends, range, self.walk(remote), max_blocks)
+                self.kernel_step(pointers, range, self.walk(remote), max_blocks)
             }
         }
     }
@@ -228,22 +239,27 @@ impl Grid {
     /// The kernel that moves a range.
     pub(super) fn kernel_step(
         &self,
-        ends: Ends,
+        pointers: Pointers,
         range: Range<usize>,
         walk: Walk,
         max_blocks: u32,
     ) -> Step {
-        let word = self.word_bytes(ends, &range);
-        let parameter = Parameter::Grid(self.arguments(ends, &range, word));
+        let word = self.word_bytes(pointers, &range);
+        let parameter = Parameter::Grid(self.arguments(pointers, &range, word));
         Step::launch(Kernel::new(walk, word), parameter, max_blocks)
     }
 
-    /// A range as words of this size.
-    pub(super) fn arguments(&self, ends: Ends, range: &Range<usize>, word: usize) -> Arguments {
+    /// The kernel arguments that move a range in words of this size.
+    pub(super) fn arguments(
+        &self,
+        pointers: Pointers,
+        range: &Range<usize>,
+        word: usize,
+    ) -> Arguments {
         let word = divisor(word);
         let mut arguments = Arguments {
-            src: ends.src.expose_provenance() as u64,
-            dst: ends.dst.expose_provenance() as u64,
+            src: pointers.src.expose_provenance() as u64,
+            dst: pointers.dst.expose_provenance() as u64,
             first: (range.start / word) as u64,
             count: (range.len() / word) as u64,
             ..Arguments::default()
@@ -258,8 +274,8 @@ impl Grid {
     }
 }
 
-/// The rows from one plane to the next on each side, if a vendor's copy can go by them: a plane must
-/// start a whole number of rows after the one before it, and not among those rows.
+/// The rows from one plane to the next on each side, if a vendor's copy can express that. A plane
+/// must start a whole number of rows after the previous plane, and after that plane's last row.
 fn rows_apart(row: &Axis, plane: &Axis) -> Option<(usize, usize)> {
     let rows = |stride: isize, pitch: isize| {
         let (stride, pitch) = (usize::try_from(stride).ok()?, usize::try_from(pitch).ok()?);

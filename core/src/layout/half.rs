@@ -7,7 +7,7 @@ use super::{AccessPattern, Engine, Layout, LayoutSummary, Leg, Side, Step};
 use crate::BoxCopy;
 use crate::pack::Stores;
 
-/// The way of a layout's payload from its source into a temporary, or from there to its destination.
+/// Half of a transfer: from its source into a temporary, or from the temporary to its destination.
 #[derive(Clone, Debug)]
 pub struct Half<S> {
     whole: S,
@@ -15,7 +15,7 @@ pub struct Half<S> {
     temporary: *mut u8,
 }
 
-// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+// SAFETY: a layout only describes memory, and every access to that memory is an unsafe call.
 unsafe impl<S: Send> Send for Half<S> {}
 // SAFETY: as for `Send`.
 unsafe impl<S: Sync> Sync for Half<S> {}
@@ -25,7 +25,7 @@ impl<S> Half<S> {
         Self { whole, kept, temporary }
     }
 
-    /// The whole layout's leg that does this one, or else the plain copy that does.
+    /// The equivalent leg of the whole layout, or a plain copy if both sides of this leg are dense.
     fn translate(&self, leg: Leg, range: &Range<usize>) -> Result<Leg, BoxCopy> {
         let place = self.temporary.wrapping_add(range.start);
         match (self.kept, leg) {
@@ -56,7 +56,7 @@ unsafe impl<S: Layout> Layout for Half<S> {
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
-        // SAFETY: either way these are the range's bytes at both ends of the caller's leg.
+        // SAFETY: either way these are the range's bytes at both sides of the caller's leg.
         unsafe {
             match self.translate(leg, &range) {
                 Ok(leg) => self.whole.move_on_host(leg, range, stores),

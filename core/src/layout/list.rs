@@ -1,15 +1,15 @@
 //! The layout of a list: unrelated grids, one after the other, in a table that a kernel can read.
 //!
 //! The table holds a record for each member, and then a directory. A record has the member's offset
-//! in the payload, its two addresses, its rank and its axes. The axes count bytes, so one table serves
-//! every word size. The directory names the member at every `1 << shift` bytes of the payload, which
-//! spares a kernel most of its binary search.
+//! in the payload, its two addresses, its rank and its axes. The axes count bytes, so one table
+//! serves every word size. The directory names the member at every `1 << shift` bytes of the
+//! payload, which spares a kernel most of its binary search.
 
 use core::ops::Range;
 use core::ptr;
 
-use super::grid::{Ends, Grid};
-use super::picked::STREAMED_MEMBER_BYTES;
+use super::grid::{Grid, Pointers};
+use super::indexed::STREAMED_MEMBER_BYTES;
 use super::{AccessPattern, Engine, Layout, LayoutSummary, Leg, Side, Step, Strided, Table};
 use crate::kernel::{self, CHUNK_BYTES, Kernel, Listing, Parameter, Walk};
 use crate::pack::Stores;
@@ -19,13 +19,13 @@ use crate::{Result, error};
 
 /// The most directory entries for each member. With this many, few threads search at all.
 const ENTRIES_PER_MEMBER: usize = 8;
-/// A short list gets up to this many entries, this far apart. Its small members would otherwise share
-/// one entry, and the whole launch would wait for their search.
+/// A short list gets up to this many entries, this far apart. Its small members would otherwise
+/// share one entry, and the whole launch would wait for their search.
 const SHORT_LIST_ENTRIES: usize = 2048;
 const SHORT_LIST_SPACING_BYTES: usize = 2048;
 
-/// A list of unrelated members, without its table. The caller owns the table, and lends it through a
-/// function that resizes it to a number of words and keeps its contents.
+/// A list of unrelated members, without its table. The caller owns the table, and lends it through
+/// a function that resizes it to a number of words and keeps its contents.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct List {
     pub(crate) count: usize,
@@ -59,8 +59,8 @@ impl List {
                 "their payloads together must fit isize"));
         }
         let layout = Strided::new(member, Side::Dst);
-        let (summary, (ends, grid)) = (layout.summary(0), layout.into_grid());
-        let kernel::Arguments { src, dst, rank, axes, .. } = grid.arguments(ends, &(0..0), 1);
+        let (summary, (pointers, grid)) = (layout.summary(0), layout.into_grid());
+        let kernel::Arguments { src, dst, rank, axes, .. } = grid.arguments(pointers, &(0..0), 1);
         let old_words = self.record_words;
         let words = old_words.max(Listing::HEAD_WORDS + rank as usize * Listing::AXIS_WORDS);
         let table = resize((self.count + 1) * words)?;
@@ -146,7 +146,7 @@ impl ListLayout<'_> {
         &self,
         leg: Leg,
         range: Range<usize>,
-    ) -> impl Iterator<Item = (Grid, Ends, Range<usize>)> {
+    ) -> impl Iterator<Item = (Grid, Pointers, Range<usize>)> {
         let List { count, record_words, .. } = *self.list;
         let (mut low, mut high) = (0, count - 1);
         while low < high {
@@ -157,17 +157,17 @@ impl ListLayout<'_> {
         let members = (low..count).map(|member| self.member(member));
         members.take_while(move |member| member.0 < range.end).map(
             move |(first, [src, dst], axes)| {
-                let (ends, grid) = (Ends { src, dst }, Grid::merged(1, axes));
+                let (pointers, grid) = (Pointers { src, dst }, Grid::merged(1, axes));
                 let part =
                     range.start.saturating_sub(first)..grid.payload_bytes().min(range.end - first);
                 let place = |dense: *mut u8| dense.wrapping_sub(range.start).wrapping_add(first);
                 match leg {
-                    Leg::Direct => (grid, ends, part),
+                    Leg::Direct => (grid, pointers, part),
                     Leg::Pack(at) => {
-                        (grid.with_dense(Side::Dst), Ends { dst: place(at), ..ends }, part)
+                        (grid.with_dense(Side::Dst), Pointers { dst: place(at), ..pointers }, part)
                     }
                     Leg::Unpack(at) => {
-                        (grid.with_dense(Side::Src), Ends { src: place(at), ..ends }, part)
+                        (grid.with_dense(Side::Src), Pointers { src: place(at), ..pointers }, part)
                     }
                 }
             },
@@ -193,10 +193,10 @@ unsafe impl Layout for ListLayout<'_> {
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
-        for (grid, ends, part) in self.parts(leg, range) {
+        for (grid, pointers, part) in self.parts(leg, range) {
             let stores = if part.len() < STREAMED_MEMBER_BYTES { Stores::Cached } else { stores };
-            // SAFETY: the caller vouches for the range's bytes at both ends of the leg.
-            unsafe { grid.move_on_host(ends, part, stores) };
+            // SAFETY: the caller vouches for the range's bytes on both sides of the leg.
+            unsafe { grid.move_on_host(pointers, part, stores) };
         }
     }
 
@@ -204,9 +204,9 @@ unsafe impl Layout for ListLayout<'_> {
         let max_blocks = match engine {
             Engine::Kernel { max_blocks, .. } => max_blocks,
             Engine::Copy { .. } => {
-                let (grid, ends, part) =
+                let (grid, pointers, part) =
                     self.parts(leg, range).next().expect("the range is not empty");
-                return grid.device_step(ends, part, engine);
+                return grid.device_step(pointers, part, engine);
             }
         };
         let (src, dst) = match leg {

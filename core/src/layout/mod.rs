@@ -1,14 +1,14 @@
-//! The one interface between a layout and the pipeline.
+//! The interface between a transfer's layout and the pipeline.
 //!
-//! A *layout* lines the bytes of a transfer up as its *payload*, and can move any range of that
-//! payload, on the processor or on the device, without walking from the start. The planner and
-//! the executor know nothing else of a layout.
+//! A *layout* puts the bytes of a transfer in one order, its *payload*. It can move any range of
+//! that payload, on the processor or on the device, without walking from the start. The planner and
+//! the executor know nothing else about a layout.
 
 mod columns;
 mod grid;
 mod half;
+mod indexed;
 mod list;
-mod picked;
 mod step;
 mod strided;
 mod swap;
@@ -20,9 +20,9 @@ use core::ops::Range;
 
 pub(crate) use grid::CACHE_LINE_BYTES;
 pub use half::Half;
+pub(crate) use indexed::{Indexed, IndexedGrid, Table};
 pub use list::List;
 pub(crate) use list::ListLayout;
-pub(crate) use picked::{Frame, Picked, Table};
 pub use step::Step;
 pub use strided::Strided;
 pub use swap::Swap;
@@ -39,7 +39,7 @@ pub enum Side {
     Dst,
 }
 
-/// Which part of its way a range of the payload travels.
+/// Which stage of a transfer a range of the payload goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leg {
     /// From the source to the destination.
@@ -62,26 +62,26 @@ pub enum Engine {
     Kernel {
         /// The most blocks in its grid.
         max_blocks: u32,
-        /// The side that is across the link, if one is.
+        /// The side that the device reaches across the link, if there is one.
         remote: Option<Side>,
     },
 }
 
-/// How the bytes of one side lie in memory.
+/// How the bytes of one side are arranged in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AccessPattern {
     /// The number of its contiguous runs.
     pub blocks: usize,
-    /// Their length: the whole payload's, if it is dense.
+    /// The length of each run, which is the whole payload if the side is dense.
     pub block_bytes: usize,
-    /// About how many bytes of cache lines it touches, which is what the processor pays for.
+    /// Roughly how many bytes of cache lines it touches, which decides the processor's cost.
     pub footprint_bytes: usize,
     /// Whether one of the vendor's copies can move it all to or from a dense buffer.
     pub one_copy: bool,
 }
 
 impl AccessPattern {
-    /// That of one run of bytes.
+    /// The pattern of one contiguous run.
     pub const fn dense(bytes: usize) -> Self {
         Self { blocks: 1, block_bytes: bytes, footprint_bytes: bytes, one_copy: true }
     }
@@ -107,7 +107,7 @@ pub struct LayoutSummary {
 }
 
 impl LayoutSummary {
-    /// The distinct bytes of a layout that has no [`Layout::carried_step`].
+    /// The value of `distinct_bytes` for a layout that has no [`Layout::carried_step`].
     pub const UNCARRIED: usize = usize::MAX;
 
     /// The access pattern of one side.
@@ -125,9 +125,9 @@ impl LayoutSummary {
 ///
 /// The methods agree on one order of the payload. Moving a range touches exactly that range's
 /// bytes, of the source, the destination and the dense buffer as the leg says. Different bytes of
-/// the payload have different places in the destination. Only on the direct leg, which the
-/// processor does alone or not at all, may it have an order of its own: ranges that cover the
-/// payload once then move each byte once.
+/// the payload have different places in the destination. On the direct leg, which it never shares
+/// with the device, the processor may use another order, as long as ranges that cover the payload
+/// once still move each byte once.
 pub unsafe trait Layout {
     /// The layout's summary, for a device whose copies take pitches up to `max_pitch`.
     fn summary(&self, max_pitch: usize) -> LayoutSummary;
@@ -136,20 +136,21 @@ pub unsafe trait Layout {
     ///
     /// # Safety
     ///
-    /// The range is within the payload. The processor may read the memory that the leg starts in
-    /// and write the memory that it ends in, and the two share no byte.
+    /// The range is within the payload. The processor may read the leg's source and write its
+    /// destination, and the two share no byte.
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores);
 
     /// The device step that moves the start of a range that is not empty. A kernel always takes
     /// all of it; the vendor's copies may take less.
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step;
 
-    /// A kernel step that holds the source's bytes itself, with those bytes, if the layout has one.
+    /// A launch that takes the source's bytes in its parameter, if the layout supports that. The
+    /// bytes are copied into `parameter`.
     ///
     /// # Safety
     ///
     /// The processor may read the source, and its distinct bytes fit a [`Carried`].
-    unsafe fn carried_step(&self, _max_blocks: u32, _cargo: &mut Carried) -> Option<Step> {
+    unsafe fn carried_step(&self, _max_blocks: u32, _parameter: &mut Carried) -> Option<Step> {
         None
     }
 }

@@ -13,7 +13,7 @@ pub enum Step {
     Copy(BoxCopy),
     /// One of Wharf's kernels.
     Launch {
-        /// Which.
+        /// The kernel.
         kernel: Kernel,
         /// Blocks in its grid.
         blocks: u32,
@@ -23,7 +23,7 @@ pub enum Step {
 }
 
 impl Step {
-    /// A launch with a thread for each word, chunk or few words, as far as `max_blocks` go.
+    /// A launch with as many threads as the kernel can use, in at most `max_blocks` blocks.
     #[inline]
     pub(super) fn launch(kernel: Kernel, parameter: Parameter, max_blocks: u32) -> Self {
         let words = parameter.words() as usize;

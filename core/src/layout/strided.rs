@@ -1,9 +1,9 @@
-//! Strided layouts as a layout. Vectors, matrices and boxes all become one of these.
+//! The layout of a strided transfer, which serves vectors, matrices and boxes alike.
 
 use core::ops::Range;
 use core::ptr;
 
-use super::grid::{Ends, Grid};
+use super::grid::{Grid, Pointers};
 use super::tiles::Tiles;
 use super::{Engine, Layout, LayoutSummary, Leg, Side, Step};
 use crate::MAX_RANK;
@@ -14,11 +14,11 @@ use crate::request::{Axis, Request};
 /// A strided transfer in normal form.
 #[derive(Clone, Debug)]
 pub struct Strided {
-    ends: Ends,
+    pointers: Pointers,
     direct: Grid,
 }
 
-// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+// SAFETY: a layout only describes memory, and every access to that memory is an unsafe call.
 unsafe impl Send for Strided {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Strided {}
@@ -26,8 +26,8 @@ unsafe impl Sync for Strided {}
 impl Strided {
     /// Orders the payload so that it runs forwards through the memory of the `lead` side.
     pub fn new(request: &Request, lead: Side) -> Self {
-        let mut ends = Ends { src: request.src.start, dst: request.dst.start };
-        // Only a source can stand still, and then the destination leads.
+        let mut pointers = Pointers { src: request.src.start, dst: request.dst.start };
+        // Only a source can have a stride of 0. Such an axis is ordered by the destination's.
         let stride =
             |axis: &Axis| if axis.stride(lead) == 0 { axis.dst } else { axis.stride(lead) };
 
@@ -35,8 +35,8 @@ impl Strided {
         for &(mut axis) in &request.axes {
             if stride(&axis) < 0 {
                 let last = axis.extent as isize - 1;
-                ends.src = ends.src.wrapping_offset(axis.src * last);
-                ends.dst = ends.dst.wrapping_offset(axis.dst * last);
+                pointers.src = pointers.src.wrapping_offset(axis.src * last);
+                pointers.dst = pointers.dst.wrapping_offset(axis.dst * last);
                 (axis.src, axis.dst) = (-axis.src, -axis.dst);
             }
             let place = sorted.iter().position(|other| stride(other) > stride(&axis));
@@ -44,32 +44,34 @@ impl Strided {
             let _ = sorted.insert(place.unwrap_or(sorted.len()), axis);
         }
 
-        Self { ends, direct: Grid::merged(request.elem_bytes, sorted.iter().copied()) }
+        Self { pointers, direct: Grid::merged(request.elem_bytes, sorted.iter().copied()) }
     }
 
-    /// Its ends, and the grid from its source to its destination.
-    pub(super) fn into_grid(self) -> (Ends, Grid) {
-        (self.ends, self.direct)
+    /// The addresses of the payload's first byte, and the grid from the source to the destination.
+    pub(super) fn into_grid(self) -> (Pointers, Grid) {
+        (self.pointers, self.direct)
     }
 
-    /// The grid of a leg, and its ends when the dense buffer holds the payload from `offset` on.
-    /// One side may merge further with a dense buffer than it does with the other.
-    fn grid(&self, leg: Leg, offset: usize) -> (Grid, Ends) {
-        let Self { ends, direct } = self;
+    /// The grid of a leg, and its pointers when the dense buffer holds the payload from `offset`
+    /// on. One side may merge further with a dense buffer than it does with the other.
+    fn grid(&self, leg: Leg, offset: usize) -> (Grid, Pointers) {
+        let Self { pointers, direct } = self;
         match leg {
-            Leg::Direct => (direct.clone(), *ends),
-            Leg::Pack(dense) => {
-                (direct.with_dense(Side::Dst), Ends { dst: dense.wrapping_sub(offset), ..*ends })
-            }
-            Leg::Unpack(dense) => {
-                (direct.with_dense(Side::Src), Ends { src: dense.wrapping_sub(offset), ..*ends })
-            }
+            Leg::Direct => (direct.clone(), *pointers),
+            Leg::Pack(dense) => (
+                direct.with_dense(Side::Dst),
+                Pointers { dst: dense.wrapping_sub(offset), ..*pointers },
+            ),
+            Leg::Unpack(dense) => (
+                direct.with_dense(Side::Src),
+                Pointers { src: dense.wrapping_sub(offset), ..*pointers },
+            ),
         }
     }
 }
 
 // SAFETY: the three grids keep the order of the sorted axes, a grid touches exactly the range that
-// it is given, and a request's destination does not overlap itself.
+// it is given, and a request's destination is nested.
 unsafe impl Layout for Strided {
     fn summary(&self, max_pitch: usize) -> LayoutSummary {
         let all = 0..self.direct.payload_bytes();
@@ -78,42 +80,42 @@ unsafe impl Layout for Strided {
             src: self.direct.pattern(Side::Src, max_pitch),
             dst: self.direct.pattern(Side::Dst, max_pitch),
             block_bytes: self.direct.width,
-            word_bytes: self.direct.word_bytes(self.ends, &all),
+            word_bytes: self.direct.word_bytes(self.pointers, &all),
             one_copy: self.direct.is_one_copy(max_pitch),
             distinct_bytes: self.direct.distinct_bytes(),
         }
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
-        let (ref grid, ends) = self.grid(leg, range.start);
+        let (ref grid, pointers) = self.grid(leg, range.start);
         if leg == Leg::Direct
             && let Some(tiles) = Tiles::find(grid)
         {
             // SAFETY: the caller vouches for both sides.
-            return unsafe { tiles.copy(ends, range) };
+            return unsafe { tiles.copy(pointers, range) };
         }
-        // SAFETY: the caller vouches for the range's bytes at both ends of the leg.
-        unsafe { grid.move_on_host(ends, range, stores) }
+        // SAFETY: the caller vouches for the range's bytes on both sides of the leg.
+        unsafe { grid.move_on_host(pointers, range, stores) }
     }
 
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
-        let (ref grid, ends) = self.grid(leg, range.start);
+        let (ref grid, pointers) = self.grid(leg, range.start);
         if let Engine::Kernel { max_blocks, remote: None } = engine
             && let Some(tiles) = Tiles::find(grid)
             && range.len() == grid.payload_bytes()
-            && grid.word_bytes(ends, &range) == grid.width
+            && grid.word_bytes(pointers, &range) == grid.width
         {
-            return tiles.kernel_step(ends, Walk::Transpose, max_blocks);
+            return tiles.kernel_step(pointers, Walk::Transpose, max_blocks);
         }
-        grid.device_step(ends, range, engine)
+        grid.device_step(pointers, range, engine)
     }
 
-    unsafe fn carried_step(&self, max_blocks: u32, cargo: &mut Carried) -> Option<Step> {
-        let [inward, outward] = self.direct.through_distinct();
-        let hold = Ends { dst: cargo.bytes.as_mut_ptr(), ..self.ends };
-        // SAFETY: the caller vouches for the source, and that its distinct bytes fit the cargo.
-        unsafe { inward.move_on_host(hold, 0..inward.payload_bytes(), Stores::Cached) };
-        let ends = Ends { src: ptr::null(), ..self.ends };
-        Some(outward.kernel_step(ends, 0..outward.payload_bytes(), Walk::Carry, max_blocks))
+    unsafe fn carried_step(&self, max_blocks: u32, parameter: &mut Carried) -> Option<Step> {
+        let [inward, outward] = self.direct.split_at_distinct();
+        let into_parameter = Pointers { dst: parameter.bytes.as_mut_ptr(), ..self.pointers };
+        // SAFETY: the caller vouches for the source, and that its distinct bytes fit the parameter.
+        unsafe { inward.move_on_host(into_parameter, 0..inward.payload_bytes(), Stores::Cached) };
+        let pointers = Pointers { src: ptr::null(), ..self.pointers };
+        Some(outward.kernel_step(pointers, 0..outward.payload_bytes(), Walk::Carry, max_blocks))
     }
 }

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::grid::Ends;
+use super::grid::Pointers;
 use super::tiles::Tiles;
 use super::{AccessPattern, Engine, Layout, LayoutSummary, Leg, Side, Step};
 use crate::Request;
@@ -19,13 +19,13 @@ pub struct Swap {
     tiles: Tiles,
 }
 
-// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+// SAFETY: a layout only describes memory, and every access to that memory is an unsafe call.
 unsafe impl Send for Swap {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Swap {}
 
 impl Swap {
-    /// The swap that does a request, if its sides are one square matrix and its transpose.
+    /// The swap that carries out a request, if its sides are one square matrix and its transpose.
     pub fn find(request: &Request) -> Option<Self> {
         let &[a, b] = &request.axes[..] else { return None };
         let mirrored =
@@ -35,12 +35,12 @@ impl Swap {
         mirrored.then(|| Self { request: request.clone(), tiles })
     }
 
-    const fn ends(&self) -> Ends {
-        Ends { src: self.request.src.start, dst: self.request.dst.start }
+    const fn pointers(&self) -> Pointers {
+        Pointers { src: self.request.src.start, dst: self.request.dst.start }
     }
 }
 
-// SAFETY: the layout stays within the request's sides, and each range has its own pairs of tiles.
+// SAFETY: the layout stays within the request's sides, and no two ranges share a pair of tiles.
 unsafe impl Transfer for Swap {
     type Layout = Self;
 
@@ -61,8 +61,8 @@ unsafe impl Transfer for Swap {
     }
 }
 
-// SAFETY: both sides are in one memory and need no temporary, so only the direct leg is taken, and
-// by the device only as a whole. Each pair of tiles is exchanged by one range, or by one block.
+// SAFETY: both sides are in one memory and need no temporary, so only the direct leg is used, and
+// the device always takes it whole. Each pair of tiles is exchanged by one range, or by one block.
 unsafe impl Layout for Swap {
     fn summary(&self, _: usize) -> LayoutSummary {
         let (payload_bytes, block_bytes) = (self.payload_bytes(), self.tiles.width);
@@ -81,16 +81,16 @@ unsafe impl Layout for Swap {
     }
 
     unsafe fn move_on_host(&self, _: Leg, range: Range<usize>, _: Stores) {
-        // SAFETY: `find` saw the two sides, and the caller vouches for their memory.
-        unsafe { self.tiles.swap(self.ends(), range) }
+        // SAFETY: `find` checked the two sides, and the caller vouches for their memory.
+        unsafe { self.tiles.swap(self.pointers(), range) }
     }
 
-    /// The vendor's copies cannot exchange, so this is always a kernel. A device that has none
-    /// refuses it, and is to be given the request instead.
+    /// The vendor's copies cannot swap, so this is always a launch. A device without kernels
+    /// refuses it, and the caller must submit the plain request there instead.
     fn device_step(&self, _: Leg, _: Range<usize>, engine: Engine) -> Step {
         let max_blocks =
             if let Engine::Kernel { max_blocks, .. } = engine { max_blocks } else { 1 };
-        self.tiles.kernel_step(self.ends(), Walk::Swap, max_blocks)
+        self.tiles.kernel_step(self.pointers(), Walk::Swap, max_blocks)
     }
 }
 

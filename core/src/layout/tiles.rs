@@ -1,26 +1,26 @@
 //! Transposes, a square tile at a time, so that both sides are read and written in whole lines.
 //!
-//! The processor takes the tiles in an order of its own: each range of the payload stands for its
-//! share of them.
+//! The processor does not follow the payload's order: it maps each range of the payload to a
+//! proportional range of tiles.
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr;
 
 use super::Step;
-use super::grid::{Ends, Grid};
+use super::grid::{Grid, Pointers};
 use crate::MAX_RANK;
 use crate::kernel::{self, Arguments, CHUNK_BYTES, Kernel, Parameter, TILE, Walk};
 use crate::pack::{Packer, Stores};
 use crate::request::Axis;
 
-/// The processor's tile. Two of them fit its first cache.
+/// The size of the processor's tile. Two of them fit the L1 cache.
 const TILE_BYTES: usize = 16 << 10;
 
-/// Wider blocks are whole cache lines as they are.
+/// Wider blocks use whole cache lines without tiling.
 const MAX_WIDTH: usize = 32;
 
-/// With a shorter axis, tiles would be mostly empty, and a plain walk finds its lines again.
+/// With a shorter axis, tiles would be mostly empty, and a plain walk still finds its lines cached.
 const MIN_EXTENT: usize = 16;
 
 /// A grid whose first axis is contiguous in the destination, and whose second is in the source.
@@ -31,16 +31,16 @@ pub(super) struct Tiles {
     pub(super) axes: heapless::Vec<Axis, MAX_RANK>,
 }
 
-/// One tile: its first block, and its place and its extent on the first two axes.
+/// One tile: the addresses of its first block, and its position and its extent on the first two axes.
 struct Tile {
-    ends: Ends,
+    pointers: Pointers,
     corner: [usize; 2],
     extents: [usize; 2],
 }
 
 impl Tiles {
-    /// The transpose in a grid, if there is one that is worth tiles. Bare metal has no cache to
-    /// spare, nor room for the code.
+    /// The transpose in a grid, if there is one that is worth tiling. Bare metal never tiles, since
+    /// it has neither the cache nor room for the code.
     #[inline]
     pub(super) fn find(grid: &Grid) -> Option<Self> {
         let Grid { width, ref axes } = *grid;
@@ -57,16 +57,16 @@ impl Tiles {
         Some(Self { width, axes })
     }
 
-    /// The kernel that moves, or with [`Walk::Swap`] exchanges, all of it. A block that is more
+    /// The launch that moves all the tiles, or with [`Walk::Swap`] exchanges them. A block of more
     /// than one word gets an outer axis for its words.
-    pub(super) fn kernel_step(&self, ends: Ends, walk: Walk, max_blocks: u32) -> Step {
-        let fixed = ends.src.addr() | ends.dst.addr() | self.width | CHUNK_BYTES;
+    pub(super) fn kernel_step(&self, pointers: Pointers, walk: Walk, max_blocks: u32) -> Step {
+        let fixed = pointers.src.addr() | pointers.dst.addr() | self.width | CHUNK_BYTES;
         let bits = self.axes.iter().fold(fixed, |bits, axis| bits | (axis.src | axis.dst) as usize);
         let word = 1 << bits.trailing_zeros();
         let words = Axis { extent: self.width / word, src: word as isize, dst: word as isize };
         let mut arguments = Arguments {
-            src: ends.src.expose_provenance() as u64,
-            dst: ends.dst.expose_provenance() as u64,
+            src: pointers.src.expose_provenance() as u64,
+            dst: pointers.dst.expose_provenance() as u64,
             count: (self.payload_bytes() / word) as u64,
             ..Arguments::default()
         };
@@ -93,19 +93,19 @@ impl Tiles {
         self.axes.iter().enumerate().map(along).product()
     }
 
-    /// The processor's tiles that a range of the payload stands for.
-    fn share(&self, ends: Ends, range: Range<usize>) -> impl Iterator<Item = Tile> {
+    /// The processor's tiles that a range of the payload maps to.
+    fn in_range(&self, pointers: Pointers, range: Range<usize>) -> impl Iterator<Item = Tile> {
         let edge = edge(self.width);
         let count = self.count(edge);
         let each = self.payload_bytes() / count;
         (range.start.div_ceil(each)..range.end.div_ceil(each).min(count)).map(move |mut number| {
-            let mut tile = Tile { ends, corner: [0; 2], extents: [0; 2] };
+            let mut tile = Tile { pointers, corner: [0; 2], extents: [0; 2] };
             for (d, axis) in self.axes.iter().enumerate() {
                 let step = if d < 2 { edge } else { 1 };
                 let along = axis.extent.div_ceil(step);
                 let index = number % along * step;
                 number /= along;
-                tile.ends = tile.ends.stepped(axis, index as isize);
+                tile.pointers = tile.pointers.stepped(axis, index as isize);
                 if d < 2 {
                     (tile.corner[d], tile.extents[d]) = (index, edge.min(axis.extent - index));
                 }
@@ -114,46 +114,46 @@ impl Tiles {
         })
     }
 
-    /// Copies a range's share of the tiles.
+    /// Copies the tiles that a range maps to.
     ///
     /// # Safety
     ///
     /// The processor may read the source and write the destination, and they share no byte.
-    pub(super) unsafe fn copy(&self, ends: Ends, range: Range<usize>) {
-        let mut buffer = Buffer::new(self);
-        for tile in self.share(ends, range) {
-            // SAFETY: the tile is within both sides, and `find` saw that it fits the buffer.
+    pub(super) unsafe fn copy(&self, pointers: Pointers, range: Range<usize>) {
+        let mut buffer = TileBuffer::new(self);
+        for tile in self.in_range(pointers, range) {
+            // SAFETY: the tile is within both sides, and `find` checked that it fits the buffer.
             unsafe {
-                buffer.load(tile.ends.src, tile.extents);
-                buffer.store(tile.ends.dst, tile.extents);
+                buffer.load(tile.pointers.src, tile.extents);
+                buffer.store(tile.pointers.dst, tile.extents);
             }
         }
     }
 
-    /// Exchanges a range's share of the tiles with their mirror images.
+    /// Exchanges the tiles that a range maps to with their mirror images.
     ///
     /// # Safety
     ///
     /// The sides are one square matrix and its transpose, which the processor may read and write.
-    pub(super) unsafe fn swap(&self, ends: Ends, range: Range<usize>) {
-        let (mut here, mut there) = (Buffer::new(self), Buffer::new(self));
-        for tile in self.share(ends, range).filter(|tile| tile.corner[0] <= tile.corner[1]) {
-            let (Ends { src, dst }, [rows, cols]) = (tile.ends, tile.extents);
+    pub(super) unsafe fn swap(&self, pointers: Pointers, range: Range<usize>) {
+        let (mut tile_buffer, mut mirror_buffer) = (TileBuffer::new(self), TileBuffer::new(self));
+        for tile in self.in_range(pointers, range).filter(|tile| tile.corner[0] <= tile.corner[1]) {
+            let (Pointers { src, dst }, [rows, cols]) = (tile.pointers, tile.extents);
             if self.width <= MAX_WIDTH {
                 // SAFETY: the tile's source is its image's destination, and the reverse. Both fit
-                // their buffers, and are this range's alone.
+                // their buffers, and no other range touches them.
                 unsafe {
-                    here.load(src, [rows, cols]);
-                    there.load(dst, [cols, rows]);
-                    here.store(dst, [rows, cols]);
-                    there.store(src.cast_mut(), [cols, rows]);
+                    tile_buffer.load(src, [rows, cols]);
+                    mirror_buffer.load(dst, [cols, rows]);
+                    tile_buffer.store(dst, [rows, cols]);
+                    mirror_buffer.store(src.cast_mut(), [cols, rows]);
                 }
                 continue;
             }
             for j in 0..cols {
                 for i in 0..rows.min(tile.corner[1] + j - tile.corner[0]) {
-                    let at = tile.ends.stepped(&self.axes[0], i as isize);
-                    let Ends { src, dst } = at.stepped(&self.axes[1], j as isize);
+                    let at = tile.pointers.stepped(&self.axes[0], i as isize);
+                    let Pointers { src, dst } = at.stepped(&self.axes[1], j as isize);
                     // SAFETY: the element is above the diagonal, so is not its own image.
                     unsafe { ptr::swap_nonoverlapping(src.cast_mut(), dst, self.width) };
                 }
@@ -162,27 +162,27 @@ impl Tiles {
     }
 }
 
-/// A tile in the cache. Its lines in an array may all compete for one set of the cache, so each is
-/// read or written just once, and the turn is made here.
+/// A buffer in which a tile is transposed. In an array, a tile's lines may all map to one cache
+/// set, so each line there is read or written just once.
 #[repr(C, align(64))]
-struct Buffer {
+struct TileBuffer {
     bytes: [MaybeUninit<u8>; TILE_BYTES],
     width: usize,
-    /// The bytes from one line to the next: in the source, in the destination, and here.
+    /// The bytes from one line to the next: in the source, in the destination, and in the buffer.
     pitches: [isize; 3],
-    inward: Packer,
-    outward: Packer,
+    loader: Packer,
+    storer: Packer,
 }
 
-impl Buffer {
+impl TileBuffer {
     fn new(Tiles { width, axes }: &Tiles) -> Self {
         let pitch = (edge(*width) * width) as isize;
         Self {
             bytes: [MaybeUninit::uninit(); TILE_BYTES],
             width: *width,
             pitches: [axes[0].src, axes[1].dst, pitch],
-            inward: Packer::new(*width, axes[1].src, *width as isize, Stores::Cached),
-            outward: Packer::new(*width, pitch, axes[0].dst, Stores::Cached),
+            loader: Packer::new(*width, axes[1].src, *width as isize, Stores::Cached),
+            storer: Packer::new(*width, pitch, axes[0].dst, Stores::Cached),
         }
     }
 
@@ -190,11 +190,11 @@ impl Buffer {
     ///
     /// The source has a readable tile of these extents at `src`, and its blocks are narrow enough.
     unsafe fn load(&mut self, src: *const u8, [rows, cols]: [usize; 2]) {
-        let ([apart, _, pitch], start) = (self.pitches, self.bytes.as_mut_ptr().cast::<u8>());
+        let ([src_pitch, _, pitch], start) = (self.pitches, self.bytes.as_mut_ptr().cast::<u8>());
         for i in 0..rows as isize {
             // SAFETY: that is one line of the tile, and its place in the buffer.
             unsafe {
-                self.inward.copy(src.wrapping_offset(i * apart), start.offset(i * pitch), cols)
+                self.loader.copy(src.wrapping_offset(i * src_pitch), start.offset(i * pitch), cols)
             };
         }
     }
@@ -206,9 +206,7 @@ impl Buffer {
         for j in 0..cols {
             let line = dst.wrapping_offset(j as isize * self.pitches[1]);
             // SAFETY: those are a block from each loaded line, and one line of the destination.
-            unsafe {
-                self.outward.copy(self.bytes.as_ptr().add(j * self.width).cast(), line, rows)
-            };
+            unsafe { self.storer.copy(self.bytes.as_ptr().add(j * self.width).cast(), line, rows) };
         }
     }
 }

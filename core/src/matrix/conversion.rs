@@ -1,4 +1,4 @@
-//! What a transfer of a matrix converts on the way, and the checks of its arguments.
+//! The conversions that a transfer can apply to a matrix, and the checks of their arguments.
 
 use super::part::{Part, Scheme};
 use crate::kernel::BandExtent;
@@ -14,7 +14,7 @@ pub enum Uplo {
     Lower,
 }
 
-/// The diagonal of a matrix and those next to it. It may be wider than the matrix.
+/// The main diagonal of a matrix and the diagonals next to it. It may be wider than the matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Band {
     /// The diagonals below the main one.
@@ -70,7 +70,7 @@ pub struct Stored {
     pub names: [&'static str; 2],
     /// The array.
     pub start: *const u8,
-    /// Its leading dimension, in elements. Packed storage has no use for one.
+    /// Its leading dimension, in elements. Packed storage ignores it.
     pub ld: i64,
 }
 
@@ -85,7 +85,7 @@ pub enum Converted {
 
 impl Conversion {
     /// Checks the arguments for a full matrix of this size, which for a transpose is the source.
-    /// Gives `None` if there is nothing to move.
+    /// Returns `None` if there is nothing to move.
     #[doc(hidden)]
     pub fn check(
         self,

@@ -7,7 +7,7 @@ use crate::layout::Side;
 use crate::validate::{NEGATIVE, TOO_LARGE, at_least, check_element, check_leading};
 use crate::{Request, Result, error};
 
-/// Deals the indices of one dimension out in blocks, to each device in turn, from device 0 on.
+/// Distributes the indices of one dimension in blocks, round-robin over the devices from device 0.
 ///
 /// ```
 /// let columns = wharf_core::matrix::Cyclic::new(10, 3)?;
@@ -40,12 +40,12 @@ impl Cyclic {
         global / self.block % self.devices
     }
 
-    /// Where its owner holds a global index.
+    /// The local index of a global index, on the device that holds it.
     pub const fn local(self, global: usize) -> usize {
         self.count(self.owner(global), global)
     }
 
-    /// The global index of one of a device's own, unless there is no such device or it overflows.
+    /// The global index of a device's local index, or `None` for an unknown device or an overflow.
     pub fn global(self, device: usize, local: usize) -> Option<usize> {
         let block = (local / self.block).checked_mul(self.devices)?.checked_add(device)?;
         block
@@ -64,12 +64,12 @@ impl Cyclic {
         whole * self.block + if device == last { n % self.block } else { 0 }
     }
 
-    /// A device's own indices for its part of a range of global ones.
+    /// A device's local indices for its part of a range of global ones.
     pub const fn local_range(self, device: usize, global: Range<usize>) -> Range<usize> {
         self.count(device, global.start)..self.count(device, global.end)
     }
 
-    /// A device's part of `n` indices: its whole blocks, and its short one.
+    /// A device's part of `n` indices: its whole blocks, and then any partial block.
     fn runs(self, device: usize, n: usize) -> impl Iterator<Item = Run> + Clone {
         let count = self.count(device, n);
         let (blocks, rest) = (count / self.block, count % self.block);
@@ -85,7 +85,7 @@ impl Cyclic {
     }
 }
 
-/// Blocks of one length: where they start, globally and locally, and how far apart they are globally.
+/// A series of equal blocks, with its global and local start, and the global distance between blocks.
 #[derive(Clone, Copy)]
 struct Run {
     starts: [i64; 2],
@@ -97,21 +97,21 @@ struct Run {
 /// One device's share. It is empty by default.
 #[derive(Clone, Debug, Default)]
 pub struct Share {
-    /// The transfers that move it: its whole blocks, and the short ones at two edges.
+    /// The transfers that move it: its whole blocks, and the partial blocks at two edges.
     pub parts: heapless::Vec<Request, 4>,
-    /// A set of the whole local matrix, which is only to be checked. A part on its own may lie in
-    /// the allocation after that matrix's.
+    /// An upload of the whole local matrix, which is checked against its allocation but never run.
+    /// Checking only the parts would miss one that lies wholly in the next allocation.
     pub extent: Option<Request>,
 }
 
-/// How a matrix is dealt out over a grid of devices. Each holds its share as one matrix.
+/// How a matrix is distributed over a grid of devices. Each holds its share as one matrix.
 ///
 /// The device in row `p` and column `q` of a grid with `P` rows has the number `p + q P`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Distribution {
-    /// How the matrix's rows go to the grid's.
+    /// How the matrix's rows are distributed over the grid's rows.
     pub rows: Cyclic,
-    /// How its columns go to the grid's.
+    /// How its columns are distributed over the grid's columns.
     pub cols: Cyclic,
 }
 
@@ -146,8 +146,8 @@ impl Distribution {
         (device % self.rows.devices, device / self.rows.devices)
     }
 
-    /// Checks the arguments for one device's share, and gives the transfers that move it. The whole
-    /// matrix is on the side `whole_side`. Nothing is asked of a share that is empty.
+    /// Checks the arguments for one device's share, and returns the transfers that move it. The
+    /// whole matrix is on the side `whole_side`. An empty share needs no valid arrays.
     #[doc(hidden)]
     pub fn share(
         self,

@@ -35,13 +35,13 @@ impl Scheme {
 pub struct Part {
     conversion: Conversion,
     columns: Columns,
-    /// Each starts at its first stored element.
+    /// Each operand starts at its first stored element.
     src: Operand,
     dst: Operand,
 }
 
 impl Part {
-    /// The checks that are left once the element's size and the leading dimensions have passed.
+    /// Makes the remaining checks. The element size and the leading dimensions are already valid.
     pub(super) fn new(
         conversion: Conversion,
         band: BandExtent,
@@ -113,7 +113,7 @@ unsafe impl Transfer for Part {
         if src == dst {
             return Overlap::Identical;
         }
-        // Two blocks of one array are apart if the rectangles around their parts are.
+        // Two parts of one array share no byte if their bounding rectangles share none.
         let (width, shift) = (band.rows as u64 * elem_bytes, src.origin.abs_diff(dst.origin));
         let alike = Placement { origin: dst.origin, ..src } == dst && src.bend == 0;
         let rectangle = iter::once((band.cols as usize, src.step as isize));

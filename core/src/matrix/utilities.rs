@@ -1,4 +1,4 @@
-//! Work on matrices in slices, by the calling thread.
+//! Operations on matrices in slices, which run on the calling thread.
 
 use core::ops::{Div, Range};
 
@@ -47,11 +47,11 @@ pub fn convert<T: bytemuck::Pod>(
 ) -> Result<()> {
     let lens = [size_of_val(src), size_of_val(dst)];
     let sides = [
-        Stored { names: ["src", "src_ld"], start: src.as_ptr().cast(), ld: wide(src_ld) },
-        Stored { names: ["dst", "dst_ld"], start: dst.as_mut_ptr().cast(), ld: wide(dst_ld) },
+        Stored { names: ["src", "src_ld"], start: src.as_ptr().cast(), ld: to_i64(src_ld) },
+        Stored { names: ["dst", "dst_ld"], start: dst.as_mut_ptr().cast(), ld: to_i64(dst_ld) },
     ];
     let Some(converted) =
-        conversion.check((wide(rows), wide(cols)), wide(size_of::<T>()), sides)?
+        conversion.check((to_i64(rows), to_i64(cols)), to_i64(size_of::<T>()), sides)?
     else {
         return Ok(());
     };
@@ -88,12 +88,12 @@ impl Converted {
     ///
     /// The processor may read the source and write the destination, and they share no byte.
     pub unsafe fn run_on_host(&self) {
-        let (shape, bytes): (&dyn Layout, _) = match self {
+        let (layout, bytes): (&dyn Layout, _) = match self {
             Self::Part(part) => (&part.layout(Side::Dst), part.payload_bytes()),
             Self::Whole(request) => (&request.layout(Side::Dst), request.payload_bytes()),
         };
         // SAFETY: that is the whole payload, for whose memory the caller vouches.
-        unsafe { shape.move_on_host(Leg::Direct, 0..bytes, Stores::Cached) }
+        unsafe { layout.move_on_host(Leg::Direct, 0..bytes, Stores::Cached) }
     }
 }
 
@@ -129,7 +129,7 @@ where
     unsafe { make_unit_diagonal_at(uplo, n, a.as_mut_ptr(), lda) }
 }
 
-/// [`make_unit_diagonal`] for a matrix whose gaps are not the caller's to lend.
+/// [`make_unit_diagonal`] for a matrix whose gaps the caller may not borrow.
 ///
 /// # Safety
 ///
@@ -143,7 +143,7 @@ where
     if let Some(j) = (0..n).find(|&j| unsafe { *at(j, j) } == T::default()) {
         return Err(error!(InvalidValue, "element ({j}, {j}) is zero"; "a pivot cannot be"));
     }
-    // In this order, each pivot is divided last of all that it divides.
+    // In this order, a pivot is divided by itself only after all other elements that need it.
     for j in 0..n {
         for i in Band::half(uplo, n).rows(j, n) {
             // SAFETY: both elements are in the triangle.
@@ -154,12 +154,12 @@ where
 }
 
 impl Band {
-    /// Its part of column `j`, in a matrix with this many rows.
+    /// The band's rows in column `j`, in a matrix with this many rows.
     fn rows(self, j: usize, rows: usize) -> Range<usize> {
         j.saturating_sub(self.ku).min(rows)..(j + 1).saturating_add(self.kl).min(rows)
     }
 
-    /// The runs of a valid matrix's elements that are not in it, as offsets.
+    /// The runs of a valid matrix's elements that are outside the band, as offsets.
     #[doc(hidden)]
     pub fn outside(
         self,
@@ -177,7 +177,7 @@ fn check_matrix((rows, cols): (usize, usize), len: usize, lda: usize) -> Result<
     if rows == 0 || cols == 0 {
         return Ok(());
     }
-    check_leading("lda", wide(lda), wide(rows))?;
+    check_leading("lda", to_i64(lda), to_i64(rows))?;
     check_len("a", len, lda.saturating_mul(cols - 1).saturating_add(rows))
 }
 
@@ -191,8 +191,8 @@ fn check_len(name: &str, len: usize, needed: usize) -> Result<()> {
     Ok(())
 }
 
-/// A size too large for `i64` is as good as the largest: never used, or refused.
-fn wide(size: usize) -> i64 {
+/// Saturates a size to `i64`. A size that large is either never used or refused.
+fn to_i64(size: usize) -> i64 {
     size.try_into().unwrap_or(i64::MAX)
 }
 

@@ -1,6 +1,6 @@
-//! Host packers: copy a row of equally spaced blocks.
+//! The host's packers, which copy a row of equally spaced blocks.
 //!
-//! A packer knows one row. Walking the rows of an array, and sharing them among threads, is the
+//! A packer handles one row. Walking the rows of an array, and sharing them among threads, is the
 //! caller's job. Any width, alignment and signed stride works, and every routine keeps two promises:
 //!
 //! - Only the destination's blocks are written, and none of the destination is read.
@@ -27,7 +27,7 @@ mod vector;
 pub enum Stores {
     /// Through the cache, for data that is small or soon read by this processor.
     Cached,
-    /// Around the cache where that is faster, for data that would only flush it.
+    /// With non-temporal stores where those are faster, for data that would only flush the cache.
     Streaming,
 }
 
@@ -86,7 +86,7 @@ impl Row {
     }
 }
 
-/// Copies a row, given as the fields of a valid [`Row`] so that they travel in registers.
+/// Copies a row, given as the fields of a valid [`Row`] so that they are passed in registers.
 type Routine = unsafe fn(&Blocks, *const u8, *mut u8, usize);
 
 /// A routine for rows of one kind, chosen once and used for many.
@@ -143,7 +143,7 @@ pub unsafe fn copy_bytes(src: *const u8, dst: *mut u8, bytes: usize, stores: Sto
     unsafe { Packer::new(1, 1, 1, stores).copy(src, dst, bytes) }
 }
 
-/// Asks for the cache lines of `count` blocks, which is at least one, ahead of reading them.
+/// Prefetches the cache lines of `count` blocks for reading. `count` is at least 1.
 #[inline]
 pub fn prefetch(first: *const u8, width: usize, stride: isize, count: usize) {
     vector::prefetch(first, width, stride, count);

@@ -7,8 +7,8 @@ use core::ptr::copy_nonoverlapping;
 
 use super::{Blocks, Routine, Row};
 
-/// Whether speed is worth code. Bare metal keeps only the routines for whole machine words.
-const ROOMY: bool = cfg!(not(target_os = "none"));
+/// Whether speed matters more than code size. Bare metal keeps only the routines for whole machine words.
+const FAVOUR_SPEED: bool = cfg!(not(target_os = "none"));
 
 /// The routine for blocks of `width` bytes.
 pub(super) fn routine(width: usize) -> Routine {
@@ -17,7 +17,7 @@ pub(super) fn routine(width: usize) -> Routine {
         2 => exact::<2>,
         4 => exact::<4>,
         8 => exact::<8>,
-        _ if !ROOMY => any_width,
+        _ if !FAVOUR_SPEED => any_width,
         3 => both_ends::<2>,
         5..8 => both_ends::<4>,
         9..16 => both_ends::<8>,
@@ -37,7 +37,7 @@ fn each_block(blocks: Blocks, mut row: Row, copy: impl Fn(*const u8, *mut u8)) {
         *row = row.skip(&blocks, 1);
     };
     // Unrolled, since the loop would otherwise cost more than a narrow block does.
-    while ROOMY && row.count >= 4 {
+    while FAVOUR_SPEED && row.count >= 4 {
         step(&mut row);
         step(&mut row);
         step(&mut row);

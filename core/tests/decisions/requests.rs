@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use wharf_core::batch::{Along, Uniform};
+use wharf_core::batch::{IndexedAxis, Uniform};
 use wharf_core::layout::Side;
 use wharf_core::matrix::{Distribution, Stored};
 use wharf_core::transfer::Transfer;
@@ -77,7 +77,7 @@ fn an_extent_is_not_cut_to_32_bits() {
     let share = Distribution::by_columns(1, 1).unwrap().share(0, (1, wide), 1, Side::Src, sides);
     assert_eq!(share.unwrap_err().status(), Status::InvalidSize);
 
-    let along = [None, Some(wide)].map(|picked_from| Along { stride: 0, picked_from });
+    let along = [None, Some(wide)].map(|picked_from| IndexedAxis { stride: 0, picked_from });
     let indexed = Uniform::indexed(request_at(&layout(1, &[]), [0x100, 0x200]), 2, along, &[0, 1]);
     assert_eq!(indexed.unwrap_err().status(), Status::InvalidValue);
 }

@@ -4,7 +4,7 @@ use std::iter;
 use std::ops::Range;
 
 use wharf_core::Request;
-use wharf_core::batch::{Along, Batch, Form, Uniform};
+use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
 use wharf_core::kernel::{CARRIED_BYTES, Carried};
 use wharf_core::layout::{Layout, Leg, Side, Swap};
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
@@ -256,7 +256,7 @@ fn index_lists_keep_to_the_pages_that_they_pick() {
             check(&elements, |sides| {
                 let lists = iter::zip(picked, PICKS).filter(|list| list.0);
                 let table: Vec<_> = lists.flat_map(|list| list.1.map(|pick| pick as i64)).collect();
-                let along = picked.map(|picked| Along {
+                let along = picked.map(|picked| IndexedAxis {
                     stride: apart() as i64,
                     picked_from: picked.then_some(8),
                 });

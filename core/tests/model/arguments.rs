@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 use std::ptr;
 
-use wharf_core::batch::Along;
+use wharf_core::batch::IndexedAxis;
 use wharf_core::matrix::{Band, Conversion, Cyclic, Distribution, Stored, Uplo};
 use wharf_core::{MAX_RANK, Request, Result};
 
@@ -54,7 +54,7 @@ pub(super) enum Form {
 #[derive(Debug)]
 pub(super) enum Members {
     Pointers(Vec<[usize; 2]>),
-    Indexed { count: usize, along: [Along; 2], indices: [Option<Vec<i64>>; 2] },
+    Indexed { count: usize, along: [IndexedAxis; 2], indices: [Option<Vec<i64>>; 2] },
     List(Vec<Call>),
 }
 
@@ -136,7 +136,7 @@ impl<'a> Caller<'a> {
             0 => Members::Pointers((0..count).map(|_| self.addresses()).collect()),
             1 => Members::List((0..count).map(|_| self.strided_call(MAX_RANK)).collect()),
             _ => {
-                let along = [(); 2].map(|()| Along {
+                let along = [(); 2].map(|()| IndexedAxis {
                     stride: self.number(-999..=999),
                     picked_from: self.dice.bool().then(|| self.number(3..=9)),
                 });

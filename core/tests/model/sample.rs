@@ -1,6 +1,6 @@
 //! Valid transfers of every shape, small enough to list each of their elements.
 
-use wharf_core::batch::Along;
+use wharf_core::batch::IndexedAxis;
 use wharf_core::matrix::{Conversion, Converted};
 use wharf_core::{Request, Result};
 
@@ -53,7 +53,7 @@ pub enum Described {
     /// Members of any layouts.
     List(Vec<Request>),
     /// The member at index 0, the count, and each side's steps and indices.
-    Indexed(Request, usize, [Along; 2], [Option<Vec<i64>>; 2]),
+    Indexed(Request, usize, [IndexedAxis; 2], [Option<Vec<i64>>; 2]),
 }
 
 impl Sample {
@@ -134,7 +134,7 @@ impl Sample {
                 Described::Converted(conversion.check(size.into(), elem_bytes as i64, sides)?)
             }
             Form::Sliced { by: By::Indices(picked), axis, ref members } => {
-                let along = [0, 1].map(|side| Along {
+                let along = [0, 1].map(|side| IndexedAxis {
                     stride: axis.stride(SIDES[side]) as i64,
                     picked_from: picked[side].then_some(axis.extent as i64),
                 });

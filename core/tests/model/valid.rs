@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wharf_core::batch::{Along, Batch, Form, Uniform};
+use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
 use wharf_core::matrix::{Converted, Part};
 use wharf_core::transfer::Transfer;
 use wharf_core::{Request, Result};
@@ -51,7 +51,7 @@ impl Valid {
     pub(super) fn indexed(
         member: Request,
         count: usize,
-        along: [Along; 2],
+        along: [IndexedAxis; 2],
         indices: &[Option<Vec<i64>>; 2],
     ) -> Result<Self> {
         let table: Vec<_> = indices.iter().flatten().flatten().copied().collect();

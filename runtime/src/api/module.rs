@@ -1,6 +1,6 @@
 //! The application's own device code: loading it, and finding its kernels.
 //!
-//! All that may wait for the device happens here, with no lock held, so that a launch never does.
+//! Every step that may wait for the device happens here, with no lock held, so a launch never waits.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -12,29 +12,30 @@ use wharf_core::{Error, Function, Result, error};
 use crate::Device;
 use crate::os::{fork, heap};
 
-/// Room for the driver's log. The first complaints are the ones that matter.
+/// The capacity of the driver's log. Its first messages are the ones that matter.
 const LOG_BYTES: usize = 8 << 10;
 
-/// Loaded code, without a hold on the runtime, so that the runtime can keep it for graphs. Whoever
-/// drops it has seen its launches end.
+/// Loaded code. It holds no reference to the runtime, so the runtime can keep it for graphs. Its
+/// last owner waits for its launches before dropping it.
 pub(crate) struct Code {
     platform: Arc<dyn Platform>,
     module: platform::Module,
-    /// HIP reads an image where it lies, for as long as it is loaded.
+    /// HIP reads the image in place for as long as it is loaded.
     _image: Vec<u64>,
 }
 
 impl Drop for Code {
     fn drop(&mut self) {
         if !fork::is_child() {
-            // SAFETY: the module is loaded, and no launch is left. A failure is the device's.
+            // SAFETY: the module is loaded, and no launch is in flight. This fails only if the
+            // device has.
             let _ = unsafe { self.platform.unload(self.module) };
         }
     }
 }
 
 struct Loaded {
-    // The code goes before the device's hold on the runtime.
+    // The code must be dropped before the device, which keeps the runtime alive.
     code: Arc<Code>,
     device: Device,
 }
@@ -42,7 +43,7 @@ struct Loaded {
 impl Drop for Loaded {
     fn drop(&mut self) {
         if !fork::is_child() {
-            // After an error too, the launches are over, and the queue's next wait reports it.
+            // The launches have ended even after an error, which the queue's next wait reports.
             let _ = self.device.wharf.runtime().drain();
         }
     }
@@ -63,8 +64,8 @@ pub struct Kernel {
     module: Module,
 }
 
-/// Why an image did not load. It prints with the driver's whole log. As an [`Error`], it keeps the
-/// start of that.
+/// Why an image did not load. It prints with the driver's whole log. Converted to an [`Error`], it
+/// keeps the log's first line.
 #[derive(Clone, PartialEq, Eq)]
 pub struct LoadError(Box<(Error, String)>);
 
@@ -77,7 +78,7 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// A binary image is whole, since drivers go by its own headers and not by its length. PTX may
+    /// A binary image is complete, since drivers take its size from its headers. PTX may
     /// be any text.
     pub unsafe fn load(&self, image: &[u8]) -> Result<Module, LoadError> {
         let platform = &self.gpu()?.platform;
@@ -93,7 +94,7 @@ impl Device {
         // SAFETY: the caller vouches for the image, which now ends with a NUL.
         let module = unsafe { platform.load(index, copy) }.map_err(|error| {
             let mut log = vec![0; LOG_BYTES];
-            // SAFETY: as for the load. If this fails too, the first error is all there is to say.
+            // SAFETY: as for the load. If this fails too, the load's error is reported without a log.
             let _ = unsafe { platform.explain(index, copy, &mut log[..LOG_BYTES - 1]) };
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             LoadError(Box::new((error, log.trim().to_owned())))
@@ -128,7 +129,7 @@ impl Module {
 }
 
 impl Kernel {
-    /// The module that it is from.
+    /// The module that it belongs to.
     pub const fn module(&self) -> &Module {
         &self.module
     }
@@ -144,7 +145,7 @@ impl LoadError {
         &self.0.0
     }
 
-    /// What the driver's compiler said, which may be nothing. HIP never says anything.
+    /// The log of the driver's compiler, which may be empty. On HIP it always is.
     pub fn log(&self) -> &str {
         &self.0.1
     }

@@ -11,8 +11,8 @@ pub(crate) fn out_of_memory<T>(count: usize) -> Error {
     error!(MemoryError, "the host has no {} bytes to spare", count.saturating_mul(size_of::<T>()))
 }
 
-/// Makes room for `additional` more values. A vector grows by at least a quarter, which keeps pushes
-/// cheap and wastes less than doubling.
+/// Makes room for `additional` more values. A vector grows by at least a quarter, which keeps
+/// pushes cheap and wastes less than doubling.
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
     if vector.capacity() - vector.len() >= additional {
         return Ok(());

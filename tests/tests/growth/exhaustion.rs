@@ -1,5 +1,5 @@
-//! Each large allocation of a call is refused in turn. The call must return a memory error, and lose
-//! nothing.
+//! Each large allocation of a call is refused in turn. The call must return a memory error, and
+//! lose nothing.
 
 use std::ptr::null_mut;
 

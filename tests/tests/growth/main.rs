@@ -1,5 +1,5 @@
-//! How Wharf's use of the heap and of the driver grows with its input, and what it does when the heap
-//! runs out. The stand-in driver is C, so the allocator here sees only Wharf's own allocations.
+//! How Wharf's use of the heap and of the driver grows with its input, and what it does when the
+//! heap runs out. The stand-in driver is C, so the allocator here sees only Wharf's own allocations.
 
 mod allocator;
 mod exhaustion;
@@ -32,8 +32,8 @@ fn in_c(body: impl FnOnce(*mut c_void)) {
     });
 }
 
-/// A list of vectors of one to three words, each in 64 bytes of its own on both sides. Its sources are
-/// in the first half of `device`, and its destinations in the second.
+/// A list of vectors of one to three words, each in 64 bytes of its own on both sides. Its sources
+/// are in the first half of `device`, and its destinations in the second.
 fn list(device: *mut c_void, count: usize, stride: i64) -> Vec<wharf_transfer> {
     let member = |index: usize| wharf_transfer {
         rank: 1,

@@ -82,8 +82,8 @@ impl Footprint {
         Some(part.start)
     }
 
-    /// The two share a byte if steps up from the first byte of one and down from the last byte of the
-    /// other can meet, that is, if steps along the axes of both add up to that distance.
+    /// The two share a byte if steps up from the first byte of one and down from the last byte of
+    /// the other can meet, that is, if steps along the axes of both add up to that distance.
     fn intersects(&self, other: &Self) -> bool {
         let (own, other_bounds) = (self.bounds(None), other.bounds(None));
         let axes = self.axes.iter().chain(&other.axes).copied();

@@ -1,9 +1,9 @@
 //! Checks, exactly, that no destination of a batch shares a byte with another member.
 //!
-//! The sides are sorted into groups whose address ranges overlap. Interleaved sides, such as the rows
-//! of a matrix or the faces of a grid, are then told apart by their addresses modulo a common stride.
-//! Only the groups that remain are compared pair by pair or run by run. The caller's array of sides is
-//! all the memory that this needs.
+//! The sides are sorted into groups whose address ranges overlap. Interleaved sides, such as the
+//! rows of a matrix or the faces of a grid, are then told apart by their addresses modulo a common
+//! stride. Only the groups that remain are compared pair by pair or run by run. The caller's array
+//! of sides is all the memory that this needs.
 
 mod footprint;
 #[cfg(test)]
@@ -93,8 +93,8 @@ impl Check<'_> {
             })
     }
 
-    /// Sorts the sides into groups whose [bounds](Footprint::bounds) overlap, and gives each side the
-    /// number of its group as its key. Returns whether there are several groups.
+    /// Sorts the sides into groups whose [bounds](Footprint::bounds) overlap, and gives each side
+    /// the number of its group as its key. Returns whether there are several groups.
     fn split_by(&self, sides: &mut [SideEntry], modulus: Option<usize>) -> bool {
         // `end` starts as far as any range of remainders wraps around.
         let (mut end, mut groups) = (0, 0);
@@ -137,8 +137,8 @@ impl Check<'_> {
         self.sweep(&mut sides[compared..])
     }
 
-    /// Visits the runs of nested sides in the order of their addresses. Each side's key is the start
-    /// of its next run, and the array is a binary min-heap, as any sorted array is.
+    /// Visits the runs of nested sides in the order of their addresses. Each side's key is the
+    /// start of its next run, and the array is a binary min-heap, as any sorted array is.
     fn sweep(&self, mut heap: &mut [SideEntry]) -> Result<()> {
         heap.sort_unstable();
         // For sources and for destinations, the two sides whose runs so far end highest, each with

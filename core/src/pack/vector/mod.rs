@@ -1,23 +1,23 @@
 //! Chooses among the routines that need more than plain loads and stores.
 //!
 //! A row in main memory is limited by how many cache misses one core keeps in flight, and a row of
-//! tiny blocks by its instructions. So wide blocks are copied by whole lines, narrow ones are swept
-//! in batches behind a prefetch, and where several fit one vector a shuffle moves them together.
+//! tiny blocks by its instructions. So wide blocks are copied by whole lines, narrow ones are
+//! copied in batches behind a prefetch, and where several fit one vector a shuffle moves them together.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
 mod arch;
+mod prefetch;
 mod shuffle;
-mod sweep;
 mod tuning;
 
 use core::ptr;
 
 use super::{Blocks, InstructionSet, Routine, Row, Stores};
 pub(super) use arch::{available, fence};
+use prefetch::Prefetcher;
+pub(super) use prefetch::prefetch;
 use shuffle::Shuffle;
-use sweep::Sweep;
-pub(super) use sweep::prefetch;
 use tuning::{AHEAD_BYTES, LINE_BYTES, WIDE_BYTES};
 
 impl Blocks {
@@ -35,12 +35,12 @@ impl Blocks {
 /// How rows of one kind are copied.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
-    /// Neither side has gaps, so a row is one run, for this routine for wide blocks if there is one.
+    /// Neither side has gaps, so a row is one run. A long run uses this routine, if there is one.
     Contiguous(Option<Routine>),
     /// Block by block, in whole cache lines.
     Wide(Routine),
     /// In batches, by a shuffle or else by the scalar routine.
-    Narrow(Sweep, Option<Shuffle>),
+    Narrow(Prefetcher, Option<Shuffle>),
 }
 
 impl Method {
@@ -59,15 +59,15 @@ impl Method {
         if blocks.width >= WIDE_BYTES && (wide.is_some() || blocks.width > AHEAD_BYTES) {
             return wide.map(Self::Wide);
         }
-        // Where each block is a miss of its own, a bare loop of loads already keeps as many in
-        // flight as hints would. Stores do not, since they reach the cache in order.
+        // If each block is a separate cache miss, a plain loop of loads already keeps as many
+        // misses in flight as prefetching would. Stores do not, since they reach the cache in order.
         let is_far = blocks.src_stride.unsigned_abs().saturating_sub(blocks.width) >= LINE_BYTES;
         if is_gather && is_far && blocks.width <= LINE_BYTES {
             return None;
         }
         let shuffle = arch::shuffle(set, blocks);
         let group = shuffle.as_ref().map_or(1, Shuffle::group);
-        Some(Self::Narrow(Sweep::new(blocks, group), shuffle))
+        Some(Self::Narrow(Prefetcher::new(blocks, group), shuffle))
     }
 
     /// # Safety
@@ -84,10 +84,14 @@ impl Method {
                     (_, bytes) => ptr::copy_nonoverlapping(src, dst, bytes),
                 },
                 Self::Wide(wide) => wide(blocks, src, dst, count),
-                Self::Narrow(sweep, shuffle) => sweep.run(blocks, row, |batch| match shuffle {
-                    Some(shuffle) if batch.count >= shuffle.group() => shuffle.copy(blocks, batch),
-                    _ => scalar(blocks, batch.src, batch.dst, batch.count),
-                }),
+                Self::Narrow(prefetcher, shuffle) => {
+                    prefetcher.run(blocks, row, |batch| match shuffle {
+                        Some(shuffle) if batch.count >= shuffle.group() => {
+                            shuffle.copy(blocks, batch)
+                        }
+                        _ => scalar(blocks, batch.src, batch.dst, batch.count),
+                    })
+                }
             }
         }
     }

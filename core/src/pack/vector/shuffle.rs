@@ -1,9 +1,9 @@
 //! Moves a group of small blocks at once, by a table of bytes worked out for their width and strides.
 //!
 //! A group's loads stay between its first and last source byte, and its stores on its own blocks.
-//! So a row needs no special end: its last group just overlaps the one before.
+//! So a row needs no scalar tail: its last group just overlaps the one before.
 //!
-//! This file has what all shuffles share, and the one that needs only 16-byte vectors and no masks.
+//! This file has what all shuffles share, and the gather, which needs only 16-byte vectors and no masks.
 
 use super::tuning::MIN_MOVES_PER_LOAD;
 use super::{Blocks, Row};
@@ -80,8 +80,8 @@ impl Shuffle {
         }
     }
 
-    /// A shuffle that gathers up to four vectors into one, if the destination is dense and it pays.
-    /// `routines` are [`gather`] for one to four loads.
+    /// A shuffle that gathers up to four vectors into one, if the destination is dense and that is
+    /// faster. `routines` are [`gather`] for one to four loads.
     pub(super) fn gathering(routines: [ShuffleRoutine; 4], blocks: &Blocks) -> Option<Self> {
         let Blocks { width, src_stride, dst_stride } = *blocks;
         if !blocks.is_dense(dst_stride) || width > HALF_BYTES {
@@ -105,7 +105,7 @@ impl Shuffle {
         Some(shuffle)
     }
 
-    /// Where a gather's load starts in the window. The last is pulled back to end with it.
+    /// Where a gather's load starts in the window. The last load moves back to end with the window.
     #[inline(always)]
     fn load_offset(&self, load: usize) -> usize {
         (load * VECTOR_BYTES).min(self.src.bytes - VECTOR_BYTES)

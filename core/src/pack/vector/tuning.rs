@@ -15,21 +15,22 @@ pub(super) const BATCH_BYTES: usize = 1024;
 /// A row that spans no more than this is not prefetched: within a page, the hardware does that.
 pub(super) const SHORT_ROW_BYTES: usize = 4096;
 
-/// Nor is a row of this many blocks, however far apart: the core has all their misses in flight.
+/// A row of up to this many blocks is not prefetched either: the core has all their misses in flight.
 pub(super) const SHORT_ROW_BLOCKS: usize = 8;
 
 /// From this width a block is copied line by line. Below it, the partial lines at its ends cost
 /// more than aligning the rest saves, and streaming would leave most lines to the cache anyway.
 pub(super) const WIDE_BYTES: usize = 256;
 
-/// The lines of a wide block that are loaded before any of them is stored. A load waits for an earlier
-/// store to the same offset in any page, which is what follows each store when the destination is a
-/// few bytes further into its page than the source, as between `malloc`'s memory and a staging slot.
+/// The lines of a wide block that are loaded before any of them is stored. This avoids 4K aliasing,
+/// in which a load waits for an earlier store to the same offset in any page. That happens after
+/// every store if the destination is a few bytes further into its page than the source, as between
+/// `malloc`'s memory and a staging slot.
 #[cfg(target_arch = "x86_64")]
 pub(super) const LINES_PER_STEP: usize = 4;
 
 /// The scalar moves that a gathering shuffle must replace for each vector that it loads. A vector
-/// costs a load, a pick and a merge, where a move costs about one cycle.
+/// costs a load, a shuffle and a merge, where a move costs about one cycle.
 pub(super) const MIN_MOVES_PER_LOAD: usize = 3;
 
 /// The scalar moves that a masked shuffle must replace. In the cache it only ties with four, but in

@@ -1,4 +1,4 @@
-//! Lists of indices of any width, and the search for one that repeats.
+//! Lists of indices of any width, and the check that no index repeats.
 
 use std::iter;
 

@@ -11,7 +11,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use wharf_core::batch::Along;
+use wharf_core::batch::IndexedAxis;
 use wharf_core::{MAX_RANK, Request, Result, error};
 
 pub use indices::Indices;
@@ -56,13 +56,13 @@ use crate::{Queue, View, ViewMut};
 /// ```
 #[derive(Default)]
 pub struct Batch<'a> {
-    /// `None` if indices gave the members.
+    /// `None` if the batch was made from indices.
     members: Option<Members>,
     /// The element size and the views of the last push, whose layouts the next may repeat.
     last: Option<(usize, RawView, RawView)>,
     /// The runtime that owns device memory among the members.
     runtime: Option<u64>,
-    /// What runs. It is made when first needed after a push.
+    /// What a queue runs. It is built when it is first needed after a push.
     raw: Option<RawBatch>,
     borrows: PhantomData<&'a mut [u8]>,
 }
@@ -79,7 +79,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Adds a transfer, whose shapes are as for [`Queue::copy`]. This undoes [`prepare`](Self::prepare).
-    /// A batch that indices made takes no more members.
+    /// A batch that was made from indices takes no more members. An error leaves the batch unchanged.
     pub fn push<T: Pod>(
         &mut self,
         src: impl Into<View<'a, T>>,
@@ -127,7 +127,12 @@ impl<'a> Batch<'a> {
         indices: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::picked::<T>(src.into().raw(), dst.into().raw(), axis, [Some(indices.into()), None])
+        Self::from_indices::<T>(
+            src.into().raw(),
+            dst.into().raw(),
+            axis,
+            [Some(indices.into()), None],
+        )
     }
 
     /// Slice `i` of `src` along `axis` goes to slice `indices[i]` of `dst`. An index that is out of
@@ -138,10 +143,16 @@ impl<'a> Batch<'a> {
         indices: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::picked::<T>(src.into().raw(), dst.into().raw(), axis, [None, Some(indices.into())])
+        Self::from_indices::<T>(
+            src.into().raw(),
+            dst.into().raw(),
+            axis,
+            [None, Some(indices.into())],
+        )
     }
 
-    /// Both at once: slice `from[i]` of `src` along `axis` goes to slice `to[i]` of `dst`.
+    /// A gather and a scatter at once: slice `from[i]` of `src` along `axis` goes to slice `to[i]`
+    /// of `dst`.
     pub fn indexed<'i, T: Pod>(
         src: impl Into<View<'a, T>>,
         axis: usize,
@@ -149,7 +160,7 @@ impl<'a> Batch<'a> {
         to: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::picked::<T>(
+        Self::from_indices::<T>(
             src.into().raw(),
             dst.into().raw(),
             axis,
@@ -157,14 +168,14 @@ impl<'a> Batch<'a> {
         )
     }
 
-    fn picked<T: Pod>(
+    fn from_indices<T: Pod>(
         src: &RawView,
         dst: &RawView,
         axis: usize,
         indices: [Option<Indices<'_>>; 2],
     ) -> Result<Self> {
         let views = [src, dst];
-        // Each side's shape as its indices make it.
+        // On a side with indices, their number replaces the extent of the axis.
         let mut shapes = [const { heapless::Vec::<i64, MAX_RANK>::new() }; 2];
         for side in 0..2 {
             let extent = views[side].axis(axis)?.0;
@@ -182,7 +193,7 @@ impl<'a> Batch<'a> {
         shape[axis] = count.min(1);
         let strides = views.map(|view| view.strides().iter().map(|&stride| stride as i64));
         let [from, to] = strides.map(heapless::Vec::<_, MAX_RANK>::from_iter);
-        let along = [0, 1].map(|side| Along {
+        let along = [0, 1].map(|side| IndexedAxis {
             stride: views[side].strides()[axis] as i64,
             picked_from: indices[side].map(|_| views[side].shape()[axis] as i64),
         });
@@ -200,9 +211,9 @@ impl<'a> Batch<'a> {
         Ok(Self { runtime: owner(None, src, dst)?, raw: Some(raw), ..Self::default() })
     }
 
-    /// Does ahead all that each run would do again: it finds what memory the members are, and leaves
-    /// their table on the queue's device. The batch then runs on that device's queues only, and within
-    /// the device in one launch. Dropping it waits for Wharf's transfers in flight.
+    /// Does once what each run would repeat: it finds which memory the members are in, and uploads
+    /// their table to the queue's device. The batch then runs on that device's queues only, and
+    /// within the device in one launch. Dropping it waits for Wharf's transfers in flight.
     ///
     /// A destination that overlaps another member is an `InvalidValue`.
     pub fn prepare(&mut self, queue: &Queue) -> Result<()> {
@@ -222,7 +233,7 @@ impl<'a> Batch<'a> {
         Batch { members, last, runtime, raw, borrows: PhantomData }
     }
 
-    /// What a queue runs.
+    /// The batch in the form that a queue runs.
     pub(crate) fn raw(&mut self, queue: &Queue) -> Result<&mut RawBatch> {
         if self.runtime.is_some_and(|id| id != queue.device().wharf.runtime().id) {
             return Err(error!(
@@ -238,7 +249,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// The one runtime that owns device memory among the members so far and these two views.
+/// The only runtime that owns device memory among the members so far and these two views.
 fn owner(known: Option<u64>, src: &RawView, dst: &RawView) -> Result<Option<u64>> {
     [src, dst].into_iter().try_fold(known, |known, view| match view.origin {
         Origin::Runtime(id) if known.is_some_and(|known| known != id) => {

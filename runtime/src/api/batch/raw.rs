@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wharf_core::batch::{Along, Batch, Form, Uniform};
+use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
 use wharf_core::sides::{Direction, Sides};
 use wharf_core::{Request, Result};
 
@@ -70,7 +70,7 @@ impl RawBatch {
     pub fn indexed(
         member: Request,
         count: usize,
-        along: [Along; 2],
+        along: [IndexedAxis; 2],
         indices: [Option<Indices<'_>>; 2],
     ) -> Result<Self> {
         assert!(Uniform::suits(&member));

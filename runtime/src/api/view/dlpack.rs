@@ -38,7 +38,7 @@ impl<T: Pod> View<'_, T> {
     /// [`from_raw_parts`](Self::from_raw_parts), so a queue must follow their producer's work.
     pub unsafe fn from_dlpack(device: &Device, tensor: impl Into<Tensor>) -> Result<Self> {
         // SAFETY: the caller vouches for the struct.
-        Self::admit(raw_view::<T>(device, &unsafe { Layout::of("tensor", tensor.into()) }?)?)
+        Self::checked(raw_view::<T>(device, &unsafe { Layout::of("tensor", tensor.into()) }?)?)
     }
 }
 
@@ -53,6 +53,6 @@ impl<T: Pod> ViewMut<'_, T> {
     pub unsafe fn from_dlpack(device: &Device, tensor: impl Into<Tensor>) -> Result<Self> {
         // SAFETY: the caller vouches for the struct.
         let layout = unsafe { Layout::of("tensor", tensor.into()) }?;
-        Self::admit(raw_view::<T>(device, &layout.writable()?)?)
+        Self::checked(raw_view::<T>(device, &layout.writable()?)?)
     }
 }

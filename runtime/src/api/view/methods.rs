@@ -20,7 +20,7 @@ macro_rules! methods {
             /// `data` is anything contiguous: a slice, an array, a `Vec`, a buffer or a view. If it
             /// is too short, the error is an `InvalidSize` that says how long it has to be.
             pub fn vector(data: impl Into<Self>, n: usize, inc: usize) -> Result<Self> {
-                Self::admit(data.into().raw.vector::<T>(n, inc)?)
+                Self::checked(data.into().raw.vector::<T>(n, inc)?)
             }
 
             /// A column-major matrix in `data`, whose columns start `ld` elements apart.
@@ -33,7 +33,7 @@ macro_rules! methods {
                 cols: usize,
                 ld: usize,
             ) -> Result<Self> {
-                Self::admit(data.into().raw.matrix::<T>(rows, cols, ld)?)
+                Self::checked(data.into().raw.matrix::<T>(rows, cols, ld)?)
             }
 
             /// An array in `data` whose element (0, …, 0) is `data[offset]`, with signed `strides`
@@ -46,7 +46,7 @@ macro_rules! methods {
                 shape: &[usize],
                 strides: &[isize],
             ) -> Result<Self> {
-                Self::admit(data.into().raw.strided::<T>(offset, shape, strides)?)
+                Self::checked(data.into().raw.strided::<T>(offset, shape, strides)?)
             }
 
             /// The number of axes.
@@ -129,9 +129,9 @@ macro_rules! methods {
             ///
             /// # Safety
             ///
-            /// They are one allocation's, of the kind that `origin` says, and the caller lends them
-            /// for `'a`: shared to a `View`, and exclusively to a `ViewMut`. In host memory they
-            /// are aligned, and initialised before they are read.
+            /// The elements are in one allocation, of the kind that `origin` says, and the caller
+            /// lends them for `'a`: shared to a `View`, and exclusively to a `ViewMut`. In host
+            /// memory they are aligned, and initialised before they are read.
             pub(crate) unsafe fn dense(start: *const T, len: usize, origin: Origin) -> Self {
                 Self::wrap(RawView::dense(start.cast_mut(), len, origin))
             }
@@ -141,7 +141,7 @@ macro_rules! methods {
                 &self.raw
             }
 
-            /// Every view is made here, from elements that its maker may lend.
+            /// Every view is made here. The caller must have the right to lend its elements.
             pub(super) fn wrap(raw: RawView) -> Self {
                 const { assert!(size_of::<T>() > 0, "a view's elements cannot be zero-sized") };
                 Self { raw, borrow: PhantomData }

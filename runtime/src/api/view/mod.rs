@@ -2,7 +2,7 @@
 //!
 //! `raw` holds the arithmetic, `methods` what the two types share, and `convert` their conversions.
 //! This file holds what differs between reading and writing. No slice is ever formed across a gap,
-//! and only memory that is known to be the host's is ever dereferenced.
+//! and only memory that is known to be host memory is ever dereferenced.
 
 mod convert;
 #[cfg(feature = "dlpack")]
@@ -25,7 +25,7 @@ pub(crate) use raw::{Origin, RawView};
 /// A strided array to read: what `&[T]` is to a contiguous one.
 ///
 /// It has up to eight axes, in column-major order: axis 0 runs down the rows. Its elements may be
-/// in host or device memory, and the gaps between them are no part of it.
+/// in host or device memory, and the gaps between them are not part of it.
 ///
 /// ```
 /// use wharf::View;
@@ -63,9 +63,10 @@ pub struct View<'a, T: Pod> {
 
 /// A strided array to write: what `&mut [T]` is to a contiguous one.
 ///
-/// It is laid out like a [`View`], but each stride must step over an element and all that the smaller
-/// strides span, so that no two elements can share a byte. Every slice, step, reversal and permutation
-/// of a dense array meets that rule. A view does not borrow its gaps, so two views may interleave.
+/// It is laid out like a [`View`], but each stride must step over an element and all that the
+/// smaller strides span, so that no two elements can share a byte. Every slice, step, reversal and
+/// permutation of a dense array meets that rule. A view does not borrow its gaps, so two views may
+/// interleave.
 ///
 /// ```
 /// use wharf::ViewMut;
@@ -127,14 +128,14 @@ impl<'a, T: Pod> View<'a, T> {
     ///
     /// # Safety
     ///
-    /// For `'a`, every element is initialised, stays allocated and is written by nobody. Nothing is
-    /// asked of the gaps.
+    /// For `'a`, every element is initialised, stays allocated and is not written. The gaps
+    /// need not be valid.
     pub unsafe fn from_raw_parts(
         start: *const T,
         shape: &[usize],
         byte_strides: &[isize],
     ) -> Result<Self> {
-        Self::admit(RawView::foreign(start.cast_mut(), shape, byte_strides)?)
+        Self::checked(RawView::foreign(start.cast_mut(), shape, byte_strides)?)
     }
 
     /// Inserts a new axis at `axis`, along which the view repeats `count` times.
@@ -150,13 +151,13 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// The elements, if they are contiguous and known to be in host memory.
     pub fn as_slice(&self) -> Option<&'a [T]> {
-        // SAFETY: `host_run` gives exactly the view's elements, which came from a host slice or
+        // SAFETY: `host_slice` gives exactly the view's elements, which came from a host slice or
         // buffer, so are aligned and initialised. The view borrows them, shared, for `'a`.
-        self.raw.host_run().map(|run| unsafe { run.as_ref() })
+        self.raw.host_slice().map(|run| unsafe { run.as_ref() })
     }
 
     /// Any layout may be read.
-    fn admit(raw: RawView) -> Result<Self> {
+    fn checked(raw: RawView) -> Result<Self> {
         Ok(Self::wrap(raw))
     }
 }
@@ -170,13 +171,13 @@ impl<T: Pod> ViewMut<'_, T> {
     /// # Safety
     ///
     /// For the view's lifetime, every element is initialised, stays allocated, may be written, and
-    /// is used through this view alone. Nothing is asked of the gaps.
+    /// is used through this view alone. The gaps need not be valid.
     pub unsafe fn from_raw_parts(
         start: *mut T,
         shape: &[usize],
         byte_strides: &[isize],
     ) -> Result<Self> {
-        Self::admit(RawView::foreign(start, shape, byte_strides)?)
+        Self::checked(RawView::foreign(start, shape, byte_strides)?)
     }
 
     /// Lends the view to a call that would consume it.
@@ -201,13 +202,13 @@ impl<T: Pod> ViewMut<'_, T> {
 
     /// The elements, if they are contiguous and known to be in host memory.
     pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
-        // SAFETY: `host_run` gives exactly the view's elements, which came from a host slice or
+        // SAFETY: `host_slice` gives exactly the view's elements, which came from a host slice or
         // buffer, so are aligned and initialised. Only this view has them, and it is borrowed.
-        self.raw.host_run().map(|mut run: NonNull<[T]>| unsafe { run.as_mut() })
+        self.raw.host_slice().map(|mut run: NonNull<[T]>| unsafe { run.as_mut() })
     }
 
     /// Accepts only strides that rule out overlap.
-    fn admit(raw: RawView) -> Result<Self> {
+    fn checked(raw: RawView) -> Result<Self> {
         if raw.len() > 0 {
             check_nested("the mutable view", size_of::<T>(), raw.axes())?;
         }

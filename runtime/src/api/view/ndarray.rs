@@ -12,7 +12,7 @@ use super::{Origin, RawView, View, ViewMut};
 /// `ndarray` has checked that the span fits `isize`. A broadcast's payload need not, and a transfer
 /// then refuses it.
 fn raw_view<T>(start: *const T, axes: impl Iterator<Item = (usize, isize)>) -> RawView {
-    // A stride that saturates is never taken.
+    // A stride that saturates is never used.
     let axes =
         axes.map(|(extent, stride)| (extent, stride.saturating_mul(size_of::<T>() as isize)));
     RawView::dense(start.cast_mut(), 0, Origin::Host).with_axes(axes)
@@ -22,7 +22,7 @@ fn axes<T, D: Dimension>(array: &ArrayRef<T, D>) -> impl Iterator<Item = (usize,
     array.shape().iter().copied().zip(array.strides().iter().copied())
 }
 
-/// The same for an array that may have too many axes, in which case those of one element go.
+/// As [`raw_view`], but if the array has too many axes, those of one element are dropped.
 fn raw_view_of_any<T, D: Dimension>(start: *const T, array: &ArrayRef<T, D>) -> Result<RawView> {
     let kept = axes(array).filter(|&(extent, _)| extent != 1 || array.ndim() <= MAX_RANK);
     match kept.clone().count() {
@@ -34,9 +34,9 @@ fn raw_view_of_any<T, D: Dimension>(start: *const T, array: &ArrayRef<T, D>) -> 
 }
 
 impl<'a, T: Pod> View<'a, T> {
-    /// A view of an array of any dimension type. Those of a fixed rank convert with `into` as well.
-    /// Of more than eight axes, those of one element are dropped, and still too many are an
-    /// `InvalidSize`.
+    /// A view of an array of any dimension type. Arrays of a fixed rank also convert with `into`.
+    /// If the array has more than eight axes, those of one element are dropped. If more than eight
+    /// remain, the error is an `InvalidSize`.
     ///
     /// ```
     /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
@@ -58,7 +58,7 @@ impl<'a, T: Pod> View<'a, T> {
 impl<'a, T: Pod> ViewMut<'a, T> {
     /// As [`View::from_ndarray`], to write to.
     pub fn from_ndarray<D: Dimension>(mut array: ArrayViewMut<'a, T, D>) -> Result<Self> {
-        Self::admit(raw_view_of_any(array.as_mut_ptr(), &array)?)
+        Self::checked(raw_view_of_any(array.as_mut_ptr(), &array)?)
     }
 }
 

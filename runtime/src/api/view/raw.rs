@@ -1,7 +1,7 @@
 //! The arithmetic of views: a pointer, extents and strides, with no type and no borrow.
 //!
 //! Nothing here touches memory. In a view that has elements, the payload and the span fit `isize`.
-//! A stride that is never taken (the view is empty, or the extent is 1) may be anything.
+//! A stride that is never used (the view is empty, or the extent is 1) may be anything.
 
 use std::ops::Bound;
 use std::ptr::NonNull;
@@ -51,8 +51,8 @@ impl RawView {
         self.shape().iter().fold(1, |len, &extent| len.saturating_mul(extent))
     }
 
-    /// The elements as one run, if they are that and the processor may touch them.
-    pub(super) fn host_run<T>(&self) -> Option<NonNull<[T]>> {
+    /// The elements as a slice, if they are contiguous and in host memory.
+    pub(super) fn host_slice<T>(&self) -> Option<NonNull<[T]>> {
         let start = NonNull::new(self.start.cast())?;
         (self.origin == Origin::Host && self.is_contiguous::<T>())
             .then(|| NonNull::slice_from_raw_parts(start, self.len()))
@@ -85,7 +85,7 @@ impl RawView {
     pub(super) fn foreign<T>(start: *mut T, shape: &[usize], strides: &[isize]) -> Result<Self> {
         check_ranks(shape, strides)?;
         let axes = shape.iter().copied().zip(strides.iter().copied());
-        let view = Self::dense(start, 0, Origin::Foreign).with_axes(axes).fitting::<T>()?;
+        let view = Self::dense(start, 0, Origin::Foreign).with_axes(axes).check_size::<T>()?;
         if start.is_null() && view.len() > 0 {
             return Err(error!(InvalidPointer, "start is null"; "only an empty view may be null"));
         }
@@ -124,9 +124,9 @@ impl RawView {
                 "a new layout needs contiguous data"
             ));
         }
-        // A stride that saturates is either never taken or refused by `fitting`.
+        // A stride that saturates is either never used or refused by `check_size`.
         let byte_strides = strides.iter().map(|s| s.saturating_mul(size_of::<T>() as isize));
-        let view = self.with_axes(shape.iter().copied().zip(byte_strides)).fitting::<T>()?;
+        let view = self.with_axes(shape.iter().copied().zip(byte_strides)).check_size::<T>()?;
         if view.len() == 0 {
             return Ok(view);
         }
@@ -159,7 +159,7 @@ impl RawView {
     }
 
     /// Refuses a payload or span that does not fit `isize`.
-    fn fitting<T>(self) -> Result<Self> {
+    fn check_size<T>(self) -> Result<Self> {
         let payload = self.len().saturating_mul(size_of::<T>());
         let span = self.axes().fold(size_of::<T>(), |span, (extent, stride)| {
             span.saturating_add(extent.saturating_sub(1).saturating_mul(stride.unsigned_abs()))
@@ -249,10 +249,10 @@ impl RawView {
         }
         check_rank(self.rank + 1)?;
         let axes = self.axes().take(axis).chain([(count, 0)]).chain(self.axes().skip(axis));
-        self.with_axes(axes).fitting::<T>()
+        self.with_axes(axes).check_size::<T>()
     }
 
-    /// Keeps indices `first..end` of an axis. They are wide so that no caller's sum overflows.
+    /// Keeps indices `first..end` of an axis. The bounds have 128 bits so that no sum overflows.
     fn narrow(mut self, axis: usize, first: u128, end: u128) -> Result<Self> {
         let (extent, stride) = self.axis(axis)?;
         if first > end || end > extent as u128 {
@@ -266,7 +266,7 @@ impl RawView {
         Ok(self)
     }
 
-    /// Moves the start to another element. An empty view has none, so keeps its valid address.
+    /// Moves the start to another element. An empty view has no elements, and keeps its address.
     fn advance(&mut self, steps: usize, stride: isize) {
         if self.len() > 0 {
             self.start = self.start.wrapping_offset(steps as isize * stride);
@@ -274,7 +274,7 @@ impl RawView {
     }
 }
 
-/// A stride too large for `isize` is as good as the largest: never taken, or refused.
+/// Saturates a stride to `isize`. A stride that large is either never used or refused.
 fn clamp_stride(stride: usize) -> isize {
     stride.try_into().unwrap_or(isize::MAX)
 }

@@ -1,8 +1,8 @@
 //! Wharf's own pool: chunks of device memory, split into blocks.
 //!
-//! A block is free as soon as the host frees it. It keeps an event for each stream that may still be
-//! using it, and the next stream to take it waits for those events. Free neighbours in one chunk are
-//! always merged. An allocation or a free takes logarithmic time in the number of blocks.
+//! A block is free as soon as the host frees it. It keeps an event for each stream that may still
+//! be using it, and the next stream to take it waits for those events. Free neighbours in one chunk
+//! are always merged. An allocation or a free takes logarithmic time in the number of blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;

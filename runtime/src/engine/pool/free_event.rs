@@ -35,8 +35,8 @@ impl FreeEvent {
         stream.follow(&self.event)
     }
 
-    /// Waits on the host, and in the driver too, whose pool does not trim memory whose free was only
-    /// polled for. Even a failed wait shows that the work has stopped.
+    /// Waits on the host, and in the driver too, whose pool does not trim memory whose free was
+    /// only polled for. Even a failed wait shows that the work has stopped.
     pub(super) fn wait(&self) -> Result<()> {
         self.event.wait().and_then(|()| self.event.wait_in_driver())
     }

@@ -1,9 +1,9 @@
 //! A device's memory pool: the driver's where it has one, and otherwise Wharf's own `chunks`.
 //!
-//! `wharf_core::pool` makes the decisions. An allocation or a free here is ordered on one stream, and
-//! the queue makes that stream wait for any others. Workers and callbacks never take the pool's lock,
-//! so its holder may wait for the device. A transfer may take the pool's lock while it holds its
-//! stream's enqueue lock, so the two are never taken in the other order.
+//! `wharf_core::pool` makes the decisions. An allocation or a free here is ordered on one stream,
+//! and the queue makes that stream wait for any others. Workers and callbacks never take the pool's
+//! lock, so its holder may wait for the device. A transfer may take the pool's lock while it holds
+//! its stream's enqueue lock, so the two are never taken in the other order.
 
 mod chunks;
 mod free_event;
@@ -73,7 +73,8 @@ impl Pool {
     pub(super) fn make_way_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         match allocate() {
             Err(error) if error.status() == Status::MemoryError => {
-                // The retry is needed even if nothing is idle, since another thread may just have trimmed.
+                // The retry is needed even if nothing is idle, since another thread may just have
+                // trimmed.
                 self.lock().trim(0)?;
                 allocate()
             }
@@ -99,14 +100,14 @@ impl PoolState {
         (self.live.len(), self.status.used_bytes)
     }
 
-    /// Sets new options, or keeps the old ones if the reservation fails. The stream is idle, and only
-    /// this call uses it.
+    /// Sets new options, or keeps the old ones if the reservation fails. The stream is idle, and
+    /// only this call uses it.
     pub(crate) fn configure(&mut self, stream: &StreamState, options: PoolOptions) -> Result<()> {
         let wanted = options.reservation()?;
         if let missing @ 1.. = wanted.saturating_sub(self.status().reserved_bytes) {
             match self.native_pool(&stream.runtime) {
-                // SAFETY: the pool and the stream are live, and nothing uses the allocation. It must
-                // exceed the pool's idle memory, or the driver would serve it without growing.
+                // SAFETY: the pool and the stream are live, and nothing uses the allocation. It
+                // must exceed the pool's idle memory, or the driver would serve it without growing.
                 Some(pool) => unsafe {
                     let bytes = missing.max(wanted.saturating_sub(self.status.used_bytes));
                     let start = self.platform.allocate_on(stream.stream(), pool, bytes)?;
@@ -176,8 +177,8 @@ impl PoolState {
         self.chunks.take(stream, at, bytes)
     }
 
-    /// Frees an allocation after the stream's work so far. If that fails, the allocation stays live.
-    /// With no stream it is freed at once, which is a last resort and ignores the driver's errors.
+    /// Frees an allocation after the stream's work so far. If that fails, the allocation stays
+    /// live. With no stream it is freed at once, which is a last resort and ignores the driver's errors.
     ///
     /// # Safety
     ///
@@ -257,8 +258,8 @@ impl PoolState {
 impl Drop for PoolState {
     fn drop(&mut self) {
         if let Some(pool) = self.native.filter(|_| !fork::is_child()) {
-            // SAFETY: every stream has been dropped. A failure here means that the device has failed,
-            // which every wait has already reported.
+            // SAFETY: every stream has been dropped. A failure here means that the device has
+            // failed, which every wait has already reported.
             let _ = unsafe { self.platform.destroy_pool(pool) };
         }
     }

@@ -18,7 +18,7 @@ fn first_bytes(bytes: usize) -> u64 {
     (1 << bytes) - 1
 }
 
-/// A shuffle of as many blocks as one vector spans on both sides, if that is enough to pay.
+/// A shuffle of as many blocks as one vector spans on both sides, if that beats scalar moves.
 pub(super) fn shuffle(blocks: &Blocks) -> Option<Shuffle> {
     let Blocks { width, src_stride, dst_stride } = *blocks;
     if width >= WINDOW_BYTES {

@@ -54,15 +54,15 @@ fn inset(row: Row, bytes: usize) -> Row {
 pub(super) unsafe fn copy<L: Line, const STREAM: bool>(blocks: Blocks, mut row: Row) {
     let width = blocks.width;
     // Prefetching runs `lead` blocks ahead. In a block longer than that distance it runs ahead
-    // within the block up to `turn`, and from there on covers the start of the next.
-    let (lead, turn) = match width.checked_sub(AHEAD_BYTES) {
-        Some(turn) => (1, turn),
+    // within the block up to `switch`, and from there on covers the start of the next.
+    let (lead, switch) = match width.checked_sub(AHEAD_BYTES) {
+        Some(switch) => (1, switch),
         None if row.count > 1 => (AHEAD_BYTES / width, 0),
         None => (1, 0),
     };
     while row.count > 0 {
         let Row { src, dst, .. } = row;
-        // At the end of the row the hints fall on the block in hand, where they do no harm.
+        // At the end of the row the hints fall on the current block, where they do no harm.
         let next = if lead < row.count { row.skip(&blocks, lead) } else { row };
         let head = dst.addr().wrapping_neg() % LINE_BYTES;
         let tail = head + (width - head) / LINE_BYTES * LINE_BYTES;
@@ -83,7 +83,7 @@ pub(super) unsafe fn copy<L: Line, const STREAM: bool>(blocks: Blocks, mut row: 
             }
             let mut at = head;
             for (end, ahead) in
-                [(turn, inset(row, AHEAD_BYTES)), (tail, inset(next, turn.wrapping_neg()))]
+                [(switch, inset(row, AHEAD_BYTES)), (tail, inset(next, switch.wrapping_neg()))]
             {
                 while at + LINES_PER_STEP * LINE_BYTES <= end {
                     step::<L, STREAM, LINES_PER_STEP>(inset(row, at), inset(ahead, at));

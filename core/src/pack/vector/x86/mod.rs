@@ -1,4 +1,4 @@
-//! x86-64: finds what the processor runs, and hands out the AVX2 or AVX-512 routines.
+//! x86-64: detects the processor's features, and chooses the AVX2 or AVX-512 routines.
 
 mod avx2;
 mod avx512;
@@ -13,7 +13,8 @@ use super::{Blocks, InstructionSet, Routine, Stores};
 /// The vector instruction sets that this processor runs, fastest first.
 pub(in crate::pack) fn available() -> &'static [InstructionSet] {
     const SETS: &[InstructionSet] = &[InstructionSet::Avx512, InstructionSet::Avx2];
-    // Remembered, since a hypervisor takes microseconds over `cpuid`. Racing threads agree.
+    // The result is cached, since `cpuid` takes microseconds under a hypervisor. Threads that race
+    // store the same value.
     static MISSING: AtomicUsize = AtomicUsize::new(usize::MAX);
     SETS.get(MISSING.load(Ordering::Relaxed)..).unwrap_or_else(|| {
         let missing = match detect() {
@@ -72,7 +73,7 @@ pub(super) fn wide(set: InstructionSet, stores: Stores) -> Option<Routine> {
     })
 }
 
-/// The shuffle for these blocks, if one pays.
+/// The shuffle for these blocks, if one is faster than the scalar routine.
 pub(super) fn shuffle(set: InstructionSet, blocks: &Blocks) -> Option<Shuffle> {
     match set {
         InstructionSet::Avx512 => avx512::shuffle(blocks),

@@ -1,23 +1,22 @@
-//! Takes a row of narrow blocks in batches, and prefetches the batches that follow.
+//! Copies a row of narrow blocks in batches, and prefetches the batches that follow.
 //!
-//! The routine that moves a batch knows nothing of caches. Prefetching stays on the lines that hold
-//! the row's blocks.
+//! The routine that moves a batch knows nothing of caches. Only the lines that hold the row's
+//! blocks are prefetched.
 
 use super::arch::{prefetch_read, prefetch_write};
 use super::tuning::{AHEAD_BYTES, BATCH_BYTES, LINE_BYTES, SHORT_ROW_BLOCKS, SHORT_ROW_BYTES};
 use super::{Blocks, Row};
 
-/// The pace of a sweep, in blocks.
+/// The longest row that is not prefetched, the batch size and the prefetch distance, in blocks.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::pack) struct Sweep {
+pub(in crate::pack) struct Prefetcher {
     short_row: usize,
     batch: usize,
     ahead: usize,
 }
 
-impl Sweep {
-    /// Paces a sweep whose batches are multiples of `group` blocks, which fit one line together
-    /// unless there is only one.
+impl Prefetcher {
+    /// Chooses batches that are multiples of `group` blocks. A group of several blocks fits one line.
     pub(super) fn new(blocks: &Blocks, group: usize) -> Self {
         let stride = blocks.src_stride.unsigned_abs().max(blocks.dst_stride.unsigned_abs());
         // The bytes of cache that one more block takes on the sparser side: at least its width.
