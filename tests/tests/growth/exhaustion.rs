@@ -132,11 +132,8 @@ fn a_pool_that_cannot_record_an_allocation_is_unchanged() {
     in_rust(|queue, _| {
         let mut buffers = Vec::with_capacity(COUNT);
         // SAFETY: no buffer is read.
-        let allocate = || {
-            (0..COUNT).try_for_each(|_| unsafe {
-                queue.pooled_async::<u8>(1).map(|buffer| buffers.push(buffer))
-            })
-        };
+        let mut one = |_| unsafe { queue.pooled_async::<u8>(1) }.map(|buffer| buffers.push(buffer));
+        let allocate = || (0..COUNT).try_for_each(&mut one);
         assert_fails(allowing(0, allocate).0, Status::MemoryError, "host");
         assert_eq!(queue.device().pool()?.used_bytes, buffers.len());
         drop(buffers);

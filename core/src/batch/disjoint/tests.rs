@@ -114,7 +114,7 @@ fn writing(sides: impl IntoIterator<Item = Side>) -> Vec<[Side; 2]> {
 
 #[test]
 fn interleaved_members_take_a_few_steps_each_however_many_runs_they_have() {
-    const N: usize = 1000;
+    const N: usize = 500;
     let (long, row, plane) = (1 << 24, 8 * N as isize, 8 * (N * N) as isize);
     let at = |x: usize, y: usize, z: usize| 8 * (1 + x + N * (y + N * z));
     let piece = |piece: usize| {
@@ -123,10 +123,7 @@ fn interleaved_members_take_a_few_steps_each_however_many_runs_they_have() {
         (at(x, y, z), vec![(8 * extents[0], 1), (extents[1], row), (extents[2], plane)])
     };
     let brick = |b: usize| {
-        (
-            at(b % 10 * 100, b / 10 % 10 * 100, b / 100 * 100),
-            vec![(800, 1), (100, row), (100, plane)],
-        )
+        (at(b % 10 * 50, b / 10 % 10 * 50, b / 100 * 50), vec![(400, 1), (50, row), (50, plane)])
     };
     let lists = [
         // Two vectors with one stride, and two with different strides.
