@@ -6,15 +6,13 @@ use std::sync::Arc;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Error, Indices, MAX_RANK, Result};
 use wharf_core::batch::IndexedAxis;
-use wharf_core::plan::Mode;
-use wharf_core::sides::Direction;
 use wharf_core::{Request, error};
 
 use crate::arguments::{entries, natural};
+use crate::entry::entry_points;
 use crate::handles::{wharf_list_t, wharf_queue_t};
-use crate::session::{query, with_session};
+use crate::session::{Session, query, with_session};
 use crate::status::wharf_status;
-use crate::transfer::submit;
 
 /// The indices of one side of an indexed transfer. They are in host memory, and count from 0.
 #[derive(Clone, Copy, Debug)]
@@ -160,162 +158,64 @@ unsafe fn members(count: i64, transfers: *const wharf_transfer) -> Result<Member
     Ok(members)
 }
 
-/// Defines the four forms of a transfer of many members.
-macro_rules! batches {
-    ($direction:ident, $mode:ident, $pointers:ident, $stride:ident, $indexed:ident, $list:ident, $doc:literal) => {
-        #[doc = $doc]
-        ///
-        /// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-        /// pointers are in host memory, and are read during the call.
-        ///
-        /// # Safety
-        ///
-        /// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $pointers(
-            rows: i64,
-            cols: i64,
-            elem_bytes: i64,
-            a: *const *const c_void,
-            lda: i64,
-            b: *const *mut c_void,
-            ldb: i64,
-            count: i64,
-            queue: wharf_queue_t,
-        ) -> wharf_status {
-            let size = (rows, cols, count);
-            // SAFETY: the caller vouches for the arrays of pointers.
-            let validate = || unsafe { by_pointers(size, elem_bytes, (a, lda), (b, ldb)) };
-            // SAFETY: the caller vouches for the members.
-            submit(stringify!($pointers), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
-            })
-        }
-
-        #[doc = $doc]
-        ///
-        /// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
-        /// The strides count elements. That of `a` may be 0, or smaller than a matrix.
-        ///
-        /// # Safety
-        ///
-        /// As for `wharf_copy_matrix`.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $stride(
-            rows: i64,
-            cols: i64,
-            elem_bytes: i64,
-            a: *const c_void,
-            lda: i64,
-            stride_a: i64,
-            b: *mut c_void,
-            ldb: i64,
-            stride_b: i64,
-            count: i64,
-            queue: wharf_queue_t,
-        ) -> wharf_status {
-            let (from, to) = ((lda, stride_a), (ldb, stride_b));
-            let validate =
-                || Request::matrices((rows, cols, count), elem_bytes, a.cast(), from, b.cast(), to);
-            // SAFETY: the caller vouches for both arrays.
-            submit(stringify!($stride), validate, queue, |queue, request| unsafe {
-                queue.transfer(Direction::$direction, request, Mode::$mode)
-            })
-        }
-
-        #[doc = $doc]
-        ///
-        /// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-        /// or those from 0 on if they are null. They are checked and copied during the call. One that
-        /// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-        ///
-        /// # Safety
-        ///
-        /// As for `wharf_copy_strided`, of the positions that are taken.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $indexed(
-            rank: i32,
-            shape: *const i64,
-            elem_bytes: i64,
-            axis: i32,
-            src: *const c_void,
-            src_strides: *const i64,
-            src_indices: Option<&wharf_indices>,
-            dst: *mut c_void,
-            dst_strides: *const i64,
-            dst_indices: Option<&wharf_indices>,
-            queue: wharf_queue_t,
-        ) -> wharf_status {
-            let (ends, strides) = ((src.cast(), dst.cast()), [src_strides, dst_strides]);
-            // SAFETY: the caller vouches for the shape, the strides and the indices.
-            let validate = || unsafe {
-                by_indices(
-                    (rank, shape, axis),
-                    elem_bytes,
-                    ends,
-                    strides,
-                    [src_indices, dst_indices],
-                )
-            };
-            // SAFETY: the caller vouches for both arrays, and no destination's index repeats.
-            submit(stringify!($indexed), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
-            })
-        }
-
-        #[doc = $doc]
-        ///
-        /// `count` unrelated transfers run as one, in any order. The array is read during the call.
-        ///
-        /// # Safety
-        ///
-        /// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $list(
-            count: i64,
-            transfers: *const wharf_transfer,
-            queue: wharf_queue_t,
-        ) -> wharf_status {
-            // SAFETY: the caller vouches for the array.
-            let batch = || unsafe { members(count, transfers) }?.batch();
-            let validate = || batch().map(|batch| (!batch.is_empty()).then_some(batch));
-            // SAFETY: the caller vouches for the members.
-            submit(stringify!($list), validate, queue, |queue, batch| unsafe {
-                queue.transfer_batch(Direction::$direction, batch, Mode::$mode)
-            })
-        }
+entry_points! {
+    " Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+ pointers are in host memory, and are read during the call.",
+    safety: " Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.",
+    (rows: i64, cols: i64, elem_bytes: i64, a: *const *const c_void, lda: i64,
+     b: *const *mut c_void, ldb: i64, count: i64, queue: wharf_queue_t)
+        => |call| {
+        let batch = by_pointers((rows, cols, count), elem_bytes, (a, lda), (b, ldb))?;
+        call.submit((&batch).into(), queue)
     };
+    Set: wharf_set_matrix_batched, wharf_set_matrix_batched_async;
+    Get: wharf_get_matrix_batched, wharf_get_matrix_batched_async;
+    Copy: wharf_copy_matrix_batched, wharf_copy_matrix_batched_async;
 }
 
-batches! {
-    Set, Blocking, wharf_set_matrix_batched, wharf_set_matrix_strided_batched,
-    wharf_set_indexed, wharf_set_list,
-    " Copies from the host to the device, and returns when the device holds the data."
+entry_points! {
+    " Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
+ The strides count elements. That of `a` may be 0, or smaller than a matrix.",
+    safety: " As for `wharf_copy_matrix`.",
+    (rows: i64, cols: i64, elem_bytes: i64, a: *const c_void, lda: i64, stride_a: i64,
+     b: *mut c_void, ldb: i64, stride_b: i64, count: i64, queue: wharf_queue_t)
+        => |call| {
+        let (size, from, to) = ((rows, cols, count), (lda, stride_a), (ldb, stride_b));
+        let request = Request::matrices(size, elem_bytes, a.cast(), from, b.cast(), to)?;
+        call.submit((&request).into(), queue)
+    };
+    Set: wharf_set_matrix_strided_batched, wharf_set_matrix_strided_batched_async;
+    Get: wharf_get_matrix_strided_batched, wharf_get_matrix_strided_batched_async;
+    Copy: wharf_copy_matrix_strided_batched, wharf_copy_matrix_strided_batched_async;
 }
-batches! {
-    Get, Blocking, wharf_get_matrix_batched, wharf_get_matrix_strided_batched,
-    wharf_get_indexed, wharf_get_list,
-    " Copies from the device to the host, and returns when the host holds the data."
+
+entry_points! {
+    " As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+ or those from 0 on if they are null. They are checked and copied during the call. One that
+ is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.",
+    safety: " As for `wharf_copy_strided`, of the positions that are taken.",
+    (rank: i32, shape: *const i64, elem_bytes: i64, axis: i32, src: *const c_void,
+     src_strides: *const i64, src_indices: Option<&wharf_indices>, dst: *mut c_void,
+     dst_strides: *const i64, dst_indices: Option<&wharf_indices>, queue: wharf_queue_t)
+        => |call| {
+        let (starts, strides) = ((src.cast(), dst.cast()), [src_strides, dst_strides]);
+        let indices = [src_indices, dst_indices];
+        let batch = by_indices((rank, shape, axis), elem_bytes, starts, strides, indices)?;
+        call.submit((&batch).into(), queue)
+    };
+    Set: wharf_set_indexed, wharf_set_indexed_async;
+    Get: wharf_get_indexed, wharf_get_indexed_async;
+    Copy: wharf_copy_indexed, wharf_copy_indexed_async;
 }
-batches! {
-    Copy, Blocking, wharf_copy_matrix_batched, wharf_copy_matrix_strided_batched,
-    wharf_copy_indexed, wharf_copy_list,
-    " Copies from any memory to any other, and returns when that holds the data."
-}
-batches! {
-    Set, Async, wharf_set_matrix_batched_async, wharf_set_matrix_strided_batched_async,
-    wharf_set_indexed_async, wharf_set_list_async,
-    " Enqueues a copy from the host to the device."
-}
-batches! {
-    Get, Async, wharf_get_matrix_batched_async, wharf_get_matrix_strided_batched_async,
-    wharf_get_indexed_async, wharf_get_list_async,
-    " Enqueues a copy from the device to the host."
-}
-batches! {
-    Copy, Async, wharf_copy_matrix_batched_async, wharf_copy_matrix_strided_batched_async,
-    wharf_copy_indexed_async, wharf_copy_list_async,
-    " Enqueues a copy from any memory to any other."
+
+entry_points! {
+    " Runs `count` unrelated transfers as one, in any order. The array is read during the call.",
+    safety: " Each is as for `wharf_copy_strided`. No destination overlaps another member.",
+    (count: i64, transfers: *const wharf_transfer, queue: wharf_queue_t)
+        => |call| call.submit((&members(count, transfers)?.batch()?).into(), queue);
+    Set: wharf_set_list, wharf_set_list_async;
+    Get: wharf_get_list, wharf_get_list_async;
+    Copy: wharf_copy_list, wharf_copy_list_async;
 }
 
 /// Prepares a list for the device of `queue`, to be run many times: within that device, in one
@@ -343,40 +243,16 @@ pub unsafe extern "C" fn wharf_list_create(
     })
 }
 
-/// # Safety
-///
-/// As for [`wharf_list_run`].
-unsafe fn run(call: &str, list: wharf_list_t, queue: wharf_queue_t, mode: Mode) -> wharf_status {
-    with_session(call, |session| {
+entry_points! {
+    " Copies a prepared list's members, on any queue of its device.",
+    safety: " Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.",
+    (list: wharf_list_t, queue: wharf_queue_t)
+        => |call| {
+        let session = Session::get()?;
         let (list, queue) = (session.lists.get(list)?, session.queue(queue)?);
-        // SAFETY: the caller vouches for the members, and preparing has shown them to be apart.
-        unsafe { queue.transfer_batch(Direction::Copy, &list, mode) }
-    })
-}
-
-/// Copies a prepared list's members, on any queue of its device, and returns when they are done.
-///
-/// # Safety
-///
-/// Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn wharf_list_run(list: wharf_list_t, queue: wharf_queue_t) -> wharf_status {
-    // SAFETY: the caller's contract is the same.
-    unsafe { run("wharf_list_run", list, queue, Mode::Blocking) }
-}
-
-/// Enqueues a prepared list's members.
-///
-/// # Safety
-///
-/// As for `wharf_list_run`, until the transfer is done.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn wharf_list_run_async(
-    list: wharf_list_t,
-    queue: wharf_queue_t,
-) -> wharf_status {
-    // SAFETY: the caller's contract is the same.
-    unsafe { run("wharf_list_run_async", list, queue, Mode::Async) }
+        call.submit_to((&*list).into(), &queue)
+    };
+    Copy: wharf_list_run, wharf_list_run_async;
 }
 
 /// Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.

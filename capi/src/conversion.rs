@@ -7,12 +7,9 @@ use std::ffi::{c_char, c_void};
 use wharf::Result;
 use wharf_core::error;
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
-use wharf_core::plan::Mode;
-use wharf_core::sides::Direction;
 
+use crate::entry::{Call, entry_points};
 use crate::handles::wharf_queue_t;
-use crate::status::wharf_status;
-use crate::transfer::submit;
 
 /// A letter of BLAS's, which may come in either case.
 pub(crate) fn letter(c: c_char) -> char {
@@ -70,76 +67,111 @@ pub(crate) fn check(
     if rows == 0 || cols == 0 { Ok(None) } else { conversion?.check(size, elem_bytes, sides) }
 }
 
-/// Defines a blocking and an async entry point for each call, from the parameters before the queue
-/// and the check that they get.
-macro_rules! conversions {
-    ($parameters:tt => $check:expr; $doc:literal, $($direction:ident: $blocking:ident, $async:ident;)*) => {$(
-        conversions!(@ $direction, Blocking, $blocking, $parameters, $check, $doc);
-        conversions!(@ $direction, Async, $async, $parameters, $check, $doc);
-    )*};
-    (@ $direction:ident, $mode:ident, $name:ident, ($($parameters:tt)*), $check:expr, $doc:literal) => {
-        #[doc = $doc]
-        ///
-        /// # Safety
-        ///
-        /// As for `wharf_copy_vector`, of the elements that move.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name($($parameters)*, queue: wharf_queue_t) -> wharf_status {
-            // SAFETY: the caller vouches for both arrays.
-            submit(stringify!($name), || $check, queue, |queue, converted| unsafe {
-                queue.convert(Direction::$direction, Some(converted), Mode::$mode)
-            })
-        }
-    };
+/// # Safety
+///
+/// As for `wharf_copy_vector`, of the elements that move.
+#[inline(never)]
+unsafe fn convert(
+    call: Call,
+    conversion: Result<Conversion>,
+    size: (i64, i64),
+    elem_bytes: i64,
+    sides: [Stored; 2],
+    queue: wharf_queue_t,
+) -> Result<()> {
+    // SAFETY: the caller's contract is the same.
+    unsafe { call.submit((&check(conversion, size, elem_bytes, sides)?).into(), queue) }
 }
 
-conversions! {
-    (uplo: c_char, diag: c_char, rows: i64, cols: i64, elem_bytes: i64, a: *const c_void, lda: i64, b: *mut c_void, ldb: i64)
-        => check(triangle_of(uplo, diag), (rows, cols), elem_bytes, [stored!(a, lda), stored!(b, ldb)]);
-    " Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,\n and 'N' does not.",
+entry_points! {
+    " Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+ and 'N' does not.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (uplo: c_char, diag: c_char, rows: i64, cols: i64, elem_bytes: i64, a: *const c_void,
+     lda: i64, b: *mut c_void, ldb: i64, queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(a, lda), stored!(b, ldb)];
+        convert(call, triangle_of(uplo, diag), (rows, cols), elem_bytes, sides, queue)
+    };
     Set: wharf_set_triangle, wharf_set_triangle_async;
     Get: wharf_get_triangle, wharf_get_triangle_async;
     Copy: wharf_copy_triangle, wharf_copy_triangle_async;
 }
-conversions! {
-    (uplo: c_char, n: i64, elem_bytes: i64, a: *const c_void, lda: i64, ap: *mut c_void)
-        => check(uplo_of(uplo).map(Conversion::ToPacked), (n, n), elem_bytes, [stored!(a, lda), stored!(ap)]);
-    " Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.",
+
+entry_points! {
+    " Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (uplo: c_char, n: i64, elem_bytes: i64, a: *const c_void, lda: i64, ap: *mut c_void,
+     queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(a, lda), stored!(ap)];
+        convert(call, uplo_of(uplo).map(Conversion::ToPacked), (n, n), elem_bytes, sides, queue)
+    };
     Set: wharf_set_packed, wharf_set_packed_async;
     Copy: wharf_copy_to_packed, wharf_copy_to_packed_async;
 }
-conversions! {
-    (uplo: c_char, n: i64, elem_bytes: i64, ap: *const c_void, a: *mut c_void, lda: i64)
-        => check(uplo_of(uplo).map(Conversion::FromPacked), (n, n), elem_bytes, [stored!(ap), stored!(a, lda)]);
-    " Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.",
+
+entry_points! {
+    " Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (uplo: c_char, n: i64, elem_bytes: i64, ap: *const c_void, a: *mut c_void, lda: i64,
+     queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(ap), stored!(a, lda)];
+        convert(call, uplo_of(uplo).map(Conversion::FromPacked), (n, n), elem_bytes, sides, queue)
+    };
     Get: wharf_get_packed, wharf_get_packed_async;
     Copy: wharf_copy_from_packed, wharf_copy_from_packed_async;
 }
-conversions! {
-    (rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, a: *const c_void, lda: i64, ab: *mut c_void, ldab: i64)
-        => check(band_of(kl, ku).map(Conversion::ToBanded), (rows, cols), elem_bytes, [stored!(a, lda), stored!(ab, ldab)]);
-    " Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band\n has a `kl` or a `ku` of 0.",
+
+entry_points! {
+    " Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+ has a `kl` or a `ku` of 0.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, a: *const c_void, lda: i64,
+     ab: *mut c_void, ldab: i64, queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(a, lda), stored!(ab, ldab)];
+        convert(call, band_of(kl, ku).map(Conversion::ToBanded), (rows, cols), elem_bytes, sides, queue)
+    };
     Set: wharf_set_banded, wharf_set_banded_async;
     Copy: wharf_copy_to_banded, wharf_copy_to_banded_async;
 }
-conversions! {
-    (rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, ab: *const c_void, ldab: i64, a: *mut c_void, lda: i64)
-        => check(band_of(kl, ku).map(Conversion::FromBanded), (rows, cols), elem_bytes, [stored!(ab, ldab), stored!(a, lda)]);
-    " Moves LAPACK's band storage into a band of the full matrix `a`.",
+
+entry_points! {
+    " Copies LAPACK's band storage into a band of the full matrix `a`.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, ab: *const c_void, ldab: i64,
+     a: *mut c_void, lda: i64, queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(ab, ldab), stored!(a, lda)];
+        convert(call, band_of(kl, ku).map(Conversion::FromBanded), (rows, cols), elem_bytes, sides, queue)
+    };
     Get: wharf_get_banded, wharf_get_banded_async;
     Copy: wharf_copy_from_banded, wharf_copy_from_banded_async;
 }
-conversions! {
-    (rows: i64, cols: i64, elem_bytes: i64, a: *const c_void, lda: i64, b: *mut c_void, ldb: i64)
-        => Conversion::Transpose.check((rows, cols), elem_bytes, [stored!(a, lda), stored!(b, ldb)]);
-    " Moves `a`, which has `rows` and `cols`, into `b` as its transpose.",
+
+entry_points! {
+    " Copies `a`, which has `rows` and `cols`, into `b` as its transpose.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (rows: i64, cols: i64, elem_bytes: i64, a: *const c_void, lda: i64, b: *mut c_void,
+     ldb: i64, queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(a, lda), stored!(b, ldb)];
+        convert(call, Ok(Conversion::Transpose), (rows, cols), elem_bytes, sides, queue)
+    };
     Set: wharf_set_transposed, wharf_set_transposed_async;
     Get: wharf_get_transposed, wharf_get_transposed_async;
     Copy: wharf_copy_transposed, wharf_copy_transposed_async;
 }
-conversions! {
-    (n: i64, elem_bytes: i64, a: *mut c_void, lda: i64)
-        => Conversion::Transpose.check((n, n), elem_bytes, [stored!(a, lda); 2]);
-    " Transposes a square matrix where it is, in any memory, with no temporary.",
+
+entry_points! {
+    " Transposes a square matrix where it is, with no temporary.",
+    safety: " As for `wharf_copy_vector`, of the elements that move.",
+    (n: i64, elem_bytes: i64, a: *mut c_void, lda: i64, queue: wharf_queue_t)
+        => |call| {
+        let sides = [stored!(a, lda); 2];
+        convert(call, Ok(Conversion::Transpose), (n, n), elem_bytes, sides, queue)
+    };
     Copy: wharf_transpose_in_place, wharf_transpose_in_place_async;
 }

@@ -2,16 +2,16 @@
 
 use std::ffi::c_void;
 
-use wharf::Result;
 use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
+use wharf::{Result, raw};
 use wharf_core::error;
 use wharf_core::layout::Side;
 use wharf_core::matrix::Stored;
-use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
 
 use crate::arguments::{entries, natural, required};
 use crate::conversion::stored;
+use crate::entry::{Call, entry_points};
 use crate::handles::wharf_queue_t;
 use crate::session::Session;
 use crate::status::{guard, wharf_status};
@@ -21,7 +21,7 @@ fn cyclic_of(block: i64, devices: i32) -> Result<Cyclic> {
 }
 
 /// A block-cyclic transfer, as its entry point was given it.
-struct Dealing {
+struct Arguments {
     size: (i64, i64),
     elem_bytes: i64,
     blocks: [i64; 2],
@@ -32,11 +32,11 @@ struct Dealing {
     queues: *const wharf_queue_t,
 }
 
-impl Dealing {
+impl Arguments {
     /// # Safety
     ///
     /// As for `wharf_set_cyclic`.
-    unsafe fn run(&self, direction: Direction, mode: Mode) -> Result<()> {
+    unsafe fn submit(&self, Call { direction, mode }: Call) -> Result<()> {
         let Self { size: size @ (rows, cols), elem_bytes, blocks, grid, whole, .. } = *self;
         if rows == 0 || cols == 0 {
             return Ok(());
@@ -57,90 +57,46 @@ impl Dealing {
             let local = Stored { names: ["an entry of local", "an entry of ldl"], start, ld };
             distribution.share(device, size, elem_bytes, side, [whole, local])
         });
-        let shares = shares.collect::<Result<Vec<_>>>()?;
+        let shares = raw::try_collect(shares)?;
 
         let session = Session::get()?;
         let queues = queues.iter().map(|&queue| session.queue(queue));
-        let grid = DeviceGrid::new(distribution, &queues.collect::<Result<Vec<_>>>()?)?;
+        let grid = DeviceGrid::new(distribution, &raw::try_collect(queues)?)?;
         // SAFETY: the caller vouches for the matrices.
         unsafe { grid.transfer(direction, &shares, mode) }
     }
 }
 
-/// Defines both directions for one mode.
-macro_rules! cyclic {
-    ($mode:ident, $set:ident, $get:ident, $doc:literal) => {
-        /// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
-        /// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
-        /// dimension at that index. A grid of one row deals whole columns, and one of one column
-        /// whole rows.
-        #[doc = $doc]
-        ///
-        /// # Safety
-        ///
-        /// The three arrays have an entry for each device during the call. The matrices are as for
-        /// `wharf_set_vector`, but the local one of a device that gets nothing may be null.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $set(
-            rows: i64,
-            cols: i64,
-            elem_bytes: i64,
-            block_rows: i64,
-            block_cols: i64,
-            grid_rows: i32,
-            grid_cols: i32,
-            a: *const c_void,
-            lda: i64,
-            local: *const *mut c_void,
-            ldl: *const i64,
-            queues: *const wharf_queue_t,
-        ) -> wharf_status {
-            let (size, blocks, grid) =
-                ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
-            let (whole, locals) = (stored!(a, lda), local.cast());
-            let dealing = Dealing { size, elem_bytes, blocks, grid, whole, locals, ldl, queues };
-            // SAFETY: the caller's contract is the same.
-            guard(stringify!($set), || unsafe { dealing.run(Direction::Set, Mode::$mode) })
-        }
-
-        /// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
-        #[doc = $doc]
-        ///
-        /// # Safety
-        ///
-        /// As for `wharf_set_cyclic`.
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $get(
-            rows: i64,
-            cols: i64,
-            elem_bytes: i64,
-            block_rows: i64,
-            block_cols: i64,
-            grid_rows: i32,
-            grid_cols: i32,
-            local: *const *const c_void,
-            ldl: *const i64,
-            a: *mut c_void,
-            lda: i64,
-            queues: *const wharf_queue_t,
-        ) -> wharf_status {
-            let (size, blocks, grid) =
-                ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
-            let (whole, locals) = (stored!(a, lda), local.cast());
-            let dealing = Dealing { size, elem_bytes, blocks, grid, whole, locals, ldl, queues };
-            // SAFETY: the caller's contract is the same.
-            guard(stringify!($get), || unsafe { dealing.run(Direction::Get, Mode::$mode) })
-        }
+entry_points! {
+    " Distributes the matrix `a` in blocks over a grid of devices, which work at the same time.
+ Device `p + q * grid_rows` has the queue, the local matrix and the leading dimension at that
+ index. A grid of one row distributes whole columns, and one of one column whole rows.",
+    safety: " The three arrays have an entry for each device during the call. The matrices are as
+ for `wharf_set_vector`, but the local one of a device that gets nothing may be null.",
+    (rows: i64, cols: i64, elem_bytes: i64, block_rows: i64, block_cols: i64, grid_rows: i32,
+     grid_cols: i32, a: *const c_void, lda: i64, local: *const *mut c_void, ldl: *const i64,
+     queues: *const wharf_queue_t)
+        => |call| {
+        let (size, blocks, grid) = ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
+        let (whole, locals) = (stored!(a, lda), local.cast());
+        Arguments { size, elem_bytes, blocks, grid, whole, locals, ldl, queues }.submit(call)
     };
+    Set: wharf_set_cyclic, wharf_set_cyclic_async;
 }
 
-cyclic!(Blocking, wharf_set_cyclic, wharf_get_cyclic, " It returns when all the devices are done.");
-cyclic!(
-    Async,
-    wharf_set_cyclic_async,
-    wharf_get_cyclic_async,
-    " It only enqueues each device's part."
-);
+entry_points! {
+    " Collects the matrix `a` from the local matrices of `wharf_set_cyclic`.",
+    safety: " As for `wharf_set_cyclic`.",
+    (rows: i64, cols: i64, elem_bytes: i64, block_rows: i64, block_cols: i64, grid_rows: i32,
+     grid_cols: i32, local: *const *const c_void, ldl: *const i64, a: *mut c_void, lda: i64,
+     queues: *const wharf_queue_t)
+        => |call| {
+        let (size, blocks, grid) = ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
+        let (whole, locals) = (stored!(a, lda), local.cast());
+        Arguments { size, elem_bytes, blocks, grid, whole, locals, ldl, queues }.submit(call)
+    };
+    Get: wharf_get_cyclic, wharf_get_cyclic_async;
+}
 
 /// One of the devices of a dimension.
 fn place_of(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usize)> {

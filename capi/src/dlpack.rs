@@ -6,12 +6,10 @@ use std::ffi::c_void;
 use wharf::Result;
 use wharf_core::dlpack::{Layout, Tensor};
 use wharf_core::error;
-use wharf_core::plan::Mode;
-use wharf_core::sides::Direction;
 
+use crate::entry::entry_points;
 use crate::handles::wharf_queue_t;
-use crate::status::wharf_status;
-use crate::transfer::submit;
+use crate::session::Session;
 
 /// A pointer is to a `DLTensor`, or to a `DLManagedTensor`.
 pub const WHARF_DLPACK_TENSOR: i32 = 1;
@@ -35,62 +33,20 @@ unsafe fn layout(name: &str, (tensor, kind): (*const c_void, i32)) -> Result<Lay
     unsafe { Layout::of(name, tensor) }
 }
 
-/// # Safety
-///
-/// As for [`wharf_copy_dlpack`].
-unsafe fn copy(
-    call: &str,
-    [src, dst]: [(*const c_void, i32); 2],
-    queue: wharf_queue_t,
-    mode: Mode,
-) -> wharf_status {
-    let validate = || {
-        // SAFETY: the caller vouches for both structs.
-        let (src, dst) = unsafe { (layout("src", src)?, layout("dst", dst)?.writable()?) };
-        Ok(src.request(&dst)?.map(|request| (request, [src, dst])))
+entry_points! {
+    " Copies one DLPack tensor to another of the same shape and type. Each kind is one of
+ `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
+ the host or of the queue's back end. Wharf calls no deleter.",
+    safety: " Each pointer is null, or to a valid struct of its kind during the call. The elements
+ are as for `wharf_copy_vector`, so the queue must follow their producer's work.",
+    (src: *const c_void, src_kind: i32, dst: *const c_void, dst_kind: i32, queue: wharf_queue_t)
+        => |call| {
+        let (src, dst) = (layout("src", (src, src_kind))?, layout("dst", (dst, dst_kind))?.writable()?);
+        let Some(request) = src.request(&dst)? else { return Ok(()) };
+        let session = Session::get()?;
+        let queue = session.queue(queue)?;
+        [src, dst].iter().try_for_each(|side| side.check_driver(queue.device().backend().vendor()))?;
+        call.submit_to((&request).into(), &queue)
     };
-    submit(call, validate, queue, |queue, (request, sides)| {
-        sides.iter().try_for_each(|side| side.check_driver(queue.device().backend().vendor()))?;
-        // SAFETY: the caller vouches for both arrays.
-        unsafe { queue.transfer(Direction::Copy, request, mode) }
-    })
-}
-
-/// Copies one DLPack tensor to another of the same shape and type, and returns when that holds the
-/// data. Each kind is one of `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes,
-/// and be in the memory of the host or of the queue's back end. Wharf calls no deleter.
-///
-/// # Safety
-///
-/// Each pointer is null, or to a valid struct of its kind during the call. The elements are as for
-/// `wharf_copy_vector`, so the queue must follow their producer's work.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn wharf_copy_dlpack(
-    src: *const c_void,
-    src_kind: i32,
-    dst: *const c_void,
-    dst_kind: i32,
-    queue: wharf_queue_t,
-) -> wharf_status {
-    // SAFETY: the caller's contract is the same.
-    unsafe { copy("wharf_copy_dlpack", [(src, src_kind), (dst, dst_kind)], queue, Mode::Blocking) }
-}
-
-/// Enqueues that copy. It does not wait, even for pageable memory.
-///
-/// # Safety
-///
-/// As for `wharf_copy_dlpack`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn wharf_copy_dlpack_async(
-    src: *const c_void,
-    src_kind: i32,
-    dst: *const c_void,
-    dst_kind: i32,
-    queue: wharf_queue_t,
-) -> wharf_status {
-    // SAFETY: the caller's contract is the same.
-    unsafe {
-        copy("wharf_copy_dlpack_async", [(src, src_kind), (dst, dst_kind)], queue, Mode::Async)
-    }
+    Copy: wharf_copy_dlpack, wharf_copy_dlpack_async;
 }

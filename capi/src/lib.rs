@@ -30,6 +30,7 @@ mod queue;
 
 mod parts;
 
+mod entry;
 mod event;
 mod timer;
 

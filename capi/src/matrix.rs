@@ -62,7 +62,7 @@ unsafe fn on_host(converted: Option<Converted>) -> Result<()> {
         // SAFETY: the caller vouches for both sides, and they share no byte.
         Overlap::None => unsafe { converted.run_on_host() },
         Overlap::Identical => {}
-        Overlap::Possible => {
+        Overlap::Possible | Overlap::Transposed => {
             return Err(
                 error!(InvalidValue, "the two arrays overlap"; "only a queue's copy allows that"),
             );

@@ -124,6 +124,9 @@ pub unsafe extern "C" fn wharf_free_host(ptr: *mut c_void) -> wharf_status {
 /// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned already,
 /// that gives `WHARF_INVALID_POINTER` and changes nothing.
 ///
+/// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
+/// source only. A driver or device that cannot do that gives `WHARF_NOT_SUPPORTED`.
+///
 /// # Safety
 ///
 /// The range is host memory, and stays allocated until it is unpinned or the last finalize.

@@ -42,7 +42,7 @@ impl Session {
                 wharf,
             }))
         };
-        SESSION.init(make, Wharf::pause).map(drop)
+        SESSION.init(make, Wharf::pause).map(|session| session.wharf.warn_if_ignored(config))
     }
 
     pub(crate) fn finalize() -> Result<()> {

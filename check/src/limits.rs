@@ -5,7 +5,7 @@ use std::ptr;
 use wharf::{Memory, Status, raw};
 use wharf_core::Request;
 use wharf_core::layout::{Layout as _, Strided};
-use wharf_core::plan::{Plan, Situation, Tuning};
+use wharf_core::plan::{Plan, Situation};
 use wharf_core::sides::Sides;
 
 use crate::Case;
@@ -70,15 +70,9 @@ fn a_plan_counts_bytes_in_64_bits(context: &Context) -> Verdict {
     let [src, dst, ring] = [1, 2, 3].map(|n| ptr::without_provenance_mut(n << (usize::BITS - 4)));
     for (layout, bytes) in layouts {
         for host in [Memory::Pageable, Memory::Pinned] {
-            let situation = Situation {
-                sides: Sides::on(0, host, Memory::Device(0)),
-                abilities,
-                mode: MODES[0],
-                settled_source: false,
-                ring_bytes: settings.staging_bytes,
-                workers: settings.threads,
-                tuning: Tuning::of(&abilities),
-            };
+            let sides = Sides::on(0, host, Memory::Device(0));
+            let alone = Situation::new(sides, MODES[0], abilities, settings.staging_bytes);
+            let situation = Situation { workers: settings.threads, ..alone };
             let shape = Strided::new(&layout.request(src, dst)?, situation.lead());
             let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
             let steps = plan.schedule.slots().flat_map(|slot| plan.steps(&shape, ring, slot));

@@ -122,7 +122,7 @@ fn pointers(queue: &Queue, members: usize, runs: usize) -> Verdict<Vec<Duration>
         let first = first.expect("a member has words");
         let batch = RawBatch::pointers(&first, starts(src, MEMBER + 1), starts(dst, MEMBER))?;
         // SAFETY: the members are the columns of the two views, of which there is an even number.
-        unsafe { queue.transfer_batch(Direction::Set, &batch, Mode::Blocking) }
+        unsafe { queue.transfer(Direction::Set, &batch, Mode::Blocking) }
     })
 }
 

@@ -97,14 +97,14 @@ impl Shape {
             match &self.0 {
                 Any::Strided(trial) => trial.op.call(queue, &trial.request(src, dst)?, mode)?,
                 Any::Converted(trial) => {
-                    queue.convert(Direction::Copy, trial.converted([src, dst])?.as_ref(), mode)?;
+                    queue.transfer(Direction::Copy, &trial.converted([src, dst])?, mode)?;
                 }
                 Any::Batch { lot, prepared } => {
                     let mut batch = lot.batch(src, dst)?;
                     if *prepared {
                         batch.prepare(queue)?;
                     }
-                    queue.transfer_batch(Direction::Copy, &batch, mode)?;
+                    queue.transfer(Direction::Copy, &batch, mode)?;
                     return Ok(prepared.then_some(batch));
                 }
             }

@@ -72,11 +72,10 @@ fn pooled([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Resul
 }
 
 fn futures([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
-    let (_, device) = block_on(first.copy_owned(sent.to_vec(), first.zeros(sent.len())?))?;
-    // The future may end before the callback that was to wake it has returned.
-    first.wait()?;
+    // Dropping a device buffer waits, which would hide a transfer that an error had left in flight.
+    let (_, copied) = first.copy_owned(sent.to_vec(), vec![0; sent.len()]).wait()?;
+    let (_, device) = block_on(first.copy_owned(copied, first.zeros(sent.len())?))?;
     let (device, words) = second.copy_owned(device, vec![0; sent.len()]).wait()?;
-    second.wait()?;
     back.copy_from_slice(&words);
     Ok(Box::new(device))
 }

@@ -12,7 +12,7 @@ use wharf::Config;
 use wharf::raw::Settings;
 use wharf_core::Abilities;
 use wharf_core::layout::{Layout as _, Strided};
-use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Tuning};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Situation};
 use wharf_core::sides::Sides;
 
 use crate::cases::{self, Case, numbers};
@@ -96,6 +96,8 @@ fn typical_gpu() -> Abilities {
     abilities.max_pitch = i32::MAX as usize;
     abilities.kernels = true;
     abilities.flags = true;
+    abilities.copies_pageable = true;
+    abilities.eager_upload_bytes = 64 << 10;
     abilities.multiprocessors = 132;
     abilities
 }
@@ -123,18 +125,8 @@ impl Planner {
             Memory::Device => device,
         };
         let [src, dst] = direction.order(host, device);
-        let situation = Situation {
-            sides: Sides::on(0, src, dst),
-            abilities,
-            mode,
-            settled_source: false,
-            ring_bytes: settings.staging_bytes,
-            workers: match mode {
-                Mode::Blocking => settings.blocking_threads,
-                _ => settings.threads,
-            },
-            tuning: Tuning::of(&abilities),
-        };
+        let alone = Situation::new(Sides::on(0, src, dst), mode, abilities, settings.staging_bytes);
+        let situation = Situation { workers: settings.workers(mode), ..alone };
         let shape = Strided::new(&layout.imagined_request(direction)?, situation.lead());
         let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
         Ok((shape, plan))

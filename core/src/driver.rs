@@ -63,6 +63,12 @@ pub struct Abilities {
     /// Whether streams can write flags in pinned memory, and wait for them.
     #[doc(hidden)]
     pub flags: bool,
+    /// Whether the driver's copies take pageable memory, which they stage themselves.
+    #[doc(hidden)]
+    pub copies_pageable: bool,
+    /// The longest contiguous upload whose source the driver may read during the call.
+    #[doc(hidden)]
+    pub eager_upload_bytes: usize,
     /// The number of multiprocessors, which sizes a kernel's grid.
     #[doc(hidden)]
     pub multiprocessors: u32,
@@ -83,6 +89,8 @@ impl Abilities {
         max_pitch: 0,
         kernels: false,
         flags: false,
+        copies_pageable: false,
+        eager_upload_bytes: 0,
         multiprocessors: 1,
         integrated: false,
         host_page_tables: false,

@@ -61,12 +61,13 @@ impl Sides {
     ) -> Result<Self> {
         let src = Location::of_side(platform, device, Side::Src, transfer.operands(Side::Src))?;
         let dst = Location::of_side(platform, device, Side::Dst, transfer.operands(Side::Dst))?;
-        Self::choose(device, direction, &src, &dst, &|device, owner, side| {
+        Self::choose(platform, device, direction, &src, &dst, &|device, owner, side| {
             can_access_peer(platform, device, owner, side, &mut transfer.operands(side))
         })
     }
 
     fn choose(
+        platform: &dyn Platform,
         device: u32,
         direction: Direction,
         src: &Location,
@@ -85,16 +86,20 @@ impl Sides {
                 return Err(error!(InvalidPointer, "{host_side}";
                     "the host side of a set or get cannot be device memory"));
             }
-            if matches!(device_side.memory, Memory::Pageable | Memory::Unknown)
-                || !can_access(device, device_side)?
-            {
+            // A peer's memory that was not granted to this device is left to its owner, below.
+            let reachable = match device_side.memory {
+                Memory::Device(owner) if owner != device => {
+                    platform.enable_peer_access(device, owner)?
+                }
+                memory => !matches!(memory, Memory::Pageable | Memory::Unknown),
+            };
+            if !reachable {
                 return Err(
                     error!(InvalidPointer, "{device_side}, and the queue's device is {device}";
                     "the device side of a set or get must be memory that the device can reach"),
                 );
             }
             device_side.check_in_bounds()?;
-            return Ok(Self::on(device, src.kind()?, dst.kind()?));
         }
 
         let sides = Self::on(device, src.kind()?, dst.kind()?);

@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::execute::{Alone, Direct, Executor, Job};
 use crate::layout::{Layout, Strided};
-use crate::plan::{Mode, Plan, Situation, Tuning};
+use crate::plan::{Mode, Plan, Situation, Start};
 use crate::platform::Memory;
 use crate::sides::Sides;
 use crate::{Abilities, Driver, Request, Result, Stream, error};
@@ -34,7 +34,7 @@ impl<'a> Stager<'a> {
         if staging.is_empty() {
             return Err(error!(InvalidSize, "staging is empty"; "a transfer needs some room"));
         }
-        let abilities = Abilities { kernels: false, ..abilities };
+        let abilities = Abilities { kernels: false, copies_pageable: false, ..abilities };
         Ok(Self { executor: Executor { driver, stream, functions: None }, abilities, staging })
     }
 
@@ -47,7 +47,7 @@ impl<'a> Stager<'a> {
     /// two share no byte, and nothing else writes either during the call.
     pub unsafe fn set(&mut self, request: &Request) -> Result<()> {
         // SAFETY: the caller's contract is the same.
-        unsafe { self.run(request, Memory::Unknown, Memory::Device(self.executor.stream.device)) }
+        unsafe { self.run(request, Memory::Pageable, Memory::Device(self.executor.stream.device)) }
     }
 
     /// Copies from the device's memory to the processor's, as [`set`](Self::set) does the reverse.
@@ -57,27 +57,24 @@ impl<'a> Stager<'a> {
     /// As for `set`, with the device reading and the processor writing.
     pub unsafe fn get(&mut self, request: &Request) -> Result<()> {
         // SAFETY: the caller's contract is the same.
-        unsafe { self.run(request, Memory::Device(self.executor.stream.device), Memory::Unknown) }
+        unsafe { self.run(request, Memory::Device(self.executor.stream.device), Memory::Pageable) }
     }
 
     /// # Safety
     ///
     /// The request's sides are valid, apart, and in these kinds of memory.
     unsafe fn run(&mut self, request: &Request, src: Memory, dst: Memory) -> Result<()> {
-        let situation = Situation {
-            sides: Sides::on(self.executor.stream.device, src, dst),
-            abilities: self.abilities,
-            mode: Mode::Blocking,
-            settled_source: false,
-            ring_bytes: self.staging.len(),
-            workers: 0,
-            tuning: Tuning::of(&self.abilities),
-        };
+        let Executor { driver, stream, .. } = self.executor;
+        let sides = Sides::on(stream.device, src, dst);
+        let situation = Situation::new(sides, Mode::Blocking, self.abilities, self.staging.len());
         let layout = Strided::new(request, situation.lead());
         let plan = Plan::new(&layout.summary(self.abilities.max_pitch), &situation)?;
-        // SAFETY: memory of an unknown kind is always staged, within the buffer, which is borrowed
+        // SAFETY: these abilities make every transfer pass through the buffer, which is borrowed
         // here. The caller vouches for the sides, and `new` was promised the stream.
         unsafe {
+            if plan.start == Start::AfterWait {
+                driver.wait_stream(stream)?;
+            }
             let job = Job::new(layout, plan, self.staging.as_mut_ptr());
             Direct::run(&self.executor, &job, &Alone, &[])
         }

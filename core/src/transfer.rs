@@ -6,7 +6,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use crate::layout::{Half, Layout, Side};
+use crate::layout::{Layout, Side};
 
 /// One side of a transfer, or one of the separate ranges that make up a side.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +46,8 @@ pub enum Overlap {
     None,
     /// Each element is its own destination, so there is nothing to do.
     Identical,
+    /// The destination is the source's transpose, so pairs of elements can be exchanged in place.
+    Transposed,
     /// Perhaps some bytes, so the source must be read whole before anything is written.
     Possible,
 }
@@ -72,49 +74,4 @@ pub unsafe trait Transfer: fmt::Display {
     /// Its layout. The payload should run forwards through the memory of the `lead` side, and has
     /// the same order whenever that is the same.
     fn layout(&self, lead: Side) -> Self::Layout;
-
-    /// The same transfer as two, into and out of a dense temporary of the payload's size, which is
-    /// aligned for any word.
-    fn through(&self, temporary: *mut u8) -> [Through<'_, Self>; 2] {
-        [Side::Src, Side::Dst].map(|kept| Through { whole: self, kept, temporary })
-    }
-}
-
-/// A transfer with a temporary in place of one side.
-#[derive(Debug)]
-pub struct Through<'a, T: ?Sized> {
-    whole: &'a T,
-    kept: Side,
-    temporary: *mut u8,
-}
-
-// SAFETY: a half touches the kept side's bytes and the temporary's, which share none.
-unsafe impl<T: Transfer + ?Sized> Transfer for Through<'_, T> {
-    type Layout = Half<T::Layout>;
-
-    fn payload_bytes(&self) -> usize {
-        self.whole.payload_bytes()
-    }
-
-    fn operands(&self, side: Side) -> impl Iterator<Item = Operand> {
-        let kept = (side == self.kept).then(|| self.whole.operands(side));
-        let temporary = Operand::new("a temporary", self.temporary, self.payload_bytes());
-        kept.into_iter().flatten().chain((side != self.kept).then_some(temporary))
-    }
-
-    fn overlap(&self) -> Overlap {
-        Overlap::None
-    }
-
-    fn layout(&self, _: Side) -> Self::Layout {
-        // Both halves must agree on the temporary's order, whatever their own memory would prefer.
-        Half::new(self.whole.layout(Side::Dst), self.kept, self.temporary)
-    }
-}
-
-impl<T: fmt::Display + ?Sized> fmt::Display for Through<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let way = if self.kept == Side::Src { "into" } else { "out of" };
-        write!(f, "{} {way} temporary={:p}", self.whole, self.temporary)
-    }
 }

@@ -7,7 +7,7 @@
 use std::ptr;
 
 use wharf_core::layout::{Layout, Leg, Strided};
-use wharf_core::plan::{Flow, Mode, Plan, Situation, Tuning};
+use wharf_core::plan::{Flow, Mode, Plan, Situation};
 use wharf_core::platform::Memory;
 use wharf_core::sides::Sides;
 use wharf_core::{Abilities, Request, Result, Status};
@@ -30,15 +30,9 @@ fn plan(
 ) -> Result<()> {
     let mut abilities = Abilities::MINIMAL;
     (abilities.kernels, abilities.max_pitch) = (kernels, usize::MAX);
-    let situation = Situation {
-        sides: Sides::on(0, src, dst),
-        abilities,
-        mode: Mode::Blocking,
-        settled_source: false,
-        ring_bytes,
-        workers: 8,
-        tuning: Tuning::of(&abilities),
-    };
+    abilities.copies_pageable = true;
+    let alone = Situation::new(Sides::on(0, src, dst), Mode::Blocking, abilities, ring_bytes);
+    let situation = Situation { workers: 8, ..alone };
     let shape = Strided::new(request, situation.lead());
     let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
     let (schedule, payload) = (plan.schedule, request.payload_bytes());

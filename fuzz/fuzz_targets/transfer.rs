@@ -41,7 +41,7 @@ unsafe fn submit(queue: &Queue, call: Direction, mode: Mode, described: Describe
         // SAFETY: the caller's contract is the same.
         Described::Strided(request) => return unsafe { queue.transfer(call, &request, mode) },
         // SAFETY: as above.
-        Described::Converted(it) => return unsafe { queue.convert(call, it.as_ref(), mode) },
+        Described::Converted(it) => return unsafe { queue.transfer(call, &it, mode) },
         Described::Pointers(members) => {
             let side = |side: usize| members.iter().map(move |member| member.addresses()[side]);
             RawBatch::pointers(&members[0], side(0), side(1))
@@ -57,7 +57,7 @@ unsafe fn submit(queue: &Queue, call: Direction, mode: Mode, described: Describe
         }
     };
     // SAFETY: as above, and a sample's members are apart.
-    unsafe { queue.transfer_batch(call, &batch?, mode) }
+    unsafe { queue.transfer(call, &batch?, mode) }
 }
 
 fn verify(

@@ -58,7 +58,7 @@ pub use crate::api::event::Event;
 pub use crate::api::matrix;
 pub use crate::api::module::{Kernel, LoadError, Module};
 pub use crate::api::pending::{Failed, Pending};
-pub use crate::api::queue::{Argument, Lent, Queue, QueueChange, Timing};
+pub use crate::api::queue::{Argument, Lent, Queue, QueueChange};
 pub use crate::api::report::Report;
 pub use crate::api::scope::{InFlight, Operand, Scope, scope};
 pub use crate::api::timer::micros;
@@ -67,6 +67,7 @@ pub use crate::api::wharf::Wharf;
 pub use crate::engine::backend::Backend;
 pub use crate::engine::config::Config;
 pub use crate::engine::log::LogLevel;
+pub use crate::submit::Timing;
 
 /// DLPack's structs, for [`View::from_dlpack`]. A pointer to any other binding's can be cast to them.
 #[cfg(feature = "dlpack")]

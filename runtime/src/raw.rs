@@ -12,12 +12,14 @@ use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};
 pub use wharf_shim::with_signals_blocked;
 
-pub use crate::api::batch::{Members, RawBatch};
+pub use crate::api::batch::Members;
 use crate::api::queue::Users;
 pub use crate::engine::AllocationKind;
 pub use crate::engine::config::Settings;
 pub use crate::os::fork::{check as check_fork, watch as watch_forks};
+pub use crate::os::heap::try_collect;
 use crate::submit::situation;
+pub use crate::submit::{Operation, RawBatch};
 use crate::{Device, Queue, Wharf};
 
 /// The runtime's back end, or why it has none.
@@ -53,7 +55,7 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
 /// The plan that a transfer would have, if the kernels load and a ring can be pinned. This makes
 /// no call to the driver.
 pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Result<Plan> {
-    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode);
+    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode)?;
     let outline = request.layout(situation.lead()).summary(situation.abilities.max_pitch);
     Plan::new(&outline, &situation)
 }
@@ -62,7 +64,7 @@ pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Res
 /// else of it is ever freed or touched. It must have no transfer in flight, and get none later.
 pub fn abandon(wharf: &Wharf) {
     wharf.runtime().log.trace(format_args!("abandoned after a reset"));
-    wharf.runtime().workers.dismiss();
+    wharf.runtime().join_workers();
     mem::forget(wharf.clone());
 }
 
@@ -105,10 +107,10 @@ pub unsafe fn free_pooled(queue: &Queue, start: *mut u8) -> Result<()> {
 
 /// Does the wait of a queue's last drop ahead, to hear of its error. A lent stream is not touched.
 pub fn conclude(queue: &Queue) -> Result<()> {
-    queue.conclude()
+    queue.close()
 }
 
 /// Waits for every async transfer of the runtime, and gives the first error.
 pub fn drain(wharf: &Wharf) -> Result<()> {
-    check_fork().and_then(|()| wharf.runtime().drain())
+    wharf.runtime().drain()
 }

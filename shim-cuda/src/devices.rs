@@ -109,6 +109,9 @@ impl Devices for Cuda {
         abilities.kernels = wharf_kernels::CUDA.ptx(self.capability(device)?).is_some();
         abilities.flags =
             self.api.cuStreamWaitValue32_v2.is_some() && self.api.cuStreamWriteValue32_v2.is_some();
+        abilities.copies_pageable = true;
+        // CUDA sends such a source along with the command.
+        abilities.eager_upload_bytes = 64 << 10;
         abilities.multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         abilities.integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         abilities.host_page_tables =

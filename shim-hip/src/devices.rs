@@ -93,6 +93,7 @@ impl Devices for Hip {
         abilities.max_pitch = found.memPitch.min(i32::MAX as usize).saturating_sub(1);
         abilities.kernels =
             wharf_kernels::HIP.named(self.properties(device)?.architecture()).is_some();
+        abilities.copies_pageable = true;
         abilities.multiprocessors = found.multiProcessorCount.cast_unsigned();
         abilities.integrated = found.integrated != 0;
         // HIP counts managed memory as host memory, and waits for any copy within host memory.

@@ -78,6 +78,7 @@ impl Devices for Host {
         abilities.max_pitch = MAX_PITCH;
         abilities.kernels = true;
         abilities.flags = true;
+        abilities.copies_pageable = true;
         abilities.multiprocessors = MULTIPROCESSORS;
         Ok(abilities)
     }

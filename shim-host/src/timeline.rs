@@ -171,7 +171,7 @@ impl Timeline {
             let shared = Arc::clone(&self.shared);
             let builder = thread::Builder::new().name("wharf-stream".into());
             let thread = with_signals_blocked(|| builder.spawn(move || shared.serve()));
-            let failed = |cause| error!(DriverError, "a stream's thread cannot start: {cause}");
+            let failed = |cause| error!(MemoryError, "a stream's thread cannot start: {cause}");
             self.thread = Some(thread.map_err(failed)?);
         }
         let mut state = lock(&self.shared.state);

@@ -55,8 +55,8 @@ impl Choice {
         let mode = match plan.route {
             Route::Vendor => return Err(declined(NO_GAIN)),
             _ if !enqueued => Mode::Blocking,
-            // As in a graph, the device does it alone, and Wharf keeps no track of it.
-            Route::Kernel => Mode::Captured,
+            // The program may reset the device, so Wharf can keep no event for it.
+            Route::Kernel => Mode::DeviceOnly,
             // The program may reset the device, and so free the ring, while workers are at it.
             _ => return Err(declined("it would leave work to threads after it has returned")),
         };

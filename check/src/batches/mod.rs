@@ -92,7 +92,7 @@ fn verify(rig: &Rig, rng: &mut Rng, lot: &Lot, mode: Mode, src: &Arena, dst: &Ar
             batch.prepare(&rig.queue)?;
         }
         // SAFETY: the arenas hold the members, which are apart, and are borrowed until the wait.
-        unsafe { rig.queue.transfer_batch(call, &batch, mode) }?;
+        unsafe { rig.queue.transfer(call, &batch, mode) }?;
         // The table must not depend on the batch any more.
         drop(batch);
         if mode == Mode::Async {

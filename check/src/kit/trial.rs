@@ -53,7 +53,9 @@ impl Op {
                 Self::Set => queue.transfer(Direction::Set, request, mode),
                 Self::Get => queue.transfer(Direction::Get, request, mode),
                 Self::Copy => queue.transfer(Direction::Copy, request, mode),
-                Self::Fill => queue.fill_from(request, mode),
+                Self::Fill => {
+                    queue.transfer(Direction::Copy, wharf::raw::Operation::Fill(request), mode)
+                }
             }
         }
     }

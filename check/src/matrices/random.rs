@@ -142,7 +142,7 @@ impl Trial {
         rig.take_log();
         let done = self.converted([src, dst]).and_then(|converted| {
             // SAFETY: the arenas are borrowed, and the oracle has found every element in them.
-            unsafe { rig.queue.convert(call, converted.as_ref(), mode) }?;
+            unsafe { rig.queue.transfer(call, &converted, mode) }?;
             if mode == Mode::Blocking { Ok(()) } else { rig.queue.wait() }
         });
         let routes = rig.take_routes();

@@ -77,7 +77,7 @@ fn pointers(bench: &mut Bench) -> Result<Figures> {
             (0..count).map(|index| dst.expose_provenance() + index * WIDTH),
         )?;
         // SAFETY: the members are apart, and within the two arrays, which `upload` lends.
-        unsafe { queue.transfer_batch(sides::Direction::Set, &batch, Mode::Blocking) }
+        unsafe { queue.transfer(sides::Direction::Set, &batch, Mode::Blocking) }
     })
 }
 

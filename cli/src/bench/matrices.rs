@@ -64,7 +64,7 @@ unsafe fn convert(
     });
     let converted = conversion.check((n as i64, n as i64), ELEM as i64, sides)?;
     // SAFETY: the caller's contract is the same.
-    unsafe { queue.convert(sides::Direction::Copy, converted.as_ref(), Mode::Blocking) }
+    unsafe { queue.transfer(sides::Direction::Copy, &converted, Mode::Blocking) }
 }
 
 /// From a pageable `n` × `n` matrix to `len` elements on the device. `column` gives the rows of a

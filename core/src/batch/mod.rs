@@ -164,7 +164,7 @@ impl<S> fmt::Display for Batch<S> {
 }
 
 /// The layout of a batch. It owns the table, and builds a layout that borrows it for each call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct BatchLayout<S> {
     batch: Batch<S>,
     lead: Side,

@@ -1,11 +1,11 @@
-//! The synchronizer of a blocking call: the caller itself watches both sides, and packs meanwhile.
+//! Synchronises a job by events: the calling thread watches both sides, and packs meanwhile.
 
 use super::{Exchange, Executor, Helpers, Job, Synchronizer};
 use crate::layout::Layout;
 use crate::plan::Flow;
 use crate::{Event, Result};
 
-/// The most events that a direct synchronizer has a use for.
+/// The most events that [`Direct`] has a use for.
 pub const MAX_EVENTS: usize = 16;
 
 /// Returns from each exchange only once the next slot can go.
@@ -29,7 +29,8 @@ impl<'a, S: Layout + ?Sized> Direct<'a, S> {
     ///
     /// # Safety
     ///
-    /// As for [`Executor::run`]. The events are live, of the stream's device, and not in use.
+    /// As for [`Executor::run`]. The events are live, of the stream's device, and not in use. If the
+    /// plan starts after a wait, that wait is over.
     pub unsafe fn run(
         executor: &Executor<'_>,
         job: &'a Job<S>,
@@ -51,13 +52,11 @@ impl<'a, S: Layout + ?Sized> Direct<'a, S> {
 
     /// # Safety
     ///
-    /// The stream has reached the job and moved this many pieces, and this thread has seen that.
+    /// The job may start, the stream has moved this many pieces, and this thread has seen that.
     unsafe fn reached(&self, moved: usize) {
         // SAFETY: the caller's contract is the same.
         unsafe { self.job.device_reached(moved) };
-        if self.job.permitted_after(moved) > 0 {
-            self.helpers.wake();
-        }
+        self.helpers.wake();
     }
 
     /// Passes the device's progress on and packs, until `done`.
@@ -93,19 +92,18 @@ impl<'a, S: Layout + ?Sized> Direct<'a, S> {
 
 impl<S: Layout + ?Sized> Synchronizer for Direct<'_, S> {
     unsafe fn exchange(&mut self, executor: &Executor<'_>, exchange: Exchange) -> Result<()> {
-        let (flow, schedule) = (self.job.plan.flow, &self.job.plan.schedule);
-        let idle = self.recorded.is_empty();
-        // A download's first slot is on its way, and the helpers can gather meanwhile.
-        if flow == Flow::Download && exchange.moved.is_some_and(|moved| moved > 0) {
+        let (flow, idle) = (self.job.plan.flow, self.recorded.is_empty());
+        // A download's slot is on its way, and the helpers can wake up meanwhile.
+        if flow == Flow::Download && exchange.moved.is_some() {
             self.helpers.wake();
         }
         match exchange.moved {
             None => {}
-            // The wait behind the only slot will do, since there is nothing to unpack before it.
-            Some(0) if flow == Flow::Download && schedule.is_one_slot() => {}
+            // SAFETY: `run` was promised that the job may start.
+            Some(0) => unsafe { self.reached(0) },
             // Where there is nothing to do meanwhile, a plain wait is quicker than an event.
             // SAFETY: the stream is live, and after the wait it has done all that was enqueued.
-            Some(moved) if moved == 0 || (idle && (exchange.last || self.free.is_empty())) => unsafe {
+            Some(moved) if idle && (exchange.last || self.free.is_empty()) => unsafe {
                 self.helpers.wait(executor)?;
                 self.reached(moved);
             },

@@ -1,8 +1,8 @@
-//! The synchronizer of an async call by flags: two counters in pinned memory, which the stream and the
-//! workers write and wait for with no help from the driver's threads.
+//! Synchronises a job by flags: two counters in pinned memory, which the stream and the workers
+//! write and wait for with no help from the driver's threads.
 //!
-//! The flags belong to a ring and only count up, wrapping. The jobs that follow each other through
-//! that ring each take the next stretch of numbers, one for each piece.
+//! The flags belong to a ring and only count up, wrapping. Each job that passes through that ring
+//! takes the next range of numbers: one for its start, and one for each piece.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
@@ -22,15 +22,15 @@ struct Flag(AtomicU32);
 pub struct Flags {
     /// The pieces that the device has moved.
     moved: Flag,
-    /// The pieces that the processor has finished.
+    /// The pieces that the host has finished.
     finished: Flag,
-    /// The end of the last stretch that was handed out.
+    /// The end of the last range that was handed out.
     issued: Flag,
     /// Always 0, for a stream to try its calls on.
     spare: Flag,
 }
 
-/// One job's stretch of a ring's flags.
+/// One job's range of a ring's flags.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
     base: u32,
@@ -43,8 +43,9 @@ fn beyond(flag: u32, value: u32) -> Option<usize> {
 }
 
 impl Ticket {
+    /// The value of a flag once the job has started, and this many of its pieces are done.
     fn number(self, pieces: usize) -> u32 {
-        self.base.wrapping_add(pieces as u32)
+        self.base.wrapping_add(pieces as u32 + 1)
     }
 }
 
@@ -72,22 +73,27 @@ impl Flags {
         }
     }
 
-    /// Takes the stretch for the next job on the ring's stream.
+    /// Takes the range for the next job on the ring's stream.
     pub fn issue(&self, pieces: usize) -> Ticket {
-        Ticket { base: self.issued.0.fetch_add(pieces as u32, Relaxed), pieces }
+        Ticket { base: self.issued.0.fetch_add(pieces as u32 + 1, Relaxed), pieces }
     }
 
-    /// Does one piece of a job that the stream has reached, if any is ready, and passes the news
-    /// on in both directions. Says whether it did.
+    /// Whether the stream has reported that it is within the job, or beyond it.
+    pub fn has_started(&self, ticket: Ticket) -> bool {
+        beyond(self.moved.0.load(Relaxed), ticket.base).is_some()
+    }
+
+    /// Passes the stream's progress on to the job, does one piece if any is ready, and reports that
+    /// to the stream. Returns whether it did a piece.
     ///
     /// # Safety
     ///
     /// The ticket is this job's, from these flags, and the job runs by [`ByFlags`] with both.
     pub unsafe fn work<S: Layout + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
-        if let Some(moved) = beyond(self.moved.0.load(Acquire), ticket.base) {
+        if let Some(count) = beyond(self.moved.0.load(Acquire), ticket.base) {
             device_fence();
             // SAFETY: only the stream writes that flag, behind the steps that it counts.
-            unsafe { job.device_reached(moved.min(ticket.pieces)) };
+            unsafe { job.device_reached((count - 1).min(ticket.pieces)) };
         }
         let worked = job.work();
         if worked {
@@ -98,14 +104,14 @@ impl Flags {
         worked
     }
 
-    /// Whether the device and the processor are both done with a job, and so with its ring.
+    /// Whether the device and the host are both done with a job, and so with its ring.
     pub fn is_done<S: Layout + ?Sized>(&self, ticket: Ticket, job: &Job<S>) -> bool {
         let moved = beyond(ticket.number(ticket.pieces), self.moved.0.load(Acquire)).is_none();
         device_fence();
         moved && job.finished() == ticket.pieces
     }
 
-    /// Ends every wait of a job, and brings both flags to the end of its stretch, so that the next
+    /// Ends every wait of a job, and brings both flags to the end of its range, so that the next
     /// job starts from there however this one went. The stream has reached the job, or has stopped.
     pub fn settle(&self, ticket: Ticket) {
         let end = ticket.number(ticket.pieces);
@@ -141,8 +147,7 @@ fn raise(flag: &AtomicU32, value: u32) {
     let _ = flag.fetch_update(Release, Relaxed, |old| beyond(value, old).map(|_| value));
 }
 
-/// Enqueues each exchange as a write and a wait. The job's start is for the caller to signal,
-/// since a write wakes no thread.
+/// Enqueues each exchange as a write and a wait. A write wakes no thread, so a worker must poll.
 #[derive(Debug)]
 pub struct ByFlags<'a> {
     flags: &'a Flags,
@@ -165,9 +170,7 @@ impl Synchronizer for ByFlags<'_> {
     unsafe fn exchange(&mut self, executor: &Executor<'_>, exchange: Exchange) -> Result<()> {
         let Executor { driver, stream, .. } = *executor;
         // The last write always comes, since it tells that the device is done with the ring.
-        if let Some(moved @ 1..) =
-            if exchange.last { Some(self.ticket.pieces) } else { exchange.moved }
-        {
+        if let Some(moved) = if exchange.last { Some(self.ticket.pieces) } else { exchange.moved } {
             // SAFETY: the caller vouches for the stream, and `new` was promised the flags.
             unsafe {
                 driver.stream_write_value(stream, &self.flags.moved.0, self.ticket.number(moved))

@@ -1,8 +1,8 @@
 //! The executor: enqueues the steps of a plan on a stream.
 //!
-//! The calling thread makes every driver call. Between two slots the device and the processor
-//! exchange their progress, and a [`Synchronizer`] says how: directly, by flags, or by callbacks. Who
-//! packs is up to a [`Helpers`]. The caller supplies threads and storage.
+//! The calling thread makes every driver call. Between two slots the device and the host exchange
+//! their progress through a [`Synchronizer`], of which there is one for each of the plan's sync
+//! methods. The caller supplies the storage, and any threads that help, as [`Helpers`].
 
 mod direct;
 mod flags;
@@ -24,13 +24,13 @@ use crate::{Driver, Function, Launch, Result, Stream, error};
 /// Wharf's kernels on one device, in the order of [`Kernel::index`].
 pub type Functions = [Function; Kernel::COUNT];
 
-/// The threads that work on a job, and the way that they wait.
+/// The threads that help with a job, and how the calling thread waits for them.
 pub trait Helpers {
-    /// More pieces are ready, or soon will be.
+    /// Tells them that more pieces are ready, or soon will be.
     fn wake(&self) {}
 
-    /// Passes a little time, after this many rounds in which nothing could be done. Gives the
-    /// count for the next round.
+    /// Waits a little, after this many rounds in which nothing could be done. Returns the count
+    /// for the next round.
     fn pause(&self, idle_rounds: u32) -> u32 {
         hint::spin_loop();
         idle_rounds.saturating_add(1)
@@ -56,7 +56,7 @@ impl Helpers for Alone {}
 /// How far each side of a job must have got at one point of its stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exchange {
-    /// The pieces that the steps so far move, if the processor has a use for that news.
+    /// The pieces that the steps so far move, if that lets the host start on more.
     pub moved: Option<usize>,
     /// The pieces that the processor must have finished before the stream goes on.
     pub needed: usize,
@@ -67,7 +67,7 @@ pub struct Exchange {
 /// How the device and the processor tell each other of their progress.
 pub trait Synchronizer {
     /// Sees to it that the job learns of `moved` once the stream's work so far is done, and that
-    /// later work waits for `needed`. The first exchange of a job has moved nothing.
+    /// later work waits for `needed`.
     ///
     /// # Safety
     ///
@@ -124,9 +124,9 @@ impl Executor<'_> {
         synchronizer: &mut dyn Synchronizer,
     ) -> Result<()> {
         let (plan, pieces) = (&job.plan, job.plan.schedule.pieces());
-        let mut told = None;
+        let mut told = 0;
         let mut exchange = |moved: usize, needed: usize, last: bool| {
-            let permitted = Some(job.permitted_after(moved));
+            let permitted = job.permitted_after(moved);
             let moved = (permitted > told).then_some(moved);
             told = permitted;
             // SAFETY: `moved` is the end of the last slot submitted below.

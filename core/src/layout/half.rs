@@ -1,27 +1,30 @@
 //! Any layout with a dense temporary in place of one side.
 
 use core::ops::Range;
-use core::ptr;
+use core::{fmt, ptr};
 
 use super::{AccessPattern, Engine, Layout, LayoutSummary, Leg, Side, Step};
 use crate::BoxCopy;
 use crate::pack::Stores;
 
 /// Half of a transfer: from its source into a temporary, or from the temporary to its destination.
-#[derive(Clone, Debug)]
-pub struct Half<S> {
-    whole: S,
+#[derive(Clone, Copy)]
+pub struct Half<'a> {
+    whole: &'a dyn Layout,
     kept: Side,
     temporary: *mut u8,
 }
 
-// SAFETY: a layout only describes memory, and every access to that memory is an unsafe call.
-unsafe impl<S: Send> Send for Half<S> {}
-// SAFETY: as for `Send`.
-unsafe impl<S: Sync> Sync for Half<S> {}
+impl fmt::Debug for Half<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Half").field("kept", &self.kept).finish_non_exhaustive()
+    }
+}
 
-impl<S> Half<S> {
-    pub(crate) const fn new(whole: S, kept: Side, temporary: *mut u8) -> Self {
+impl<'a> Half<'a> {
+    /// The transfer between the `kept` side and a temporary of the payload's size, which is aligned
+    /// for any word. Both halves must be made from layouts with the same lead side.
+    pub const fn new(whole: &'a dyn Layout, kept: Side, temporary: *mut u8) -> Self {
         Self { whole, kept, temporary }
     }
 
@@ -39,7 +42,7 @@ impl<S> Half<S> {
 }
 
 // SAFETY: the temporary holds the whole layout's payload, in its order.
-unsafe impl<S: Layout> Layout for Half<S> {
+unsafe impl Layout for Half<'_> {
     fn summary(&self, max_pitch: usize) -> LayoutSummary {
         let whole = self.whole.summary(max_pitch);
         let (kept, dense) = (whole.pattern(self.kept), AccessPattern::dense(whole.payload_bytes));

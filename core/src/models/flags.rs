@@ -13,7 +13,7 @@ use super::{check_up_to, together};
 use crate::execute::{ByFlags, Executor, Flags, Helpers, Job, Ticket};
 use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, Strided};
 use crate::pack::Stores;
-use crate::plan::{Flow, Mode, Plan, Situation, Tuning};
+use crate::plan::{Flow, Mode, Plan, Situation};
 use crate::platform::Memory;
 use crate::sides::Sides;
 use crate::sync::AtomicU32;
@@ -104,7 +104,7 @@ unsafe impl Driver for Commands {
     }
 }
 
-/// A job whose steps are all enqueued, and which its stream has reached.
+/// A job whose steps are all enqueued.
 struct Scene {
     ram: Ram,
     flags: Box<Flags>,
@@ -121,21 +121,15 @@ impl Scene {
         let layout = Run(Strided::new(&request, Side::Dst), ram.clone());
         let (host, device) = (Memory::Pageable, Memory::Device(0));
         let (from, to) = if flow == Flow::Upload { (host, device) } else { (device, host) };
-        let situation = Situation {
-            sides: Sides::on(0, from, to),
-            abilities: Abilities { flags: true, ..Abilities::MINIMAL },
-            mode: Mode::Async,
-            settled_source: false,
-            ring_bytes: WINDOW,
-            workers: 2,
-            tuning: &Tuning::DISCRETE,
-        };
+        let abilities = Abilities { flags: true, ..Abilities::MINIMAL };
+        let situation = Situation::new(Sides::on(0, from, to), Mode::Async, abilities, WINDOW);
+        let situation = Situation { workers: 2, ..situation };
         let plan = Plan::new(&layout.summary(0), &situation).unwrap();
         let (pieces, window) = (plan.schedule.pieces(), plan.schedule.window());
         assert_eq!((plan.flow, pieces, window), (flow, PAYLOAD.len(), WINDOW));
 
         // Earlier jobs leave the flags two short of wrapping.
-        (0..2).for_each(|_| flags.settle(flags.issue(i32::MAX as usize)));
+        (0..2).for_each(|_| flags.settle(flags.issue(i32::MAX as usize - 1)));
         let ticket = flags.issue(pieces);
         let executor = Executor { driver: &commands, stream: Stream::null(0), functions: None };
         // SAFETY: the plan is the layout's, and neither the layout nor the driver follows an address.
@@ -143,7 +137,6 @@ impl Scene {
         let job = unsafe {
             let job = Job::new(layout, plan, ring);
             executor.run(&job, &mut ByFlags::new(&flags, ticket)).unwrap();
-            job.device_reached(0);
             job
         };
         Self { ram, flags, ticket, job, commands }
@@ -211,7 +204,9 @@ fn the_stream_hears_of_every_piece_that_two_workers_finish() {
     for flow in FLOWS {
         check_up_to(2, move || {
             let stream = |scene: &Scene| _ = scene.advance();
-            let scene = together(Scene::new(flow), &[stream, Scene::work, Scene::work]);
+            let scene = Scene::new(flow);
+            scene.advance();
+            let scene = together(scene, &[stream, Scene::work, Scene::work]);
             let finishes = (0..=PAYLOAD.len()).any(|_| {
                 scene.work();
                 scene.advance()
@@ -230,7 +225,9 @@ fn a_late_worker_neither_touches_a_settled_job_nor_lowers_its_flag() {
             scene.flags.settle(scene.ticket);
             scene.ram.reuse();
         };
-        let scene = together(Scene::new(Flow::Upload), &[failure, Scene::work]);
+        let scene = Scene::new(Flow::Upload);
+        scene.advance();
+        let scene = together(scene, &[failure, Scene::work]);
         assert!(scene.advance(), "the stream waits in vain");
     });
 }

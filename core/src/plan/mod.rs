@@ -1,52 +1,25 @@
 //! Plans: small values that say how a transfer is done, and yield its steps lazily.
 //!
 //! A plan is a pure function of a layout's summary and its situation. Making one touches no memory
-//! and calls no driver.
+//! and calls no driver. Whoever executes a plan has nothing left to decide.
 
 mod planner;
 mod schedule;
+mod situation;
 mod tuning;
 
 use core::fmt;
 use core::ops::Range;
 
 pub use schedule::Schedule;
+pub use situation::{Mode, Situation};
 pub use tuning::Tuning;
 
-use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, device_steps};
+use crate::layout::{Engine, Layout, LayoutSummary, Leg, Step, device_steps};
 use crate::pack::Stores;
+use crate::platform::Heap;
 use crate::sides::Sides;
-use crate::{Abilities, Result, error};
-
-/// When a transfer happens, relative to its call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// During the call.
-    Blocking,
-    /// When the stream reaches it.
-    Async,
-    /// Whenever the graph that is being captured runs.
-    Captured,
-}
-
-/// All that the planner knows besides the layout.
-#[derive(Clone, Copy, Debug)]
-pub struct Situation<'a> {
-    /// Where the sides are.
-    pub sides: Sides,
-    /// What the device can do.
-    pub abilities: Abilities,
-    /// When the transfer happens.
-    pub mode: Mode,
-    /// Whether the source is Wharf's own and does not change, so that it can be read at any time.
-    pub settled_source: bool,
-    /// The size of the ring that can be had, above 0.
-    pub ring_bytes: usize,
-    /// The workers that can help.
-    pub workers: usize,
-    /// The thresholds.
-    pub tuning: &'a Tuning,
-}
+use crate::{Result, error};
 
 /// The way that a transfer's bytes take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,69 +34,105 @@ pub enum Route {
     Small,
     /// Through the ring, with packing and moving overlapped.
     Staged,
-    /// From host memory to host memory, on the processor.
+    /// From host memory to host memory, on the host.
     Host,
     /// From one device to another that is not its peer, through the ring.
     Relay,
+    /// Into a temporary and out again, as two transfers, because the sides overlap.
+    Temporary,
+    /// Nowhere, because each element is its own destination.
+    Nothing,
 }
 
-/// Which way a transfer passes through the processor.
+/// Which way a transfer passes through the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
-    /// The processor packs the ring, and the device empties it.
+    /// The host packs the ring, and the device empties it.
     Upload,
-    /// The device fills the ring, and the processor unpacks it.
+    /// The device fills the ring, and the host unpacks it.
     Download,
-    /// The processor does it all.
+    /// The host does it all.
     HostOnly,
     /// The device does it all.
     DeviceOnly,
 }
 
+/// What must happen before a transfer's first step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// Nothing, since stream order is enough.
+    AtOnce,
+    /// The stream must be given work that follows the streams that it synchronises with. Otherwise
+    /// the driver could read the source during the call, before one of those has written it.
+    AfterBarrier,
+    /// The host must wait for the stream, because the caller's memory is touched during the call.
+    AfterWait,
+}
+
+/// How the host and the stream tell each other of their progress between slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncMethod {
+    /// They need not, since the host has no part.
+    None,
+    /// The calling thread polls events, and enqueues each slot when it is ready.
+    Events,
+    /// The stream writes and waits on counters in pinned memory, which the workers poll.
+    Flags,
+    /// A callback holds the stream, and packs, until the next slot can go.
+    Callbacks,
+}
+
 /// How a transfer is to be done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// Its way.
+    /// Its route.
     pub route: Route,
-    /// The processor's part.
+    /// The host's part. For [`Route::Temporary`], this says which memory the temporary is in.
     pub flow: Flow,
+    /// What comes before its first step.
+    pub start: Start,
+    /// How the host and the stream synchronise.
+    pub sync: SyncMethod,
     /// What makes its device steps.
     pub engine: Engine,
+    /// Where a batch's table must be copied to first, if the kernels need one.
+    pub table: Option<Heap>,
     /// Its pieces and slots.
     pub schedule: Schedule,
-    /// How the processor writes.
+    /// How the host writes.
     pub stores: Stores,
     /// The workers that are worth waking.
     pub workers: usize,
 }
 
-impl Situation<'_> {
-    /// The side whose order in memory the payload should follow: the one that suffers most from
-    /// jumping about. That is the host's, unless the device has only the vendor's copies.
-    pub fn lead(&self) -> Side {
-        match (self.sides.src.is_host(), self.sides.dst.is_host(), self.abilities.kernels) {
-            (true, false, true) | (false, true, false) => Side::Src,
-            _ => Side::Dst,
-        }
-    }
-}
-
 impl Plan {
-    /// Plans a transfer whose sides share no byte. Only a capture can make that impossible.
+    /// Plans a transfer. Only [`Mode::DeviceOnly`] can make that impossible.
     pub fn new(summary: &LayoutSummary, situation: &Situation<'_>) -> Result<Self> {
         let Sides { src, dst, .. } = situation.sides;
         let plan = planner::choose(summary, situation);
-        // A graph would keep the ring, but not the workers that fill it.
-        if situation.mode == Mode::Captured && (plan.flow != Flow::DeviceOnly || plan.uses_ring()) {
-            return Err(error!(NotSupported, "the stream is capturing a copy from {src} to {dst}";
-                "a graph can hold transfers only among pinned memory and that of one device"));
+        // A graph keeps no temporary, no ring and no workers.
+        match (situation.mode, plan.route) {
+            (Mode::DeviceOnly, Route::Temporary) => Err(error!(NotSupported,
+                "the stream is capturing"; "a graph cannot hold a transfer whose sides overlap")),
+            (Mode::DeviceOnly, Route::Small | Route::Staged | Route::Host | Route::Relay) => {
+                Err(error!(NotSupported, "the stream is capturing a copy from {src} to {dst}";
+                    "a graph can hold transfers only among pinned memory and that of one device"))
+            }
+            _ => Ok(plan),
         }
-        Ok(plan)
     }
 
-    /// Whether the plan needs a ring, of [`Schedule::ring_bytes`].
+    /// Whether the payload passes through a ring.
     pub const fn uses_ring(&self) -> bool {
         matches!(self.route, Route::Small | Route::Staged | Route::Relay)
+    }
+
+    /// The size of the ring that the plan needs, if any. The flags are a part of a ring.
+    pub fn ring_bytes(&self) -> Option<usize> {
+        match self.uses_ring() {
+            true => Some(self.schedule.ring_bytes()),
+            false => (self.sync == SyncMethod::Flags).then_some(0),
+        }
     }
 
     /// Whether the plan needs the kernels loaded.
@@ -161,6 +170,8 @@ impl Route {
             Self::Staged => "staged",
             Self::Host => "host",
             Self::Relay => "relay",
+            Self::Temporary => "temporary",
+            Self::Nothing => "nothing",
         }
     }
 }

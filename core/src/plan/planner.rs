@@ -1,24 +1,45 @@
 //! Chooses the route of a transfer. Every threshold that it uses is in [`Tuning`].
 
 use super::schedule::Targets;
-use super::{Flow, Mode, Plan, Route, Schedule, Situation, Tuning};
+use super::{Flow, Mode, Plan, Route, Schedule, Situation, Start, SyncMethod, Tuning};
+use crate::Overlap;
+use crate::execute::Flags;
 use crate::kernel::CARRIED_BYTES;
 use crate::layout::{AccessPattern, CACHE_LINE_BYTES, Engine, LayoutSummary, Side};
 use crate::pack::Stores;
-use crate::platform::Memory;
+use crate::platform::{Heap, Memory};
 use crate::sides::Sides;
 use crate::size::divisor;
 
 pub(super) fn choose(summary: &LayoutSummary, situation: &Situation<'_>) -> Plan {
     let planner = Planner { summary, situation, tuning: situation.tuning };
     let Sides { src, dst, feeder, .. } = situation.sides;
-    match (src.is_host(), dst.is_host()) {
-        (false, false) if feeder.is_some() => planner.relay(),
-        (false, false) => planner.within_device(),
-        (true, false) => planner.across_link(Side::Src, src),
-        (false, true) => planner.across_link(Side::Dst, dst),
-        (true, true) => planner.within_host(),
+    let mut plan = match (situation.overlap, src.is_host(), dst.is_host()) {
+        (Overlap::Identical, ..) => return planner.without_steps(Route::Nothing),
+        (Overlap::Possible, ..) => return planner.without_steps(Route::Temporary),
+        // Without a pinned ring, the vendor's copies between devices are the only way.
+        (_, false, false) if feeder.is_some() && situation.ring_is_pinned => planner.relay(),
+        (_, false, false) => planner.within_device(),
+        (_, true, false) => planner.across_link(Side::Src, src),
+        (_, false, true) => planner.across_link(Side::Dst, dst),
+        (_, true, true) => planner.within_host(),
+    };
+    // The vendor's copies cannot exchange elements.
+    if situation.overlap == Overlap::Transposed && plan.route == Route::Vendor {
+        return planner.without_steps(Route::Temporary);
     }
+    if plan.sync == SyncMethod::Flags && plan.schedule.pieces() > Flags::MAX_PIECES {
+        plan.sync = SyncMethod::Callbacks;
+    }
+    plan.start = planner.start(&plan);
+    // A relay's two devices both reach pinned memory, and a graph's table is written during the call.
+    let in_pinned = plan.route == Route::Relay || situation.mode == Mode::DeviceOnly;
+    plan.table = (situation.has_table && plan.uses_kernels()).then_some(if in_pinned {
+        Heap::Pinned
+    } else {
+        Heap::Device
+    });
+    plan
 }
 
 impl Situation<'_> {
@@ -41,7 +62,7 @@ impl Situation<'_> {
         let on_device =
             self.abilities.multiprocessors.saturating_mul(self.tuning.blocks_per_multiprocessor);
         let max_blocks = if remote.is_some() { self.tuning.link_blocks } else { on_device };
-        if self.abilities.kernels { Engine::Kernel { max_blocks, remote } } else { self.vendor() }
+        if self.can_launch() { Engine::Kernel { max_blocks, remote } } else { self.vendor() }
     }
 }
 
@@ -56,10 +77,60 @@ impl Planner<'_> {
         Plan {
             route: if let Engine::Kernel { .. } = engine { Route::Kernel } else { Route::Vendor },
             flow: Flow::DeviceOnly,
+            start: Start::AtOnce,
+            sync: SyncMethod::None,
             engine,
+            table: None,
             schedule: Schedule::whole(self.summary.payload_bytes),
             stores: Stores::Cached,
             workers: 0,
+        }
+    }
+
+    fn without_steps(&self, route: Route) -> Plan {
+        let on_host = self.situation.sides.dst.is_host();
+        let flow = if on_host { Flow::HostOnly } else { Flow::DeviceOnly };
+        Plan { route, flow, ..self.device_only(self.situation.vendor()) }
+    }
+
+    fn start(&self, plan: &Plan) -> Start {
+        let Situation { sides, owned_source, mode, abilities, .. } = *self.situation;
+        let touches_during_call = match (plan.sync, plan.flow) {
+            (SyncMethod::Events, Flow::HostOnly) => true,
+            (SyncMethod::Events, Flow::Upload) => !owned_source,
+            // The vendor's copy of pageable memory would spin for as long as the stream is busy.
+            (SyncMethod::None, _) if !owned_source => {
+                plan.route == Route::Carried || [sides.src, sides.dst].contains(&Memory::Pageable)
+            }
+            _ => false,
+        };
+        let is_read_eagerly = (plan.route, sides.src) == (Route::Vendor, Memory::Pinned)
+            && self.summary.block_bytes <= abilities.eager_upload_bytes
+            && (self.is_contiguous() || !self.summary.one_copy)
+            && mode != Mode::DeviceOnly;
+        match (touches_during_call, is_read_eagerly) {
+            (true, _) => Start::AfterWait,
+            (_, true) => Start::AfterBarrier,
+            _ => Start::AtOnce,
+        }
+    }
+
+    /// How the host's part of a transfer synchronises with the stream, and the workers that share it.
+    fn host_work(&self, footprint_bytes: usize, staged: bool) -> (SyncMethod, usize) {
+        let Situation { mode, abilities, ring_is_pinned, workers: available, .. } = *self.situation;
+        let threads = match footprint_bytes < self.tuning.small_bytes {
+            true => 1,
+            false => footprint_bytes / divisor(self.tuning.thread_bytes),
+        };
+        let workers = threads.saturating_sub(1).min(available);
+        match mode {
+            Mode::Blocking => (SyncMethod::Events, workers),
+            // The vendor's copies of a ring that is not pinned block anyway.
+            _ if staged && !ring_is_pinned => (SyncMethod::Events, workers),
+            _ if abilities.flags && ring_is_pinned && available > 0 => {
+                (SyncMethod::Flags, workers.max(1))
+            }
+            _ => (SyncMethod::Callbacks, workers),
         }
     }
 
@@ -83,16 +154,17 @@ impl Planner<'_> {
 
     fn within_host(&self) -> Plan {
         let Situation { sides, mode, .. } = *self.situation;
-        if mode == Mode::Captured && (sides.src, sides.dst) == (Memory::Pinned, Memory::Pinned) {
+        if mode == Mode::DeviceOnly && (sides.src, sides.dst) == (Memory::Pinned, Memory::Pinned) {
             return self.device_only(self.situation.kernel(Some(Side::Dst)));
         }
         let footprint = self.summary.src.footprint_bytes.max(self.summary.dst.footprint_bytes);
-        let (workers, all) = (self.workers(footprint), self.summary.payload_bytes);
+        let ((sync, workers), all) = (self.host_work(footprint, false), self.summary.payload_bytes);
         let piece_bytes = self.piece_bytes(footprint, all, workers);
         let targets = Targets { piece_bytes, slot_bytes: all, least_bytes: all };
         Plan {
             route: Route::Host,
             flow: Flow::HostOnly,
+            sync,
             schedule: Schedule::new(self.summary.payload_bytes, isize::MAX as usize, targets),
             stores: self.stores(self.tuning.streaming_download_bytes),
             workers,
@@ -124,29 +196,30 @@ impl Planner<'_> {
     fn across_link(&self, host: Side, memory: Memory) -> Plan {
         let Self { summary, situation, .. } = *self;
         let blocking = situation.mode == Mode::Blocking;
-        let captured = situation.mode == Mode::Captured;
+        let device_only = situation.mode == Mode::DeviceOnly;
 
         if memory == Memory::Pinned {
             let blocks = summary.payload_bytes / divisor(summary.block_bytes);
             if summary.one_copy && self.suits_vendor(blocks, summary.block_bytes) {
                 return self.device_only(situation.vendor());
             }
-            if captured || (situation.abilities.kernels && self.suits_kernel_in_place(host)) {
+            if device_only || (situation.can_launch() && self.suits_kernel_in_place(host)) {
                 return self.device_only(situation.kernel(Some(host)));
             }
         }
         // The vendor's copies of pageable memory block, whatever their names say.
-        if memory == Memory::Pageable && blocking && self.suits_vendors_staging(host) {
+        let for_vendor = blocking && situation.abilities.copies_pageable && !situation.owned_source;
+        if memory == Memory::Pageable && for_vendor && self.suits_vendors_staging(host) {
             return self.device_only(situation.vendor());
         }
         let staged = self.staged(host);
         // A fill sends its element once. Anything else is carried only if it needs a kernel anyway.
-        let carried = situation.settled_source
+        let carried = situation.owned_source
             || (blocking
                 && (staged.uses_kernels() || summary.distinct_bytes < summary.payload_bytes));
         if host == Side::Src
             && carried
-            && situation.abilities.kernels
+            && situation.can_launch()
             && summary.distinct_bytes <= CARRIED_BYTES
         {
             return Plan { route: Route::Carried, ..self.device_only(situation.kernel(None)) };
@@ -193,15 +266,15 @@ impl Planner<'_> {
             Side::Dst => (Flow::Download, summary.src),
         };
         let footprint = summary.pattern(host).footprint_bytes;
-        let workers = self.workers(footprint);
+        let (sync, workers) = self.host_work(footprint, true);
         let (route, schedule) = if footprint < tuning.small_bytes && payload <= situation.ring_bytes
         {
             (Route::Small, Schedule::whole(payload))
         } else {
-            let gap_bytes = match situation.mode {
-                Mode::Blocking => tuning.slot_gap_bytes,
-                _ if situation.abilities.flags && workers > 0 => tuning.flag_gap_bytes,
-                _ => tuning.callback_gap_bytes,
+            let gap_bytes = match sync {
+                SyncMethod::Flags => tuning.flag_gap_bytes,
+                SyncMethod::Callbacks => tuning.callback_gap_bytes,
+                _ => tuning.slot_gap_bytes,
             };
             // Sparse blocks take longer to pack, which makes a gap cheaper beside a slot.
             let gap_bytes = gap_bytes / self.sparseness(footprint).min(2);
@@ -223,17 +296,7 @@ impl Planner<'_> {
             Side::Src => self.stores(tuning.streaming_upload_bytes),
             Side::Dst => self.stores(tuning.streaming_download_bytes),
         };
-        Plan { route, flow, engine, schedule, stores, workers }
-    }
-
-    /// The workers that are worth waking, for host work on this many bytes of cache.
-    fn workers(&self, footprint_bytes: usize) -> usize {
-        if footprint_bytes < self.tuning.small_bytes {
-            return 0;
-        }
-        (footprint_bytes / divisor(self.tuning.thread_bytes))
-            .saturating_sub(1)
-            .min(self.situation.workers)
+        Plan { route, flow, sync, schedule, stores, workers, ..self.device_only(engine) }
     }
 
     /// The size of a piece that gives each thread a share of a slot of `slot_bytes`.

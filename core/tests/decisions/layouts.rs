@@ -3,7 +3,7 @@
 use wharf_core::BoxCopy;
 use wharf_core::kernel::Parameter;
 use wharf_core::layout::{
-    self, AccessPattern, Engine, Layout as _, LayoutSummary, Leg, Side, Step, Strided, Swap,
+    self, AccessPattern, Engine, Half, Layout as _, LayoutSummary, Leg, Side, Step, Strided, Swap,
 };
 use wharf_core::pack::Stores;
 use wharf_core::transfer::Transfer;
@@ -245,9 +245,9 @@ fn the_processor_transposes_many_tiles_in_ranges_that_cut_anywhere() {
 fn a_half_is_dense_on_the_side_of_its_temporary() {
     let request = request(&layout(4, &[(3, 4, 8), (5, 200, -24)]));
     let (whole, dense) = (request.layout(Side::Dst).summary(MAX_PITCH), AccessPattern::dense(60));
-    let [inward, outward] = request.through(std::ptr::without_provenance_mut(0x100));
-    assert_eq!(inward.to_string(), format!("{request} into temporary=0x100"));
-    let [inward, outward] = [inward, outward].map(|half| half.layout(Side::Src).summary(MAX_PITCH));
+    let (strided, temporary) = (request.layout(Side::Dst), std::ptr::without_provenance_mut(0x100));
+    let [inward, outward] =
+        [Side::Src, Side::Dst].map(|kept| Half::new(&strided, kept, temporary).summary(MAX_PITCH));
     let half = LayoutSummary { distinct_bytes: LayoutSummary::UNCARRIED, ..whole };
     assert_eq!(inward, LayoutSummary { dst: dense, block_bytes: 12, one_copy: false, ..half });
     assert_eq!(outward, LayoutSummary { src: dense, block_bytes: 4, one_copy: true, ..half });

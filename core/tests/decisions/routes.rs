@@ -3,7 +3,7 @@
 use wharf_core::Abilities;
 use wharf_core::layout::{Engine, Side};
 use wharf_core::pack::Stores::{Cached, Streaming};
-use wharf_core::plan::Mode::{Async, Captured};
+use wharf_core::plan::Mode::{Async, DeviceOnly};
 use wharf_core::plan::Route::{Carried, Host, Kernel, Relay, Small, Staged, Vendor};
 use wharf_core::plan::Tuning;
 use wharf_core::platform::Memory::{Managed, Pageable, Pinned, Unknown};
@@ -94,7 +94,7 @@ fn a_kernel_writes_pinned_blocks_in_place_if_they_are_wide_or_few_or_cores_are_s
 #[test]
 fn a_capture_keeps_the_processor_out_of_pinned_memory() {
     for trial in [Trial::new(DEVICE, Pinned), Trial::new(Pinned, Pinned)] {
-        assert_eq!(trial.mode(Captured).rows(1000, 2, [4, 4]).route, Kernel);
+        assert_eq!(trial.mode(DeviceOnly).rows(1000, 2, [4, 4]).route, Kernel);
     }
     assert_eq!(Trial::new(Pinned, Pinned).rows(1000, 2, [4, 4]).route, Host);
 }
@@ -131,7 +131,7 @@ fn a_short_source_is_carried_if_it_repeats_or_needs_a_kernel_anyway() {
     assert_eq!(trial.rows(100, 8, [0, 8]).route, Carried);
     assert_eq!(trial.without_kernels().rows(100, 8, [0, 8]).route, Small);
     assert_eq!(trial.mode(Async).rows(64, 8, [8, 16]).route, Small);
-    let settled = trial.mode(Async).with(|it| it.settled_source = true);
+    let settled = trial.mode(Async).with(|it| it.owned_source = true);
     assert_eq!(settled.rows(64, 8, [16, 8]).route, Carried);
     assert_eq!(Trial::new(DEVICE, Pageable).rows(64, 8, [16, 8]).route, Small);
 }

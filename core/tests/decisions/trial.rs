@@ -65,15 +65,9 @@ impl Trial {
         let mut abilities = Abilities::MINIMAL;
         (abilities.kernels, abilities.flags) = (true, true);
         (abilities.max_pitch, abilities.multiprocessors) = (usize::MAX, 4);
-        Self(Situation {
-            sides: Sides::on(0, src, dst),
-            abilities,
-            mode: Mode::Blocking,
-            settled_source: false,
-            ring_bytes: 1 << 24,
-            workers: 3,
-            tuning: &TUNING,
-        })
+        (abilities.copies_pageable, abilities.eager_upload_bytes) = (true, 5000);
+        let alone = Situation::new(Sides::on(0, src, dst), Mode::Blocking, abilities, 1 << 24);
+        Self(Situation { workers: 3, tuning: &TUNING, ..alone })
     }
 
     pub(crate) fn relay() -> Self {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use wharf_core::Request;
 use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
 use wharf_core::kernel::{CARRIED_BYTES, Carried};
-use wharf_core::layout::{Layout, Leg, Side, Swap};
+use wharf_core::layout::{Half, Layout, Leg, Side, Swap};
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
 use wharf_core::pack::Stores;
 use wharf_core::transfer::Transfer;
@@ -76,8 +76,8 @@ fn check<T: Transfer>(elements: &[Element], make: impl Fn(&Sides<'_>) -> T) {
             }
             assert!(sides.take_arrived(), "{transfer}, through slots, {way:?}");
 
-            for half in transfer.through(temporary.place(payload, at_end)) {
-                direct(&half.layout(lead));
+            for kept in [Side::Src, Side::Dst] {
+                direct(&Half::new(&shape, kept, temporary.place(payload, at_end)));
             }
             assert!(sides.take_arrived(), "{transfer}, through a temporary, {way:?}");
 

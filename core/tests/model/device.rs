@@ -94,7 +94,7 @@ unsafe impl Driver for Device<'_> {
         assert!((1..=Self::max_blocks(&self.situation)).contains(&blocks) && threads == THREADS);
         let kernel = Kernel::all().nth(function.0.0.addr()).unwrap();
         let cargo = (kernel.walk() == Walk::Carry).then(|| {
-            assert!(self.situation.mode == Mode::Blocking || self.situation.settled_source);
+            assert!(self.situation.mode == Mode::Blocking || self.situation.owned_source);
             Carried::from_bytes(arguments).unwrap().bytes
         });
         self.run(

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::{array, ptr};
 
 use wharf_core::execute::{Alone, Direct, Executor, Job};
-use wharf_core::layout::{Layout, Step, Swap};
+use wharf_core::layout::{Half, Layout, Side, Step, Swap};
 use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Tuning};
 use wharf_core::platform::Memory;
 use wharf_core::sides::Sides;
@@ -54,6 +54,7 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
     let device = dice.pick(&[Device(0), Device(0), Managed]);
     let mut abilities = Abilities::MINIMAL;
     (abilities.kernels, abilities.flags) = (dice.u8(..3) > 0, dice.bool());
+    abilities.copies_pageable = true;
     let pitch = magnitude(dice, 4096);
     abilities.max_pitch = dice.pick(&[0, pitch, usize::MAX, usize::MAX]);
     abilities.multiprocessors = dice.pick(&[1, 132, u32::MAX]);
@@ -71,10 +72,13 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
             Mode::Blocking,
             Mode::Async,
             Mode::Async,
-            Mode::Captured,
+            Mode::DeviceOnly,
         ]),
-        settled_source: dice.u8(..4) == 0,
+        owned_source: dice.u8(..4) == 0,
+        overlap: Overlap::None,
+        has_table: false,
         ring_bytes,
+        ring_is_pinned: true,
         workers: dice.usize(..9),
         tuning,
     }
@@ -85,13 +89,13 @@ fn plan(shape: &dyn Layout, situation: &Situation<'_>) -> Option<Plan> {
     let Situation { sides, mode, abilities, ring_bytes, workers, .. } = *situation;
     let plan = Plan::new(&shape.summary(abilities.max_pitch), situation).inspect_err(|error| {
         let unpinned = |memory| matches!(memory, Memory::Pageable | Memory::Unknown);
-        assert_eq!((error.status(), mode), (Status::NotSupported, Mode::Captured));
+        assert_eq!((error.status(), mode), (Status::NotSupported, Mode::DeviceOnly));
         assert!(unpinned(sides.src) || unpinned(sides.dst) || sides.feeder.is_some(), "{error}");
     });
     plan.ok().inspect(|plan| {
         assert!(!plan.uses_ring() || plan.schedule.ring_bytes() <= ring_bytes, "{plan:?}");
         assert!(plan.workers <= workers, "{plan:?}");
-        assert!(mode != Mode::Captured || (plan.flow == Flow::DeviceOnly && !plan.uses_ring()));
+        assert!(mode != Mode::DeviceOnly || (plan.flow == Flow::DeviceOnly && !plan.uses_ring()));
     })
 }
 
@@ -118,16 +122,13 @@ impl Bench<'_> {
     /// Plans and executes a transfer, whose sides have the bytes that `marks` do not bar.
     fn play(
         &self,
-        transfer: &impl Transfer,
+        shape: impl Layout + Clone,
         situation: Situation<'_>,
         marks: [&[u8]; 2],
     ) -> Option<Route> {
-        let shape = transfer.layout(situation.lead());
         let plan = plan(&shape, &situation)?;
         // SAFETY: the plan is the shape's, and the bench holds both sides and the ring.
-        let job = unsafe {
-            Job::new(transfer.layout(situation.lead()), plan, self.base.add(3 * self.room))
-        };
+        let job = unsafe { Job::new(shape.clone(), plan, self.base.add(3 * self.room)) };
         self.execute(&shape, &job, situation, marks);
         Some(plan.route)
     }
@@ -177,18 +178,18 @@ impl Bench<'_> {
     /// Does a transfer as the runtime would: through the temporary, if its sides may overlap.
     fn transfer(
         &self,
-        transfer: &impl Transfer,
+        transfer: &impl Transfer<Layout: Clone>,
         situation: Situation<'_>,
         marks: [&[u8]; 2],
     ) -> Option<Route> {
         if transfer.overlap() != Overlap::Possible {
-            return self.play(transfer, situation, marks);
+            return self.play(transfer.layout(situation.lead()), situation, marks);
         }
         let mut temporary = vec![BARRED; 3 * self.room];
         temporary[2 * self.room..][..transfer.payload_bytes()].fill(!BARRED);
-        let [inward, outward] = transfer.through(self.base.wrapping_add(2 * self.room));
-        self.play(&inward, situation, [marks[0], &temporary])?;
-        self.play(&outward, situation, [&temporary, marks[1]])
+        let (whole, place) = (transfer.layout(Side::Dst), self.base.wrapping_add(2 * self.room));
+        self.play(Half::new(&whole, Side::Src, place), situation, [marks[0], &temporary])?;
+        self.play(Half::new(&whole, Side::Dst, place), situation, [&temporary, marks[1]])
     }
 }
 
@@ -254,7 +255,7 @@ pub fn steps_move_each_byte_once(dice: &mut Dice) -> Option<Route> {
     let swap = if let Valid::Strided(request) = &valid { Swap::find(request) } else { None };
     let route = match swap.filter(|_| situation.abilities.kernels) {
         _ if overlap == Overlap::Identical => None,
-        Some(swap) => Some(bench.play(&swap, situation, marks)?),
+        Some(swap) => Some(bench.play(swap, situation, marks)?),
         None => {
             Some(with_transfer!(&valid, |transfer| bench.transfer(transfer, situation, marks))?)
         }

@@ -11,7 +11,7 @@ use wharf_core::{Result, error};
 
 use crate::api::queue::Lent;
 use crate::api::timer;
-use crate::engine::{Gpu, Lease, StreamState, Team};
+use crate::engine::{Gpu, StreamState};
 use crate::{Backend, Event, Queue, Wharf};
 
 /// A GPU, or one of the host back end's stand-ins for one. It is opened on first use.
@@ -63,8 +63,8 @@ impl Device {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("set_pool of device {} to {options:?}", self.index));
         let apart = StreamOptions { non_blocking: true, ..StreamOptions::default() };
-        let lane = StreamState::create(runtime, self.index, &apart)?;
-        gpu.pool.lock().configure(&lane, *options)
+        let stream = StreamState::create(runtime, self.index, &apart)?;
+        gpu.pool.lock().configure(&stream, *options)
     }
 
     /// Waits for the frees so far, and gives the pool's idle memory back to the device until it
@@ -91,11 +91,7 @@ impl Device {
     /// kernels, pins a ring and starts the workers. Gives the time that this took.
     pub fn warm_up(&self) -> Result<Duration> {
         let (start, runtime, gpu) = (Instant::now(), self.wharf.runtime(), self.gpu()?);
-        gpu.platform.context(self.index)?;
-        gpu.load_kernels(&runtime.log)?;
-        let bytes = runtime.settings.staging_bytes;
-        Lease::take(runtime, gpu, bytes, bytes)?.events(gpu)?;
-        Team::hire(runtime, gpu, runtime.settings.threads);
+        runtime.warm_up(gpu)?;
         runtime.log.trace(format_args!(
             "warm_up of device {} in {:?}",
             self.index,
@@ -108,9 +104,12 @@ impl Device {
     pub fn wait(&self) -> Result<()> {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("wait for device {}", self.index));
-        runtime.waited(
-            gpu.platform.wait_device(self.index).and(runtime.check_companions_of(self.index)),
-        )
+        let waited = gpu.platform.wait_device(self.index);
+        let tidied = runtime.each_stream(|stream| match stream.stream().device == self.index {
+            true => stream.check_companions().and_then(|()| stream.tidy()),
+            false => Ok(()),
+        });
+        runtime.waited(waited.and(tidied))
     }
 
     /// Waits for the device, and then reads [`micros`](crate::micros).

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -12,30 +12,38 @@ use wharf_core::{Handle, Result, error};
 use crate::Device;
 use crate::engine::{OwnedEvent, StreamState};
 use crate::os::lock;
+use crate::submit::QueueStreams;
 
 /// A point in a queue's work, set by [`Queue::record`](crate::Queue::record).
 ///
 /// An event that was never recorded is complete. A wait uses the latest record at the time of the
 /// call.
 pub struct Event {
-    pub(crate) marker: OwnedEvent,
+    pub(crate) owned: OwnedEvent,
     /// Whether it keeps time, and has been recorded. Of a lent event only the driver can tell.
     timed: bool,
     recorded: AtomicBool,
-    /// The lanes on other devices that have worked for the queue of the latest record. The event
-    /// itself is not told when one of those fails.
-    companions: Mutex<Vec<Arc<StreamState>>>,
+    record: Mutex<Record>,
     pub(crate) device: Device,
+}
+
+/// What a wait has to see to, on the queue of the latest record.
+#[derive(Default)]
+struct Record {
+    /// The streams on other devices that have worked for it. The event is not told when one fails.
+    companions: Vec<Arc<StreamState>>,
+    /// Its streams that have temporaries to free.
+    untidy: Vec<Weak<StreamState>>,
 }
 
 impl Event {
     pub(crate) fn create(device: &Device, kind: EventKind) -> Result<Self> {
-        let (marker, timed) = (OwnedEvent::new(device.gpu()?, kind)?, kind == EventKind::Timed);
+        let (owned, timed) = (OwnedEvent::new(device.gpu()?, kind)?, kind == EventKind::Timed);
         Ok(Self {
-            marker,
+            owned,
             timed,
             recorded: AtomicBool::new(false),
-            companions: Mutex::default(),
+            record: Mutex::default(),
             device: device.clone(),
         })
     }
@@ -49,26 +57,28 @@ impl Event {
         }
         let event = wharf_core::Event { device: device.index(), handle: Handle(event) };
         // SAFETY: the caller's contract is the same.
-        let marker = unsafe { OwnedEvent::lent(device.gpu()?, event) };
+        let owned = unsafe { OwnedEvent::lent(device.gpu()?, event) };
         Ok(Self {
-            marker,
+            owned,
             timed: true,
             recorded: AtomicBool::new(true),
-            companions: Mutex::default(),
+            record: Mutex::default(),
             device: device.clone(),
         })
     }
 
-    pub(crate) fn note_record(&self, companions: Vec<Arc<StreamState>>) {
+    pub(crate) fn note_record(&self, streams: &QueueStreams) {
         self.recorded.store(true, Relaxed);
-        // Dropping a lane waits, which is not done under the lock.
-        let _earlier = mem::replace(&mut *lock(&self.companions), companions);
+        let companions = streams.all().flat_map(|stream| stream.companions()).collect();
+        let untidy = streams.all().filter(|it| it.is_untidy()).map(Arc::downgrade).collect();
+        // Dropping a stream waits, which is not done under the lock.
+        let _earlier = mem::replace(&mut *lock(&self.record), Record { companions, untidy });
     }
 
-    /// Passes the marker's answer on, unless another device has failed under the work before it.
+    /// Passes the driver's answer on, unless another device has failed under the work before it.
     fn answer<T>(&self, own: Result<T>) -> Result<T> {
-        let companions = lock(&self.companions).clone();
-        let others = StreamState::check_each(&companions);
+        let companions = lock(&self.record).companions.clone();
+        let others = companions.iter().map(|it| it.check_as_companion()).fold(Ok(()), Result::and);
         self.device.wharf.runtime().waited(own.and_then(|answer| others.map(|()| answer)))
     }
 
@@ -79,13 +89,13 @@ impl Event {
 
     /// The driver's event (a `CUevent`).
     pub fn raw(&self) -> *mut c_void {
-        self.marker.event().handle.0
+        self.owned.event().handle.0
     }
 
     /// Whether the work before the latest record is done.
     pub fn poll(&self) -> Result<bool> {
         self.device.gpu()?;
-        self.answer(self.marker.poll())
+        self.answer(self.owned.poll())
     }
 
     /// Waits for the work before the latest record.
@@ -93,7 +103,9 @@ impl Event {
         self.device.gpu()?;
         let runtime = self.device.wharf.runtime();
         runtime.log.trace(format_args!("wait for event {:p}", self.raw()));
-        self.answer(self.marker.wait())
+        self.answer(self.owned.wait())?;
+        let untidy = lock(&self.record).untidy.clone();
+        untidy.iter().filter_map(Weak::upgrade).try_for_each(|stream| stream.tidy())
     }
 
     /// The device's time from `start` to this event, after waiting for both. They must be timed,
@@ -113,7 +125,7 @@ impl Event {
             );
         }
         start.wait().and_then(|()| self.wait())?;
-        Ok(Duration::from_secs_f64(start.marker.micros_until(&self.marker)?.max(0.0) / 1e6))
+        Ok(Duration::from_secs_f64(start.owned.micros_until(&self.owned)?.max(0.0) / 1e6))
     }
 }
 

@@ -6,15 +6,15 @@
 use std::future::Future;
 use std::pin::Pin;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
-use std::{error, fmt, thread};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{error, fmt};
 
 use bytemuck::Pod;
 use wharf_core::{Error, Result};
 
-use crate::api::queue::{Completion, request};
-use crate::os::lock;
+use crate::api::queue::request;
+use crate::engine::Completion;
 use crate::{Queue, View, ViewMut};
 
 /// Transfers that take their buffers, and give them back.
@@ -54,35 +54,15 @@ impl Queue {
         views: impl for<'a> FnOnce(&'a S, &'a mut D) -> Result<(View<'a, T>, ViewMut<'a, T>)>,
     ) -> Pending<S, D> {
         let mut buffers = NonNull::from(Box::leak(Box::new((src, dst))));
-        let mut pending = Pending { buffers: Some(buffers), end: Ok(None), signal: Arc::default() };
+        let mut pending = Pending { buffers: Some(buffers), end: Ok(None) };
         // SAFETY: the box is new, and `pending` leaves it alone until the transfer has ended.
         let (src, dst) = unsafe { buffers.as_mut() };
         pending.end = views(src, dst).and_then(|(src, dst)| {
-            let Some(request) = request::<T>(self, src.raw(), dst.raw())? else { return Ok(None) };
+            let request = request::<T>(self, src.raw(), dst.raw())?;
             // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
-            let end = unsafe { self.copy_after(&request, &[]) }?;
-            let signal = Arc::clone(&pending.signal);
-            end.lane.call_back_and_mark(move |_| signal.raise())?;
-            Ok(Some(end))
+            unsafe { self.transfer_borrowed(&request, &[]) }.map(|end| end.map(Arc::new))
         });
         pending
-    }
-}
-
-/// Whether the stream has passed a transfer, and whom to tell when it has.
-#[derive(Default)]
-struct Signal(Mutex<(bool, Option<Waker>)>);
-
-impl Signal {
-    /// Called on the driver's thread, which must not call the driver. A waker may well do that, by
-    /// polling its task on the spot or by dropping it, so it gets a thread of its own.
-    fn raise(&self) {
-        let (_, Some(waker)) = std::mem::replace(&mut *lock(&self.0), (true, None)) else { return };
-        let (hand_over, handed) = std::sync::mpsc::sync_channel(1);
-        match thread::Builder::new().spawn(move || handed.recv().map(Waker::wake)) {
-            Ok(_) => drop(hand_over.send(waker)),
-            Err(_) => waker.wake(),
-        }
     }
 }
 
@@ -92,8 +72,7 @@ impl Signal {
 pub struct Pending<S, D> {
     buffers: Option<NonNull<(S, D)>>,
     /// `Ok(None)` where there is nothing to wait for.
-    end: Result<Option<Completion>>,
-    signal: Arc<Signal>,
+    end: Result<Option<Arc<Completion>>>,
 }
 
 // SAFETY: it owns its buffers, as a box would.
@@ -119,7 +98,8 @@ impl<S, D> Pending<S, D> {
 
     fn conclude(&mut self) -> Option<Result<(S, D), Failed<S, D>>> {
         let end = std::mem::replace(&mut self.end, Ok(None));
-        let waited = end.and_then(|end| end.map_or(Ok(()), |end| end.wait()));
+        let waited = end
+            .and_then(|end| end.inspect(|end| end.cancel_wake()).map_or(Ok(()), |end| end.wait()));
         // SAFETY: the pointer is a leaked box's, and after the wait nothing else uses that.
         let (src, dst) = *unsafe { Box::from_raw(self.buffers.take()?.as_ptr()) };
         Some(match waited {
@@ -133,12 +113,9 @@ impl<S, D> Future for Pending<S, D> {
     type Output = Result<(S, D), Failed<S, D>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if !self.is_done() {
-            let mut signal = lock(&self.signal.0);
-            if !signal.0 {
-                signal.1 = Some(context.waker().clone());
-                return Poll::Pending;
-            }
+        if let (false, Ok(Some(end))) = (self.is_done(), &self.end) {
+            end.wake_at_end(context.waker().clone());
+            return Poll::Pending;
         }
         Poll::Ready(self.conclude().expect("a pending transfer ends only once"))
     }

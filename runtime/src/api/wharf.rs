@@ -69,10 +69,24 @@ impl Wharf {
     }
 
     /// As [`new`](Self::new), with settings that apply if this call is the one to start the runtime.
+    /// If it is running already with other settings, its log gets a warning.
     pub fn with_config(config: &Config) -> Result<Self> {
         fork::watch()?;
         let instance = GLOBAL.init(|| Instance::new(config), Self::pause)?;
-        Ok(Self(Arc::new(Hold { instance: ManuallyDrop::new(instance), global: true })))
+        let wharf = Self(Arc::new(Hold { instance: ManuallyDrop::new(instance), global: true }));
+        wharf.warn_if_ignored(config);
+        Ok(wharf)
+    }
+
+    /// Warns of the settings in `config` that the runtime does not have.
+    #[doc(hidden)]
+    pub fn warn_if_ignored(&self, config: &Config) {
+        let runtime = self.runtime();
+        let names = config.conflicts(&runtime.settings, runtime.backend, &runtime.log).join(", ");
+        if !names.is_empty() {
+            let cause = "Wharf is running already, so these settings are ignored";
+            runtime.log.warn(format_args!("{cause}: {names}"));
+        }
     }
 
     /// Starts a runtime that shares nothing with the process's, so its settings always apply.
@@ -137,6 +151,9 @@ impl Wharf {
 
     /// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned
     /// already, that is an `InvalidPointer` and changes nothing.
+    ///
+    /// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
+    /// source only. A driver or device that cannot do that gives `NotSupported`.
     ///
     /// # Safety
     ///

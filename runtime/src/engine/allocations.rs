@@ -9,7 +9,7 @@ use wharf_core::platform::Heap;
 use wharf_core::{Result, error};
 
 use super::Runtime;
-use crate::os::heap::HeapBlock;
+use crate::os::heap::{self, HeapBlock};
 use crate::os::{fork, lock};
 
 /// A kind of memory that a runtime hands out, or pins for the caller.
@@ -82,7 +82,7 @@ impl Runtime {
             return Err(error!(MemoryError, "bytes is {bytes}"; "no allocation is that large"));
         }
         let start = gpu.pool.make_way_for(|| gpu.platform.allocate(device, heap, bytes))?;
-        Ok(self.note(heap.into(), start, bytes, Backing::Driver(device, heap)))
+        self.note(heap.into(), start, bytes, Backing::Driver(device, heap))
     }
 
     /// Allocates pageable memory, which needs no device. No bytes give null.
@@ -97,7 +97,7 @@ impl Runtime {
             return Ok(ptr::null_mut());
         }
         let block = HeapBlock::new(bytes, alignment)?;
-        Ok(self.note(AllocationKind::Host, block.start(), bytes, Backing::Host(block)))
+        self.note(AllocationKind::Host, block.start(), bytes, Backing::Host(block))
     }
 
     /// # Safety
@@ -118,20 +118,28 @@ impl Runtime {
         }
         // SAFETY: the caller vouches for the range, which is not empty.
         unsafe { gpu.platform.pin(gpu.index, start, bytes) }?;
-        self.note(AllocationKind::Range, start, bytes, Backing::Range(gpu.index));
-        Ok(())
+        self.note(AllocationKind::Range, start, bytes, Backing::Range(gpu.index)).map(drop)
     }
 
+    /// Adds an allocation to the table, or releases it if there is no room there.
     fn note(
         &self,
         kind: AllocationKind,
         start: NonNull<u8>,
         bytes: usize,
         backing: Backing,
-    ) -> *mut u8 {
-        lock(&self.allocations.0).insert((kind, start.addr().get()), Record { bytes, backing });
+    ) -> Result<*mut u8> {
+        let mut table = lock(&self.allocations.0);
+        if table.try_reserve(1).is_err() {
+            let error = heap::out_of_memory::<Record>(table.len());
+            drop(table);
+            // SAFETY: nobody has seen the memory yet.
+            return unsafe { self.give_back(start, backing) }.and(Err(error));
+        }
+        table.insert((kind, start.addr().get()), Record { bytes, backing });
+        drop(table);
         self.log.trace(format_args!("new {kind} of {bytes} bytes at {start:p}"));
-        start.as_ptr()
+        Ok(start.as_ptr())
     }
 
     /// Frees or unpins, after Wharf's transfers so far. Null is fine.
@@ -153,14 +161,21 @@ impl Runtime {
         let drained = self.drain();
         self.log.trace(format_args!("end of the {kind} at {start:p}"));
         // SAFETY: the record says where the memory came from, and it was removed above.
-        let released = unsafe {
-            match allocation.backing {
+        drained.and(unsafe { self.give_back(start, allocation.backing) })
+    }
+
+    /// # Safety
+    ///
+    /// The memory came from there, and nothing uses it any more.
+    unsafe fn give_back(&self, start: NonNull<u8>, backing: Backing) -> Result<()> {
+        // SAFETY: the caller's contract is the same.
+        unsafe {
+            match backing {
                 Backing::Driver(device, heap) => self.platform()?.free(device, heap, start),
                 Backing::Range(device) => self.platform()?.unpin(device, start),
                 Backing::Host(_) => Ok(()),
             }
-        };
-        drained.and(released)
+        }
     }
 
     /// Says what was never released. The application may still be using it, so it stays, but no
@@ -185,7 +200,7 @@ impl Runtime {
             match (leak.backing, &self.platform, NonNull::new(ptr::without_provenance_mut(address)))
             {
                 (Backing::Range(device), Ok(platform), Some(start)) => {
-                    // SAFETY: `pin` pinned this range, and every lane has waited for its work.
+                    // SAFETY: `pin` pinned this range, and every stream has waited for its work.
                     let _ = unsafe { platform.unpin(device, start) };
                 }
                 (Backing::Host(block), ..) => std::mem::forget(block),

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use wharf_core::Result;
-use wharf_core::plan::Tuning;
+use wharf_core::plan::{Mode, Tuning};
 use wharf_core::platform::Platform;
 use wharf_core::queue::check_staging;
 
 use crate::engine::backend::Backend;
-use crate::engine::log::{LogLevel, Sink};
+use crate::engine::log::{Log, LogLevel, Sink};
 use crate::os::variables::{Variables, environment};
 use crate::os::{cpus, launcher};
 
@@ -183,6 +183,22 @@ impl Config {
         })
     }
 
+    /// The names of the settings made here that differ from a running runtime's.
+    pub(crate) fn conflicts(&self, running: &Settings, backend: Backend, log: &Log) -> Vec<&str> {
+        fn differs<T: PartialEq>(wanted: Option<T>, actual: T) -> bool {
+            wanted.is_some_and(|wanted| wanted != actual)
+        }
+        let all = [
+            ("backend", differs(self.backend, running.backend) && differs(self.backend, backend)),
+            ("threads", differs(self.threads, running.threads)),
+            ("staging_bytes", differs(self.staging_bytes, running.staging_bytes)),
+            ("host_devices", differs(self.host_devices, running.host_devices)),
+            ("log", differs(self.log, running.log)),
+            ("log_sink", self.sink.as_ref().is_some_and(|sink| !log.writes_to(sink))),
+        ];
+        all.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+    }
+
     pub(crate) fn sink(&self) -> Option<Sink> {
         self.sink.clone()
     }
@@ -216,6 +232,13 @@ pub struct Settings {
     pub host_devices: u32,
     /// What is logged.
     pub log: LogLevel,
+}
+
+impl Settings {
+    /// The most workers that help a transfer in this mode.
+    pub const fn workers(&self, mode: Mode) -> usize {
+        if matches!(mode, Mode::Blocking) { self.blocking_threads } else { self.threads }
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! What a runtime keeps for one device. All that is dear to make is made on first use, once.
+//! What a runtime keeps for one device. Whatever is slow to make is made on first use.
 
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use wharf_core::execute::Functions;
 use wharf_core::kernel::Kernel;
@@ -8,13 +9,13 @@ use wharf_core::plan::Tuning;
 use wharf_core::platform::{ImageKind, Library, Module, Platform, Properties};
 use wharf_core::{Abilities, Function, Handle, Result, Status, error};
 
-use super::KeepAlive;
 use super::pool::Pool;
 use super::staging::Rings;
+use super::workers::WorkerPool;
+use super::{KeepAlive, Task};
 use crate::engine::config::Overrides;
 use crate::engine::log::Log;
-use crate::os::cpus::{self, Cpus};
-use crate::os::lock;
+use crate::os::{cpus, lock};
 
 pub(crate) struct Gpu {
     pub(crate) index: u32,
@@ -26,9 +27,10 @@ pub(crate) struct Gpu {
     loading: Mutex<()>,
     /// Whether the driver takes the flags that it offers. Unset until they are first needed.
     takes_flags: OnceLock<bool>,
-    /// The mask of the thread that made the runtime, which the number of workers came from too.
-    allowed: Option<Cpus>,
-    cpus: OnceLock<Option<Arc<Cpus>>>,
+    /// How long a wait for the device spins before it sleeps.
+    pub(crate) spin_for: Duration,
+    /// The workers of its NUMA node. Unset until they are first needed.
+    pub(super) workers: OnceLock<Arc<WorkerPool<Task>>>,
     pub(super) rings: Rings,
     pub(crate) pool: Pool,
     /// Library handles that earlier queues have finished with.
@@ -43,6 +45,7 @@ impl Gpu {
         platform: &Arc<dyn Platform>,
         index: u32,
         overrides: &Overrides,
+        spin_for: Duration,
     ) -> Result<Self> {
         let mut abilities = platform.abilities(index)?;
         abilities.flags &= !overrides.without_flags;
@@ -55,9 +58,9 @@ impl Gpu {
             kernels: if overrides.without_kernels { OnceLock::from(None) } else { OnceLock::new() },
             loading: Mutex::default(),
             takes_flags: OnceLock::new(),
-            allowed: Cpus::allowed(),
-            cpus: OnceLock::new(),
-            rings: Rings::default(),
+            spin_for,
+            workers: OnceLock::new(),
+            rings: Rings::new(),
             pool: Pool::new(platform, index, !overrides.without_pools)?,
             spare_handles: Mutex::default(),
             graph_parts: Mutex::default(),
@@ -151,12 +154,6 @@ impl Gpu {
         Ok((module, functions))
     }
 
-    /// The processors for this many threads that feed the device.
-    pub(crate) fn cpus(&self, threads: usize) -> Option<&Arc<Cpus>> {
-        let near = |allowed: Cpus| Arc::new(allowed.near(&self.properties.pci_address, threads));
-        self.cpus.get_or_init(|| self.allowed.clone().map(near)).as_ref()
-    }
-
     /// Keeps something until finalize, since a graph that uses it is good until then.
     pub(crate) fn keep_for_graphs(&self, part: &Arc<impl Send + Sync + 'static>) {
         let (mut parts, part) = (lock(&self.graph_parts), Arc::clone(part) as KeepAlive);
@@ -193,7 +190,7 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // SAFETY: every queue and lane has gone, and has waited for its work. As with the driver's
+        // SAFETY: every queue and stream has gone, and has waited for its work. As with the driver's
         // other objects, a failure here has nothing new to tell.
         unsafe {
             for (library, handle) in lock(&self.spare_handles).drain(..) {

@@ -46,6 +46,10 @@ impl Log {
         Self { level, sink: sink.map(Mutex::new) }
     }
 
+    pub(crate) fn writes_to(&self, sink: &Sink) -> bool {
+        self.sink.as_ref().is_some_and(|own| Arc::ptr_eq(&lock(own), sink))
+    }
+
     pub(crate) fn warn(&self, line: fmt::Arguments<'_>) {
         if self.level >= LogLevel::Warn {
             self.write(LogLevel::Warn, line);

@@ -1,7 +1,8 @@
-//! The threads and storage that the core's executor runs on.
+//! The threads, storage and driver objects that transfers run on.
 //!
-//! A [`Runtime`] has a [`Gpu`] for each device, one pool of workers, and a [`StreamState`] for each stream
-//! in use. Workers and callbacks touch memory only, and hold nothing whose drop calls the driver.
+//! A [`Runtime`] has a [`Gpu`] for each device, a pool of workers for each NUMA node with a device,
+//! and a [`StreamState`] for each stream in use. Workers and callbacks touch memory only, and hold
+//! nothing whose drop calls the driver.
 
 mod allocations;
 pub(crate) mod backend;
@@ -10,34 +11,42 @@ mod gpu;
 pub(crate) mod log;
 mod objects;
 mod pool;
-mod rooms;
+mod scratch;
 mod staging;
 mod stream;
 mod task;
+mod wakers;
 mod workers;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
+use wharf_core::plan::Mode;
 use wharf_core::platform::Platform;
 use wharf_core::{Result, Status, error};
 
 pub use allocations::AllocationKind;
 use allocations::Allocations;
+use backend::Backend;
+use config::{Config, MAX_DEVICES, Settings};
 pub(crate) use gpu::Gpu;
-use objects::call_back;
+use log::Log;
 pub(crate) use objects::{Allocation, OwnedEvent};
-pub(crate) use staging::Lease;
+use staging::Borrower;
+pub(crate) use staging::Ring;
 use stream::StreamKey;
-pub(crate) use stream::{Enqueuing, StreamState};
-pub(crate) use task::{KeepAlive, Task, Team};
-use workers::{Work, Workers};
+pub(crate) use stream::{Completion, StreamGuard, StreamState};
+pub(crate) use task::{Holdings, KeepAlive, Task, Team, Waiting};
+use wakers::Wakers;
+use workers::WorkerPool;
 
-use crate::engine::backend::Backend;
-use crate::engine::config::{Config, MAX_DEVICES, Settings};
-use crate::engine::log::Log;
+use crate::os::cpus::Cpus;
 use crate::os::{fork, lock};
+
+/// How long a wait spins. After this, the time that a thread takes to wake up no longer matters.
+const SPIN_FOR: Duration = Duration::from_millis(4);
 
 /// A number that nothing else in this process has had, and that is not 0.
 pub(crate) fn unique_id() -> u64 {
@@ -45,16 +54,21 @@ pub(crate) fn unique_id() -> u64 {
     LAST.fetch_add(1, Relaxed) + 1
 }
 
+type NodePool = (Option<Cpus>, Arc<WorkerPool<Task>>);
+
 pub(crate) struct Runtime {
     pub(crate) id: u64,
     pub(crate) settings: Settings,
     /// The back end in use: `Auto` if none was found.
     pub(crate) backend: Backend,
     pub(crate) log: Log,
-    // The workers are joined before the devices' rings are freed.
-    pub(crate) workers: Workers<Task>,
+    /// The mask of the thread that made the runtime, which the number of workers came from too.
+    allowed: Option<Cpus>,
+    /// The pools so far, each with the processors of its node.
+    worker_pools: Mutex<Vec<NodePool>>,
+    wakers: Wakers,
     allocations: Allocations,
-    lanes: Mutex<HashMap<StreamKey, Weak<StreamState>>>,
+    streams: Mutex<HashMap<StreamKey, Weak<StreamState>>>,
     gpus: Box<[Gpu]>,
     /// The back end, or why there is none.
     platform: Result<Arc<dyn Platform>>,
@@ -74,18 +88,22 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
+        // The host back end's devices are threads, which need the cores that spinning would take.
+        let spin_for = if backend == Backend::Host { Duration::ZERO } else { SPIN_FOR };
         let gpus = platform.iter().flat_map(|platform| {
             let count = platform.device_count().min(MAX_DEVICES);
-            (0..count).map(|index| Gpu::new(platform, index, &config.overrides))
+            (0..count).map(|index| Gpu::new(platform, index, &config.overrides, spin_for))
         });
         let runtime = Self {
             id: unique_id(),
             settings,
             backend,
             log: Log::new(settings.log, config.sink()),
-            workers: Workers::new(settings.threads),
+            allowed: Cpus::allowed(),
+            worker_pools: Mutex::default(),
+            wakers: Wakers::default(),
             allocations: Allocations::default(),
-            lanes: Mutex::default(),
+            streams: Mutex::default(),
             gpus: gpus.collect::<Result<_>>()?,
             platform,
         };
@@ -119,34 +137,82 @@ impl Runtime {
         self.gpu(self.platform()?.current_device()?)
     }
 
-    fn live_lanes(&self) -> Vec<Arc<StreamState>> {
-        lock(&self.lanes).values().filter_map(Weak::upgrade).collect()
+    /// The workers of a device's NUMA node.
+    fn workers<'a>(&self, gpu: &'a Gpu) -> &'a WorkerPool<Task> {
+        gpu.workers.get_or_init(|| {
+            let (node, threads) =
+                (Cpus::local_to(&gpu.properties.pci_address), self.settings.threads);
+            let mut pools = lock(&self.worker_pools);
+            if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == node) {
+                return Arc::clone(pool);
+            }
+            let cpus = self.allowed.clone().map(|allowed| allowed.near(node.as_ref(), threads));
+            let pool = Arc::new(WorkerPool::new(threads, cpus, gpu.spin_for));
+            pools.push((node, Arc::clone(&pool)));
+            pool
+        })
     }
 
-    /// Waits for every async transfer that has been enqueued, and gives the first error.
+    /// Up to `wanted` of a device's workers, which start if they are not running yet.
+    pub(crate) fn team(&self, gpu: &Gpu, wanted: usize) -> Team {
+        let (mailboxes, size) = self.workers(gpu).spawn(wanted, &self.log);
+        Team { mailboxes, size, spin_for: gpu.spin_for }
+    }
+
+    /// Ends the workers for good.
+    pub(crate) fn join_workers(&self) {
+        lock(&self.worker_pools).iter().for_each(|(_, pool)| pool.join());
+    }
+
+    /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have `full_bytes`.
+    fn ring(
+        &self,
+        gpu: &Gpu,
+        borrower: Borrower,
+        needed_bytes: usize,
+        full_bytes: usize,
+    ) -> Result<Arc<Ring>> {
+        if let Some(ring) = gpu.rings.borrow(borrower, needed_bytes, full_bytes) {
+            return Ok(ring);
+        }
+        // Another stream may still hold a ring for a transfer that is over.
+        let is_near = |stream: &StreamState| stream.stream().device == gpu.index;
+        self.each_stream(|stream| if is_near(stream) { stream.release_rings() } else { Ok(()) })?;
+        let add = || gpu.rings.add(gpu, &self.log, borrower, (needed_bytes, full_bytes));
+        match (gpu.rings.borrow(borrower, needed_bytes, full_bytes), &self.workers(gpu).cpus) {
+            (Some(ring), _) => Ok(ring),
+            (None, Some(cpus)) => cpus.visit(add),
+            (None, None) => add(),
+        }
+    }
+
+    /// Does now what a device's first transfers would otherwise wait for.
+    pub(crate) fn warm_up(&self, gpu: &Gpu) -> Result<()> {
+        gpu.platform.context(gpu.index)?;
+        gpu.load_kernels(&self.log)?;
+        let bytes = self.settings.staging_bytes;
+        self.ring(gpu, (unique_id(), Mode::Blocking), bytes, bytes)?.events(gpu)?;
+        self.team(gpu, self.settings.threads);
+        Ok(())
+    }
+
+    /// Calls `visit` on each stream in use, whatever fails, and returns the first error.
+    pub(crate) fn each_stream(&self, visit: impl Fn(&StreamState) -> Result<()>) -> Result<()> {
+        let streams = Vec::from_iter(lock(&self.streams).values().filter_map(Weak::upgrade));
+        streams.iter().map(|stream| visit(stream)).fold(Ok(()), Result::and)
+    }
+
+    /// Waits for every async transfer that has been enqueued, and returns the first error.
     pub(crate) fn drain(&self) -> Result<()> {
-        self.live_lanes().iter().map(|lane| lane.drain()).fold(Ok(()), Result::and)
+        fork::check().and_then(|()| self.each_stream(StreamState::wait_for_transfers))
     }
 
-    /// Holds the lane's later work until every async transfer that has been enqueued is done.
-    pub(crate) fn hold_behind_all(&self, lane: &Arc<StreamState>) -> Result<()> {
-        let lanes = self.live_lanes();
-        let mut others = lanes.iter().filter(|other| !Arc::ptr_eq(other, lane));
-        others.try_for_each(|other| lane.follow_transfers(other))
-    }
-
-    /// Fails if another device has, under a transfer that it did for a queue of this one.
-    pub(crate) fn check_companions_of(&self, device: u32) -> Result<()> {
-        let lanes = self.live_lanes();
-        let own = lanes.iter().filter(|lane| lane.stream().device == device);
-        own.map(|lane| lane.check_companions()).fold(Ok(()), Result::and)
-    }
-
-    /// Passes the result of a wait on. If it is an error, the caller may take its transfers for
-    /// over, so the workers first let go of those whose device has stopped.
+    /// Passes the result of a wait on. After an error the caller may take its memory back, so the
+    /// workers must first let go of the transfers whose device has stopped.
     pub(crate) fn waited<T>(&self, result: Result<T>) -> Result<T> {
         if result.is_err() {
-            self.live_lanes().iter().for_each(|lane| lane.abandon_if_stopped());
+            // The first error is the one to report.
+            let _ = self.each_stream(StreamState::check);
         }
         result
     }
@@ -154,6 +220,8 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
+        // The workers read the rings' flags, so they end before the rings are freed.
+        self.join_workers();
         self.report_leaks();
         self.log.trace(format_args!("finalize"));
     }

@@ -1,18 +1,19 @@
 //! Owners for the driver's objects.
 //!
-//! Their destructors report nothing. They fail only when the device has, which every wait reports,
-//! or at exit, when the driver has gone first.
+//! Their destructors report no errors. A release fails only if the device has failed, which every
+//! wait reports, or at exit, when the driver has shut down first.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::time::Duration;
 
 use wharf_core::platform::{EventKind, Heap, Platform};
 use wharf_core::{Callback, Event, Result, Stream};
 
 use super::Gpu;
 use crate::os::heap::HeapBlock;
-use crate::os::{self, fork};
+use crate::os::{Backoff, fork};
 
 /// The alignment of a driver's allocations, which Wharf's own on the heap match.
 const ALIGNMENT: usize = 256;
@@ -22,20 +23,26 @@ pub(crate) struct OwnedEvent {
     platform: Arc<dyn Platform>,
     event: Event,
     /// `None` if it is lent.
-    kind: Option<EventKind>,
+    pub(super) kind: Option<EventKind>,
+    spin_for: Duration,
 }
 
 impl OwnedEvent {
     pub(crate) fn new(gpu: &Gpu, kind: EventKind) -> Result<Self> {
         let event = gpu.platform.create_event(gpu.index, kind)?;
-        Ok(Self { platform: Arc::clone(&gpu.platform), event, kind: Some(kind) })
+        Ok(Self {
+            platform: Arc::clone(&gpu.platform),
+            event,
+            kind: Some(kind),
+            spin_for: gpu.spin_for,
+        })
     }
 
     /// # Safety
     ///
-    /// The event is of this device, and outlives the marker.
+    /// The event is of this device, and outlives the result.
     pub(crate) unsafe fn lent(gpu: &Gpu, event: Event) -> Self {
-        Self { platform: Arc::clone(&gpu.platform), event, kind: None }
+        Self { platform: Arc::clone(&gpu.platform), event, kind: None, spin_for: gpu.spin_for }
     }
 
     pub(crate) const fn event(&self) -> Event {
@@ -43,21 +50,19 @@ impl OwnedEvent {
     }
 
     pub(crate) fn poll(&self) -> Result<bool> {
-        // SAFETY: the event lives as long as the marker.
+        // SAFETY: the event lives as long as `self`.
         unsafe { self.platform.poll_event(self.event) }
     }
 
-    /// Polls for as long as waking up would be felt, and then sleeps: in the driver if that can wake
-    /// the thread, and otherwise between polls.
+    /// Spins for a while, and then sleeps: in the driver if that can wake the thread, and otherwise
+    /// between polls.
     pub(crate) fn wait(&self) -> Result<()> {
-        let wakes = self.kind != Some(EventKind::Polled);
-        let mut idle_rounds = 0;
+        let (wakes, mut backoff) =
+            (self.kind != Some(EventKind::Polled), Backoff::new(self.spin_for));
         let polled = loop {
             match self.poll() {
                 Ok(true) => return Ok(()),
-                Ok(false) if !(wakes && os::is_drowsy(idle_rounds)) => {
-                    idle_rounds = os::pause(idle_rounds)
-                }
+                Ok(false) if !(wakes && backoff.should_sleep()) => backoff.pause(),
                 other => break other,
             }
         };
@@ -66,13 +71,13 @@ impl OwnedEvent {
     }
 
     pub(crate) fn wait_in_driver(&self) -> Result<()> {
-        // SAFETY: the event lives as long as the marker.
+        // SAFETY: the event lives as long as `self`.
         unsafe { self.platform.wait_event(self.event) }
     }
 
-    /// Microseconds from this marker to a later one. Both are timed, recorded and done.
+    /// Microseconds from this event to a later one. Both are timed, recorded and done.
     pub(crate) fn micros_until(&self, end: &Self) -> Result<f64> {
-        // SAFETY: both events live as long as their markers.
+        // SAFETY: both events live as long as their owners.
         unsafe { self.platform.elapsed_micros(self.event, end.event) }
     }
 }
@@ -80,7 +85,7 @@ impl OwnedEvent {
 impl Drop for OwnedEvent {
     fn drop(&mut self) {
         if self.kind.is_some() && !fork::is_child() {
-            // SAFETY: `new` made the event, and only the marker had it.
+            // SAFETY: `new` made the event, and only `self` had it.
             let _ = unsafe { self.platform.destroy_event(self.event) };
         }
     }
@@ -98,16 +103,21 @@ enum Source {
     Heap(#[expect(dead_code, reason = "it is held for its drop")] HeapBlock),
 }
 
-// SAFETY: the block owns its memory, and offers nothing but its address.
+// SAFETY: it owns its memory, and offers nothing but its address.
 unsafe impl Send for Allocation {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    /// Allocates from a heap. For the device's, the pool's idle memory goes before this fails.
+    /// Allocates from a heap. If the device is full, the pool's idle memory is given up first.
     pub(crate) fn new(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
         let allocate = || Self::of_free_memory(gpu, heap, bytes);
         if heap == Heap::Device { gpu.pool.make_way_for(allocate) } else { allocate() }
+    }
+
+    /// Allocates from a heap, or pageable memory if there is none.
+    pub(super) fn of_kind(gpu: &Gpu, heap: Option<Heap>, bytes: usize) -> Result<Self> {
+        heap.map_or_else(|| Self::pageable(bytes), |heap| Self::new(gpu, heap, bytes))
     }
 
     /// Allocates without turning to the pool, whose lock the caller may hold.
@@ -133,8 +143,9 @@ impl Allocation {
         self.bytes
     }
 
-    pub(crate) const fn is_pageable(&self) -> bool {
-        matches!(self.source, Source::Heap(_))
+    /// The heap that it is from, or `None` if it is pageable.
+    pub(crate) const fn heap(&self) -> Option<Heap> {
+        if let Source::Driver(_, _, heap) = self.source { Some(heap) } else { None }
     }
 }
 
@@ -163,7 +174,7 @@ pub(crate) unsafe fn call_back<F: FnOnce(bool) + Send + 'static>(
     unsafe fn run<F: FnOnce(bool)>(data: *const (), succeeded: bool) {
         // SAFETY: the data is the box from below, and a driver runs a callback once.
         let work = unsafe { Box::from_raw(data.cast::<F>().cast_mut()) };
-        // An application's waker may panic, and that must not unwind into the driver.
+        // A panic must not unwind into the driver.
         let _ = panic::catch_unwind(AssertUnwindSafe(|| work(succeeded)));
     }
     let data = Box::into_raw(Box::new(work));

@@ -3,16 +3,16 @@
 //! Pinning is slow and unpinning waits for the device, so a ring is kept until finalize. A transfer
 //! never waits for a ring: if none is free, another is pinned.
 
-use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use wharf_core::execute::{Flags, MAX_EVENTS};
-use wharf_core::plan::{Flow, Plan};
+use wharf_core::plan::{Flow, Mode, Plan};
 use wharf_core::platform::{EventKind, Heap};
 use wharf_core::{Event, Result};
 
-use super::{Allocation, Gpu, OwnedEvent, Runtime};
+use super::log::Log;
+use super::{Allocation, Gpu, OwnedEvent};
 use crate::os::lock;
 
 /// The ring of a transfer that needs no more, which spares small programs a large pinning.
@@ -23,114 +23,96 @@ const LEAST_RING_BYTES: usize = 64 << 10;
 const PAGEABLE_RING_BYTES: usize = 4 << 20;
 const PAGE_BYTES: usize = 4096;
 
-struct Ring {
-    /// The slots, and then the flags if the block is pinned.
-    block: Allocation,
+/// A stream's number, and a mode. Transfers that agree in both run one after the other, so they can
+/// share a ring.
+pub(crate) type Borrower = (u64, Mode);
+
+/// A ring is borrowed for as long as a clone of its `Arc` lives. Dropping a clone of a pinned ring
+/// calls no driver, so a worker or a callback may do that.
+pub(crate) struct Ring {
+    /// The slots, and then the flags if it is pinned.
+    memory: Allocation,
     bytes: usize,
     /// The size that was wanted, which is more than `bytes` if pinning was refused.
     wanted_bytes: usize,
-    markers: Vec<OwnedEvent>,
+    events: OnceLock<Vec<OwnedEvent>>,
     /// Where the last download's part of the ring ended.
-    rover: AtomicUsize,
+    cursor: AtomicUsize,
 }
 
-/// The rings of one device that are not in use.
-pub(super) struct Rings {
-    free: Arc<Mutex<Vec<Ring>>>,
-    refused: Once,
+/// One device's pinned rings, each with its latest borrower.
+pub(crate) struct Rings {
+    all: Mutex<Vec<(Borrower, Arc<Ring>)>>,
+    warning: Once,
 }
 
-impl Default for Rings {
-    fn default() -> Self {
-        Self { free: Arc::default(), refused: Once::new() }
-    }
-}
-
-impl Drop for Rings {
-    fn drop(&mut self) {
-        lock(&self.free).clear();
-    }
-}
-
-/// A borrowed ring. Dropping it calls no driver, so a callback may do that.
-pub(crate) struct Lease {
-    ring: ManuallyDrop<Ring>,
-    home: Arc<Mutex<Vec<Ring>>>,
-}
-
-impl Ring {
-    fn serves(&self, needed_bytes: usize, full_bytes: usize) -> bool {
-        self.wanted_bytes == full_bytes || (needed_bytes <= SMALL_RING_BYTES.min(self.bytes))
+impl Rings {
+    pub(super) const fn new() -> Self {
+        Self { all: Mutex::new(Vec::new()), warning: Once::new() }
     }
 
-    fn pinned(gpu: &Gpu, bytes: usize, wanted_bytes: usize) -> Result<Self> {
-        let flags_offset = bytes.next_multiple_of(align_of::<Flags>());
-        let block = Allocation::new(gpu, Heap::Pinned, flags_offset + size_of::<Flags>())?;
-        // SAFETY: the block is aligned for flags, and has room for them at that offset.
-        unsafe { block.start().add(flags_offset).cast::<Flags>().write(Flags::default()) };
-        Ok(Self { block, bytes, wanted_bytes, markers: Vec::new(), rover: AtomicUsize::new(0) })
-    }
-}
-
-impl Lease {
     /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have
-    /// `full_bytes`. If pinning fails it is smaller than that, and at worst not pinned.
-    pub(crate) fn take(
-        runtime: &Runtime,
-        gpu: &Gpu,
+    /// `full_bytes`: the one that the borrower is using, or else the smallest that is free.
+    pub(super) fn borrow(
+        &self,
+        borrower: Borrower,
         needed_bytes: usize,
         full_bytes: usize,
-    ) -> Result<Self> {
-        let mut free = lock(&gpu.rings.free);
-        let fitting =
-            free.iter().enumerate().filter(|(_, ring)| ring.serves(needed_bytes, full_bytes));
-        let spare = fitting.min_by_key(|(_, ring)| ring.bytes).map(|(place, _)| place);
-        let spare = spare.map(|place| free.swap_remove(place));
-        drop(free);
-
-        let wanted_bytes = if needed_bytes <= SMALL_RING_BYTES {
-            full_bytes.min(SMALL_RING_BYTES)
-        } else {
-            full_bytes
-        };
-        let ring = match (spare, gpu.cpus(runtime.settings.threads)) {
-            (Some(ring), _) => ring,
-            (None, Some(cpus)) => cpus.visit(|| Self::make(runtime, gpu, wanted_bytes))?,
-            (None, None) => Self::make(runtime, gpu, wanted_bytes)?,
-        };
-        Ok(Self { ring: ManuallyDrop::new(ring), home: Arc::clone(&gpu.rings.free) })
+    ) -> Option<Arc<Ring>> {
+        let mut all = lock(&self.all);
+        let usable = all.iter_mut().filter_map(|entry| {
+            let free = Arc::get_mut(&mut entry.1).is_some();
+            let serves = entry.1.wanted_bytes == full_bytes
+                || needed_bytes <= SMALL_RING_BYTES.min(entry.1.bytes);
+            (serves && (free || entry.0 == borrower)).then_some((free, entry))
+        });
+        let (_, entry) = usable.min_by_key(|(free, entry)| (*free, entry.1.bytes))?;
+        entry.0 = borrower;
+        Some(Arc::clone(&entry.1))
     }
 
-    fn make(runtime: &Runtime, gpu: &Gpu, wanted_bytes: usize) -> Result<Ring> {
+    /// A new ring for such a transfer. If pinning fails it is smaller, and at worst not pinned.
+    pub(super) fn add(
+        &self,
+        gpu: &Gpu,
+        log: &Log,
+        borrower: Borrower,
+        (needed_bytes, full_bytes): (usize, usize),
+    ) -> Result<Arc<Ring>> {
+        let small = needed_bytes <= SMALL_RING_BYTES;
+        let wanted_bytes = if small { full_bytes.min(SMALL_RING_BYTES) } else { full_bytes };
         let mut bytes = wanted_bytes;
         while bytes >= LEAST_RING_BYTES.min(wanted_bytes) {
             match Ring::pinned(gpu, bytes, wanted_bytes) {
-                Ok(ring) => return Ok(ring),
-                Err(cause) => gpu.rings.refused.call_once_force(|_| {
-                    runtime.log.warn(format_args!(
+                Ok(ring) => {
+                    lock(&self.all).push((borrower, Arc::clone(&ring)));
+                    return Ok(ring);
+                }
+                Err(cause) => self.warning.call_once_force(|_| {
+                    log.warn(format_args!(
                         "cannot pin {bytes} bytes of staging, so transfers are slower: {cause}"
                     ));
                 }),
             }
             bytes /= 2;
         }
+        // This one is not kept, so the next transfer tries pinning again.
         let bytes = wanted_bytes.min(PAGEABLE_RING_BYTES);
-        Ok(Ring {
-            block: Allocation::pageable(bytes)?,
-            bytes,
-            wanted_bytes,
-            markers: Vec::new(),
-            rover: AtomicUsize::new(0),
-        })
+        Ok(Ring::new(Allocation::pageable(bytes)?, bytes, wanted_bytes))
+    }
+}
+
+impl Ring {
+    fn new(memory: Allocation, bytes: usize, wanted_bytes: usize) -> Arc<Self> {
+        Arc::new(Self { memory, bytes, wanted_bytes, events: OnceLock::new(), cursor: 0.into() })
     }
 
-    /// Whether this ring would be handed out for such a transfer.
-    pub(crate) fn serves(&self, needed_bytes: usize, full_bytes: usize) -> bool {
-        self.ring.serves(needed_bytes, full_bytes)
-    }
-
-    pub(crate) fn start(&self) -> *mut u8 {
-        self.ring.block.start()
+    fn pinned(gpu: &Gpu, bytes: usize, wanted_bytes: usize) -> Result<Arc<Self>> {
+        let flags_offset = bytes.next_multiple_of(align_of::<Flags>());
+        let memory = Allocation::new(gpu, Heap::Pinned, flags_offset + size_of::<Flags>())?;
+        // SAFETY: the allocation is aligned for flags, and has room for them at that offset.
+        unsafe { memory.start().add(flags_offset).cast::<Flags>().write(Flags::default()) };
+        Ok(Self::new(memory, bytes, wanted_bytes))
     }
 
     /// The part of the ring for the stream's next transfer, whose plan fits it.
@@ -139,46 +121,36 @@ impl Lease {
     /// workers' caches, and a copy engine that has to take them back runs at half speed.
     pub(crate) fn place(&self, plan: &Plan) -> *mut u8 {
         if plan.flow != Flow::Download || plan.workers == 0 {
-            return self.start();
+            return self.memory.start();
         }
-        let (next, bytes) = (self.ring.rover.load(Relaxed), plan.schedule.ring_bytes());
-        let offset = if next + bytes <= self.bytes() { next } else { 0 };
-        self.ring.rover.store((offset + bytes).next_multiple_of(PAGE_BYTES), Relaxed);
-        self.start().wrapping_add(offset)
+        let (next, bytes) = (self.cursor.load(Relaxed), plan.schedule.ring_bytes());
+        let offset = if next + bytes <= self.bytes { next } else { 0 };
+        self.cursor.store((offset + bytes).next_multiple_of(PAGE_BYTES), Relaxed);
+        self.memory.start().wrapping_add(offset)
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        self.ring.bytes
+    pub(crate) const fn bytes(&self) -> usize {
+        self.bytes
     }
 
-    pub(crate) fn is_pinned(&self) -> bool {
-        !self.ring.block.is_pageable()
+    pub(crate) const fn is_pinned(&self) -> bool {
+        self.memory.heap().is_some()
     }
 
-    /// The ring's flags, if it is pinned. They stay where they are until the runtime has joined
-    /// its workers, however the lease ends.
+    /// The ring's flags, if it is pinned. They stay valid until the runtime has joined its workers.
     pub(crate) fn flags(&self) -> Option<&Flags> {
-        let offset = self.bytes().next_multiple_of(align_of::<Flags>());
+        let offset = self.bytes.next_multiple_of(align_of::<Flags>());
         // SAFETY: `Ring::pinned` wrote flags there, and only atomic operations touch them.
-        self.is_pinned().then(|| unsafe { &*self.start().add(offset).cast::<Flags>() })
+        self.is_pinned().then(|| unsafe { &*self.memory.start().add(offset).cast::<Flags>() })
     }
 
-    /// Events for a blocking transfer to watch the slots with. They live as long as the lease.
-    pub(crate) fn events(&mut self, gpu: &Gpu) -> Result<heapless::Vec<Event, MAX_EVENTS>> {
-        while self.ring.markers.len() < MAX_EVENTS {
-            self.ring.markers.push(OwnedEvent::new(gpu, EventKind::Polled)?);
+    /// Events for the calling thread to watch the slots with. They live as long as the ring.
+    pub(crate) fn events(&self, gpu: &Gpu) -> Result<heapless::Vec<Event, MAX_EVENTS>> {
+        if self.events.get().is_none() {
+            let new = (0..MAX_EVENTS).map(|_| OwnedEvent::new(gpu, EventKind::Polled));
+            let new = new.collect::<Result<_>>()?;
+            self.events.get_or_init(|| new);
         }
-        Ok(self.ring.markers.iter().map(OwnedEvent::event).collect())
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let ring = unsafe { ManuallyDrop::take(&mut self.ring) };
-        // Only a blocking call has a pageable ring. The next one tries pinning again.
-        if !ring.block.is_pageable() {
-            lock(&self.home).push(ring);
-        }
+        Ok(self.events.get().into_iter().flatten().map(OwnedEvent::event).collect())
     }
 }

@@ -1,103 +1,92 @@
 //! A job of the core, with what it takes to share it among threads.
 
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use wharf_core::execute::{Flags, Helpers, Job, Ticket};
 use wharf_core::layout::Layout;
 
-use super::workers::{Board, Work};
-use super::{Gpu, Lease, Runtime};
-use crate::os::cpus::Cpus;
-use crate::os::{self, lock};
+use super::staging::Ring;
+use super::workers::{Mailboxes, Work};
+use crate::os::{Backoff, lock};
 
-/// The workers of one transfer.
-#[derive(Clone)]
-pub(crate) struct Team {
-    board: Arc<Board<Task>>,
-    size: usize,
-    cpus: Option<Arc<Cpus>>,
-}
-
-impl Team {
-    /// Starts workers until there are `wanted`, or no more can be had.
-    pub(crate) fn hire(runtime: &Runtime, gpu: &Gpu, wanted: usize) -> Self {
-        let (board, size) = runtime.workers.hire(wanted, &runtime.log);
-        Self { board, size, cpus: gpu.cpus(runtime.settings.threads).cloned() }
-    }
-
-    pub(crate) const fn is_empty(&self) -> bool {
-        self.size == 0
-    }
-}
-
-impl Helpers for Team {
-    fn wake(&self) {
-        self.board.wake(self.size);
-    }
-
-    fn pause(&self, idle_rounds: u32) -> u32 {
-        os::pause(idle_rounds)
-    }
-}
-
-/// The owner of a source that is Wharf's own.
+/// The owner of something that must outlive a transfer.
 pub(crate) type KeepAlive = Arc<dyn Send + Sync>;
 
-/// What a task keeps from being reused or freed until it is retired.
-struct Holdings {
-    _ring: Option<Arc<Lease>>,
-    _source: Option<KeepAlive>,
+/// The workers of one transfer: the first `size` of a pool.
+#[derive(Clone)]
+pub(crate) struct Team {
+    pub(super) mailboxes: Arc<Mailboxes<Task>>,
+    pub(crate) size: usize,
+    pub(super) spin_for: Duration,
 }
 
-pub(crate) struct Task<S: ?Sized = dyn Layout + Send + Sync> {
-    pub(crate) team: Team,
+/// What a task keeps from being reused or freed until it is retired.
+pub(crate) struct Holdings {
+    pub(crate) ring: Option<Arc<Ring>>,
+    pub(crate) _source: Option<KeepAlive>,
+}
+
+pub(crate) struct Task<L: ?Sized = dyn Layout + Send + Sync> {
+    team: Team,
     flags: Option<(NonNull<Flags>, Ticket)>,
     holdings: Mutex<Option<Holdings>>,
-    pub(crate) job: Job<S>,
+    pub(crate) job: Job<L>,
 }
 
 // SAFETY: the one field that is not `Send` and `Sync` points to flags, which are atomics.
-unsafe impl<S: Send + ?Sized> Send for Task<S> {}
+unsafe impl<L: Send + ?Sized> Send for Task<L> {}
 // SAFETY: as for `Send`.
-unsafe impl<S: Sync + ?Sized> Sync for Task<S> {}
+unsafe impl<L: Sync + ?Sized> Sync for Task<L> {}
 
 impl Task {
-    /// A task that holds on to a ring and a source, if it has them.
-    ///
     /// # Safety
     ///
-    /// If there is a ticket, it is from that ring's flags, and the job will run by them.
-    pub(crate) unsafe fn new<S: Layout + Send + Sync + 'static>(
-        job: Job<S>,
+    /// If there is a ticket, it is from the flags of the held ring, and the job will run by them.
+    pub(crate) unsafe fn new(
+        job: Job<impl Layout + Send + Sync + 'static>,
         team: Team,
         ticket: Option<Ticket>,
-        ring: Option<Arc<Lease>>,
-        source: Option<KeepAlive>,
+        holdings: Holdings,
     ) -> Arc<Self> {
-        let flags = ring.as_ref().and_then(|ring| ring.flags()).map(NonNull::from).zip(ticket);
-        let holdings = Holdings { _ring: ring, _source: source };
+        let flags = holdings.ring.as_deref().and_then(Ring::flags).map(NonNull::from).zip(ticket);
         Arc::new(Task { team, flags, holdings: Mutex::new(Some(holdings)), job })
     }
 
-    /// Hands the task to its workers, which keep it for as long as it has pieces to take up.
+    /// Hands the task to its workers, which keep it for as long as it has unclaimed pieces.
     pub(crate) fn post(self: &Arc<Self>) {
-        self.team.board.post(self);
+        self.team.mailboxes.post(self);
     }
 
-    /// Ends the task, finished or not. The stream has passed it, or never will go on. On return no
+    /// Tells the workers that there is more to do.
+    pub(crate) fn wake(&self) {
+        self.team.mailboxes.wake(self.team.size);
+    }
+
+    /// Works along with the team until the first `needed` pieces are finished.
+    pub(crate) fn work_until(&self, needed: usize) {
+        self.job.work_until(needed, &Waiting::new(self.team.spin_for));
+    }
+
+    /// Ends the task, finished or not. The stream has passed it, or will never go on. On return no
     /// thread touches its memory any more.
     pub(crate) fn retire(&self) {
-        self.let_go(&mut lock(&self.holdings));
+        self.release(&mut lock(&self.holdings));
     }
 
-    fn let_go(&self, holdings: &mut Option<Holdings>) {
+    fn release(&self, holdings: &mut Option<Holdings>) {
         let Some(_held) = holdings.take() else { return };
-        self.job.close(&self.team);
-        if let Some((flags, ticket)) = self.flags {
-            // SAFETY: the flags are those of the ring that is still held.
-            unsafe { flags.as_ref() }.settle(ticket);
+        self.job.close(&Waiting::new(self.team.spin_for));
+        if let Some((flags, ticket)) = self.flags() {
+            flags.settle(ticket);
         }
+    }
+
+    fn flags(&self) -> Option<(&Flags, Ticket)> {
+        // SAFETY: a ring's flags outlive the workers, and every stream.
+        self.flags.map(|(flags, ticket)| (unsafe { flags.as_ref() }, ticket))
     }
 }
 
@@ -106,14 +95,10 @@ impl Work for Task {
         self.team.size
     }
 
-    fn cpus(&self) -> Option<&Arc<Cpus>> {
-        self.team.cpus.as_ref()
-    }
-
     fn work(&self) -> bool {
-        match self.flags {
-            // SAFETY: flags outlive the workers, and `new` was promised the rest.
-            Some((flags, ticket)) => unsafe { flags.as_ref().work(ticket, &self.job) },
+        match self.flags() {
+            // SAFETY: `new` was promised that the job runs by these flags and this ticket.
+            Some((flags, ticket)) => unsafe { flags.work(ticket, &self.job) },
             None => self.job.work(),
         }
     }
@@ -122,21 +107,42 @@ impl Work for Task {
         self.job.has_work()
     }
 
-    fn needs_polling(&self) -> bool {
-        self.flags.is_some()
+    fn polled_sequence(&self) -> Option<usize> {
+        self.flags.map(|(flags, _)| flags.addr().get())
+    }
+
+    fn has_started(&self) -> bool {
+        self.flags().is_none_or(|(flags, ticket)| flags.has_started(ticket))
     }
 
     /// A task with flags ends this way and not by a callback, which would hold its stream up for
     /// as long as the driver's thread takes to wake.
     fn is_over(&self) -> bool {
         let mut holdings = lock(&self.holdings);
-        let done = |(flags, ticket): (NonNull<Flags>, _)| {
-            // SAFETY: while there are holdings, the flags are those of the ring among them.
-            unsafe { flags.as_ref() }.is_done(ticket, &self.job)
-        };
-        if holdings.is_some() && self.flags.is_some_and(done) {
-            self.let_go(&mut holdings);
+        if self.flags().is_some_and(|(flags, ticket)| flags.is_done(ticket, &self.job)) {
+            self.release(&mut holdings);
         }
         holdings.is_none()
+    }
+}
+
+/// How a thread waits within a job, for the device or for the pieces of other threads.
+pub(crate) struct Waiting(Cell<Backoff>);
+
+impl Waiting {
+    pub(crate) const fn new(spin_for: Duration) -> Self {
+        Self(Cell::new(Backoff::new(spin_for)))
+    }
+}
+
+impl Helpers for Waiting {
+    fn pause(&self, idle_rounds: u32) -> u32 {
+        let mut backoff = self.0.get();
+        if idle_rounds == 0 {
+            backoff.reset();
+        }
+        backoff.pause();
+        self.0.set(backoff);
+        idle_rounds.saturating_add(1)
     }
 }

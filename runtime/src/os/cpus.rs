@@ -60,15 +60,16 @@ impl Cpus {
         affinity::get()
     }
 
-    /// Where among these to run `threads` that feed the device at this PCI address: on its NUMA
-    /// node if there is room for them there, and otherwise anywhere.
-    pub(crate) fn near(self, pci_address: &str, threads: usize) -> Self {
-        let local = read_list(&format!("/sys/bus/pci/devices/{pci_address}/local_cpulist"));
-        self.prefer(&local.unwrap_or_default(), threads)
+    /// The processors on the NUMA node of the device at this PCI address, if Linux knows them.
+    pub(crate) fn local_to(pci_address: &str) -> Option<Self> {
+        read_list(&format!("/sys/bus/pci/devices/{pci_address}/local_cpulist")).map(Self)
     }
 
-    fn prefer(self, local: &[usize], threads: usize) -> Self {
-        let both: Vec<usize> = self.0.iter().copied().filter(|cpu| local.contains(cpu)).collect();
+    /// Where among these to run `threads` that feed a device: on its `node` if there is room for
+    /// them there, and otherwise anywhere.
+    pub(crate) fn near(self, node: Option<&Self>, threads: usize) -> Self {
+        let local = |cpu: &usize| node.is_some_and(|node| node.0.contains(cpu));
+        let both: Vec<usize> = self.0.iter().copied().filter(local).collect();
         if both.len() >= threads.max(1) { Self(both) } else { self }
     }
 
@@ -154,9 +155,9 @@ mod tests {
 
     #[test]
     fn threads_go_to_the_devices_node_only_if_the_mask_has_room_there() {
-        let (mask, local) = (Cpus((2..10).collect()), parse_list("0-3,8\n").unwrap());
-        assert_eq!(mask.clone().prefer(&local, 3), Cpus(vec![2, 3, 8]));
-        assert_eq!(mask.clone().prefer(&local, 4), mask);
+        let (mask, local) = (Cpus((2..10).collect()), parse_list("0-3,8\n").map(Cpus));
+        assert_eq!(mask.clone().near(local.as_ref(), 3), Cpus(vec![2, 3, 8]));
+        assert_eq!(mask.clone().near(local.as_ref(), 4), mask);
         assert_eq!(parse_list(""), None);
     }
 

@@ -35,6 +35,14 @@ pub(crate) fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
     Ok(vector)
 }
 
+/// As [`Iterator::collect`], for values whose making can fail.
+pub fn try_collect<T>(mut values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut vector = with_capacity(values.size_hint().0)?;
+    values
+        .try_for_each(|value| reserve(&mut vector, 1).and(value).map(|value| vector.push(value)))?;
+    Ok(vector)
+}
+
 /// Aligned host memory that is not zeroed.
 #[derive(Debug)]
 pub(crate) struct HeapBlock {

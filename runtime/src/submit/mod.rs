@@ -1,140 +1,177 @@
-//! One transfer's way from a valid request to the driver: ask what memory each side is, plan,
-//! gather what the plan needs, and execute.
+//! The one way from a call to the driver, for every operation and every mode. [`submit`] shows it.
 
-mod blocking;
-mod deferred;
-mod prepare;
-mod tabled;
+mod batch;
+mod operation;
+mod profile;
+mod queue;
+mod resources;
+mod steps;
 
 use std::ptr;
+use std::sync::Arc;
 
-use wharf_core::layout::Step;
-use wharf_core::plan::{Flow, Mode, Plan, Route};
-use wharf_core::platform::Memory;
+use wharf_core::layout::Side;
+use wharf_core::plan::{Flow, Mode, Route};
+use wharf_core::platform::{EventKind, Heap, Memory};
+use wharf_core::queue::QueueFlags;
 use wharf_core::sides::{Direction, Sides};
-use wharf_core::transfer::Transfer;
-use wharf_core::{Overlap, Result, error};
+use wharf_core::{Request, Result};
 
-pub(crate) use prepare::situation;
-pub(crate) use tabled::{Shipment, run as run_tabled};
+pub(crate) use batch::Prepared;
+pub use batch::RawBatch;
+use operation::Located;
+pub use operation::Operation;
+use profile::Stamps;
+pub use profile::Timing;
+pub(crate) use queue::{QueueState, QueueStreams};
+use resources::Planned;
+pub(crate) use resources::situation;
 
-use crate::engine::{KeepAlive, StreamState};
+use crate::engine::{Allocation, Completion, KeepAlive, StreamGuard};
+use crate::os::lock;
 
-/// The longest run of pinned memory that CUDA may read during the call, and send with its command.
-const EAGER_BYTES: usize = 64 << 10;
-
-/// A transfer, as a queue asks for it.
-pub(crate) struct Order<'a, T> {
+/// A call of a queue.
+#[derive(Clone, Copy)]
+pub(crate) struct Submission<'a> {
+    pub(crate) operation: Operation<'a>,
     pub(crate) direction: Direction,
-    pub(crate) request: &'a T,
-    pub(crate) sides: Sides,
     pub(crate) mode: Mode,
-    pub(crate) staging_bytes: usize,
-    /// The source's bytes, where they are Wharf's own copy.
-    pub(crate) source: Option<&'a KeepAlive>,
+    /// Set if only Rust's borrows keep the memory valid. It has the transfers that held those last.
+    pub(crate) borrowed_from: Option<&'a [Arc<Completion>]>,
 }
 
-impl<T: Transfer> Order<'_, T> {
-    /// The order's two halves, into and out of a temporary in this kind of memory.
-    fn halves<'a, H>(&'a self, requests: &'a [H; 2], memory: Memory) -> [Order<'a, H>; 2] {
-        let Self { direction, sides, mode, staging_bytes, source, .. } = *self;
-        let half =
-            |request, sides| Order { direction, request, sides, mode, staging_bytes, source };
-        [
-            half(&requests[0], Sides { dst: memory, ..sides }),
-            half(&requests[1], Sides { src: memory, ..sides }),
-        ]
-    }
-
-    /// Where a temporary for this order belongs.
-    fn temporary_memory(&self) -> Memory {
-        if self.sides.dst.is_host() { Memory::Unknown } else { Memory::Device(self.sides.device) }
-    }
-
-    /// Whether the processor is the first to touch the caller's memory, and so has to see for
-    /// itself that the stream has reached the transfer.
-    fn starts_on_host(&self, plan: &Plan) -> bool {
-        match plan.flow {
-            Flow::HostOnly => true,
-            Flow::Download => false,
-            Flow::Upload => self.source.is_none(),
-            // A carried source is read during the call, and the vendor's copy of pageable memory
-            // runs during the call, spinning for as long as the stream has earlier work.
-            Flow::DeviceOnly => {
-                let pageable = [self.sides.src, self.sides.dst].contains(&Memory::Pageable);
-                self.source.is_none() && (plan.route == Route::Carried || pageable)
-            }
-        }
-    }
-
-    /// Sees to it that a plan that the device does alone cannot overtake another stream's work.
-    fn keep_order_on_device(
-        &self,
-        lane: &StreamState,
-        layout: &T::Layout,
-        plan: &Plan,
-    ) -> Result<()> {
-        let is_short_run = |step| matches!(step, Step::Copy(copy) if copy.bytes() == copy.width && copy.width <= EAGER_BYTES);
-        let eager = (plan.route, self.sides.src) == (Route::Vendor, Memory::Pinned)
-            && plan.steps(layout, ptr::null_mut(), 0..1).next().is_some_and(is_short_run);
-        if eager { lane.meet_other_streams() } else { Ok(()) }
-    }
-
-    /// What the sides share, with a line in the trace if that changes the way.
-    fn overlap(&self, lane: &StreamState) -> Overlap {
-        let overlap = self.request.overlap();
-        let way = match overlap {
-            Overlap::None => return overlap,
-            Overlap::Identical => "nothing",
-            Overlap::Possible => "temporary",
-        };
-        self.trace(lane, &way);
-        overlap
-    }
-
-    fn trace(&self, lane: &StreamState, route: &dyn std::fmt::Display) {
-        let Self { direction, request, sides: Sides { src, dst, .. }, mode, .. } = self;
-        let (stream, suffix) = (lane.stream(), if *mode == Mode::Blocking { "" } else { "_async" });
-        lane.runtime.log.trace(format_args!(
-            "{direction}{suffix} {request}, from {src} to {dst}, on device {} stream {:p}: route {route}",
-            stream.device, stream.handle.0,
-        ));
-    }
-}
-
-/// Does or enqueues a transfer. An error leaves none of it in flight.
+/// Does a blocking transfer, or enqueues any other. An error leaves none of it in flight.
+///
+/// An async transfer gives a completion, which waits when it is dropped. So the caller must either
+/// keep that, or detach it.
 ///
 /// # Safety
 ///
-/// The request's elements are valid, and nothing else touches the destination's or writes the
+/// The operation's elements are valid, and nothing else touches the destination's or writes the
 /// source's, from when the stream reaches the transfer until it has passed it.
-pub(crate) unsafe fn run<T: Transfer>(lane: &StreamState, order: &Order<'_, T>) -> Result<()> {
-    // SAFETY: the caller's contract is the same for all three.
-    unsafe {
-        match order.mode {
-            Mode::Blocking => blocking::run(lane, order),
-            Mode::Async => deferred::run(lane, order),
-            Mode::Captured => capture(lane, order),
-        }
+pub(crate) unsafe fn submit(
+    queue: &QueueState,
+    call: &Submission<'_>,
+) -> Result<Option<Completion>> {
+    let Submission { operation, direction, borrowed_from, .. } = *call;
+    if let Operation::Nothing = operation {
+        return Ok(None);
     }
+
+    // Locate: find what memory each side is, and which device does the work.
+    let streams = queue.streams()?;
+    let (mut transfer, element) =
+        (Located::new(queue, &streams.main, operation, direction)?, &mut None);
+    if let Operation::Fill(request) = operation {
+        // SAFETY: the caller vouches for the element, and it is no larger than the destination.
+        let (request, owner) =
+            element.insert(unsafe { take_element(&streams, request, &transfer) }?);
+        transfer = transfer.with_owned_source(request, owner);
+    }
+
+    // Choose the stream. A blocking transfer must not hold up the calls that only change the queue.
+    let (stream, mode) = streams.choose(&transfer.sides, call.mode, borrowed_from.is_some())?;
+    let profiled = streams.flags.contains(QueueFlags::PROFILING) && mode != Mode::DeviceOnly;
+    let _streams = (mode != Mode::Blocking).then_some(streams);
+    let earlier = borrowed_from.unwrap_or_default();
+    earlier.iter().try_for_each(|earlier| earlier.precede(&stream))?;
+
+    // From here on, an error or a panic drops the guard, which waits for whatever was enqueued.
+    let mut guard = stream.begin(mode);
+    let stamps = profiled.then(|| Stamps::start(&stream, operation.payload_bytes())).transpose()?;
+    guard.on_device(transfer.sides.device, |guard| {
+        // Plan, and get the resources that the plan needs.
+        let planned = Planned::new(guard, &transfer)?;
+        // Enqueue its steps.
+        // SAFETY: the caller vouches for the memory.
+        unsafe { enqueue(guard, &transfer, planned) }
+    })?;
+    if let Some(stamps) = stamps {
+        guard.executor();
+        lock(&queue.profile).end(&stream, stamps)?;
+    }
+
+    // Wait for a blocking transfer, or record the end of an async one.
+    let kind = if borrowed_from.is_some() { EventKind::Awaited } else { EventKind::Polled };
+    let mut completion = guard.finish(kind)?;
+    if let Some(completion) = &mut completion {
+        earlier.iter().for_each(|earlier| completion.note_follows(earlier));
+    }
+    Ok(completion)
 }
 
-/// Adds a transfer to the graph that the stream is capturing. A graph keeps no temporary, ring or
-/// second stream for it, and Wharf cannot know when it runs.
+/// Enqueues a planned transfer. The halves of one that overlaps, and the upload of a batch's table,
+/// are transfers of their own.
 ///
 /// # Safety
 ///
-/// As for [`run`], whenever the graph runs.
-unsafe fn capture<T: Transfer>(lane: &StreamState, order: &Order<'_, T>) -> Result<()> {
-    match order.overlap(lane) {
-        Overlap::Identical => Ok(()),
-        Overlap::None if order.sides.device == lane.stream().device => {
-            let (layout, plan) = prepare::plan(lane, order, None)?;
-            order.trace(lane, &plan);
-            // SAFETY: the planner gives a capture only what the device does alone.
-            unsafe { lane.executor().run_on_device(&layout, &plan) }
-        }
-        _ => Err(error!(NotSupported, "the stream is capturing";
-            "a graph cannot hold a transfer whose sides overlap, or are out of the device's reach")),
+/// As for [`submit`]. The plan was made for this transfer, on this guard.
+unsafe fn enqueue(
+    guard: &mut StreamGuard<'_>,
+    transfer: &Located<'_>,
+    planned: Planned,
+) -> Result<()> {
+    let (plan, gpu) = (planned.plan, guard.stream.gpu());
+    // SAFETY: each part has the caller's sides, or memory that the guard or the task keeps.
+    let enqueue_part = |guard: &mut StreamGuard<'_>, part: &Located<'_>| unsafe {
+        Planned::new(guard, part).and_then(|planned| enqueue(guard, part, planned))
+    };
+    if let (Some(heap), Some(table)) = (plan.table, transfer.table()) {
+        let copy = if guard.mode == Mode::DeviceOnly {
+            table.copy_for_graphs(gpu)?
+        } else {
+            let copy = guard.table(heap, table.bytes())?;
+            let (request, owner) = table.upload_to(copy)?;
+            let dst = if heap == Heap::Device { Memory::Device(gpu.index) } else { Memory::Pinned };
+            let sides = Sides::on(gpu.index, Memory::Pageable, dst);
+            let upload = Located { direction: Direction::Copy, sides, half: None, ..*transfer };
+            enqueue_part(guard, &upload.with_owned_source(&request, &owner))?;
+            copy
+        };
+        let batch = table.batch_with(copy);
+        return enqueue_part(guard, &Located { operation: (&batch).into(), ..*transfer });
     }
+
+    transfer.trace(guard, &plan);
+    match plan.route {
+        Route::Nothing => Ok(()),
+        Route::Temporary => {
+            let heap = (plan.flow == Flow::DeviceOnly).then_some(Heap::Device);
+            let temporary = guard.temporary(heap, transfer.operation.payload_bytes())?;
+            let memory = heap.map_or(Memory::Pageable, |_| Memory::Device(gpu.index));
+            enqueue_part(guard, &transfer.half(Side::Src, temporary, memory))?;
+            enqueue_part(guard, &transfer.half(Side::Dst, temporary, memory))
+        }
+        // SAFETY: the caller's contract is the same.
+        _ => unsafe { steps::enqueue(guard, transfer, planned) },
+    }
+}
+
+/// Copies a fill's element, and returns the fill as a transfer from that copy, with its owner. The
+/// host keeps off managed memory, so from there the device fetches it, behind the queue's work.
+///
+/// # Safety
+///
+/// The request's first source element is valid now, in the memory that `fill` has found.
+unsafe fn take_element(
+    streams: &QueueStreams,
+    request: &Request,
+    fill: &Located<'_>,
+) -> Result<(Request, KeepAlive)> {
+    let (element, bytes) = request.first_element();
+    let copy = Allocation::pageable(bytes)?;
+    if fill.sides.src.is_host() {
+        // SAFETY: the caller vouches for the element, and the new allocation has room for it.
+        unsafe { ptr::copy_nonoverlapping(element, copy.start(), bytes) };
+    } else if let Some(fetch) = Request::vector(1, bytes as i64, element, 1, copy.start(), 1)? {
+        let sides = Sides::on(streams.main.stream().device, fill.sides.src, Memory::Pageable);
+        let fetch =
+            Located { operation: (&fetch).into(), direction: Direction::Get, sides, ..*fill };
+        let (stream, mode) = streams.choose(&sides, Mode::Blocking, false)?;
+        let mut guard = stream.begin(mode);
+        let planned = Planned::new(&mut guard, &fetch)?;
+        // SAFETY: as above, and the guard waits before the copy can go.
+        unsafe { enqueue(&mut guard, &fetch, planned) }.and_then(|()| guard.detach())?;
+    }
+    Ok((request.clone().with_element(copy.start()), Arc::new(copy)))
 }

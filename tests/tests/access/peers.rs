@@ -2,11 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use wharf::{
-    Backend, Batch, Config, DeviceBuffer, LogLevel, Queue, Result, Status, View, ViewMut, Wharf,
-};
+use wharf::{Backend, Batch, Config, DeviceBuffer, LogLevel, Queue, Result, Wharf};
 use wharf_core::platform::Access;
-use wharf_tests::{Controls, Setting, Standin, assert_fails};
+use wharf_tests::{Controls, Setting, Standin};
 
 use crate::{on_each, words};
 
@@ -145,20 +143,18 @@ fn a_batch_asks_about_each_allocation_and_not_about_each_member() {
 }
 
 #[test]
-fn a_set_or_get_refuses_a_device_side_that_is_closed_to_the_queues_device() {
+fn a_set_or_get_of_memory_that_is_closed_to_the_queues_device_goes_by_its_owner() {
     on_each(|wharf, controls| {
-        let ([near, far], mut host) = (queues(wharf)?, vec![0; N]);
+        let [near, far] = queues(wharf)?;
         for source in SOURCES {
-            let closed = restricted(&far, controls, source, Access::None)?;
-            let refused = near.get(&closed, ViewMut::from(&mut host).reverse(0)?);
-            assert_fails(refused, Status::InvalidPointer, "that the device can reach");
-            drop(closed);
-
-            let mut readable = restricted(&far, controls, source, Access::Read)?;
-            let refused = near.set(View::from(&host), readable.view_mut().reverse(0)?);
-            assert_fails(refused, Status::InvalidPointer, "that the device can reach");
-            near.get(readable.view().reverse(0)?, &mut host)?;
-            assert!(host.iter().rev().eq(&words(N)));
+            for access in [Access::None, Access::Read] {
+                let (mut theirs, mut host) =
+                    (restricted(&far, controls, source, access)?, vec![0; N]);
+                near.get(theirs.view().reverse(0)?, &mut host)?;
+                assert!(host.iter().rev().eq(&words(N)));
+                near.set(&words(N), theirs.view_mut().reverse(0)?)?;
+                assert_eq!(far.download(&theirs)?, host);
+            }
         }
         Ok(())
     });

@@ -129,6 +129,27 @@ fn rank_zero_is_one_element_and_needs_no_arrays() {
 }
 
 #[test]
+fn a_fill_checks_its_destination_before_it_reads_its_element() {
+    everywhere(|| {
+        let (element, device) = ([0u8; 16], OnDevice::new(&[0; 16]));
+        for elem_bytes in [1 << 24, 1 << 30] {
+            // SAFETY: the call is refused, since the destination leaves its allocation.
+            let status = unsafe {
+                wharf_fill_vector(
+                    1,
+                    elem_bytes,
+                    element.as_ptr().cast(),
+                    device.start,
+                    1,
+                    NULL_QUEUE,
+                )
+            };
+            fails(status, WHARF_INVALID_SIZE, "allocation");
+        }
+    });
+}
+
+#[test]
 fn every_fill_writes_the_element_as_it_was_at_the_call() {
     type Fill = fn(Src, Dst) -> wharf_status;
     let (vector, matrix) = ([5, 6, 0, 0, 5, 6, 0, 0], [5, 5, 5, 0, 5, 5, 5, 0]);

@@ -3,8 +3,9 @@
 //! `scenarios` is the one list for every back end. `stage` runs one of them under one fault, and
 //! judges it. `trap` decides which call fails, `ledger` what leaked or is still in flight, and
 //! `process` lets them see thread starts and the heap. All that is the process's, so each test
-//! has a process of its own.
+//! has a process of its own. `bystander` is a second application thread.
 
+mod bystander;
 mod gateway;
 mod ledger;
 mod process;
@@ -44,6 +45,11 @@ macro_rules! sweeps {
             #[test]
             fn no_fault_breaks_a_round_trip() {
                 sweep($standin, Backend::$backend, scenarios::trips);
+            }
+
+            #[test]
+            fn no_fault_breaks_a_round_trip_beside_a_thread_that_frees() {
+                sweep($standin, Backend::$backend, scenarios::trips_with_a_bystander);
             }
 
             #[test]

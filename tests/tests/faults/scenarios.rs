@@ -13,9 +13,9 @@ use wharf_check::shapes::{FORMS, Form, Shape};
 use wharf_check::trips::{Remains, TRIPS, Trip};
 use wharf_core::{Callback, Handle, Stream};
 
-use crate::gateway;
 use crate::stage::Stage;
 use crate::trap::{self, Reach};
+use crate::{bystander, gateway};
 
 const ROOM: usize = 20 * KIB;
 /// Doubles that go round the ring more than once.
@@ -188,14 +188,28 @@ pub(crate) fn trips() -> Vec<Scenario> {
         let own_pool: Change = Config::without_pools;
         [(PLAIN, QueueFlags::empty(), 0), (own_pool, mixed, 2)].map(|(change, flags, second)| {
             let name = format!("{name}, on {flags:?} and device {second}");
-            Scenario::new(name, change, move |stage| round_trip(stage, trip, flags, second))
+            Scenario::new(name, change, move |stage| round_trip(stage, trip, flags, second, false))
         })
     };
     TRIPS.iter().flat_map(scenarios).chain(gateway::scenarios()).collect()
 }
 
+pub(crate) fn trips_with_a_bystander() -> Vec<Scenario> {
+    let scenario = |&(name, trip): &(&str, Trip)| {
+        let body = move |stage: &Stage<'_>| round_trip(stage, trip, QueueFlags::empty(), 0, true);
+        Scenario::new(format!("{name}, with a bystander"), PLAIN, body)
+    };
+    TRIPS.iter().map(scenario).collect()
+}
+
 /// A trip over a queue of the first device, with these flags, and a plain one of device `second`.
-fn round_trip(stage: &Stage<'_>, trip: Trip, flags: QueueFlags, second: u32) -> Verdict {
+fn round_trip(
+    stage: &Stage<'_>,
+    trip: Trip,
+    flags: QueueFlags,
+    second: u32,
+    with_bystander: bool,
+) -> Verdict {
     let wharf = Wharf::with_config(&stage.config())?;
     let first = wharf.device(0)?.queue_with(&QueueOptions::default().with_flags(flags))?;
     let (queues, mut remains, mut next) =
@@ -203,7 +217,8 @@ fn round_trip(stage: &Stage<'_>, trip: Trip, flags: QueueFlags, second: u32) -> 
     while stage.goes_on() {
         let (sent, blank) = (Vec::from_iter(next.by_ref().take(256)), [0; 256]);
         let mut back = blank;
-        let done = stage.attempt(|| trip(&queues, &sent, &mut back))?;
+        let mut attempt = || stage.attempt(|| trip(&queues, &sent, &mut back));
+        let done = if with_bystander { bystander::beside(&wharf, attempt) } else { attempt() }?;
         stage.check_written(done.is_some(), &back, [&blank, &sent], |_| true)?;
         remains.push(done);
     }

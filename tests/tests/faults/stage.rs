@@ -163,7 +163,7 @@ impl Stage<'_> {
         let warned = |words| self.find(LogLevel::Warn, words).is_some();
         match strike.within {
             _ if strike.is_plumbing() || warned("freeing pooled memory") => true,
-            // Another thread does the work of a future's waker, or of a gateway's device.
+            // A future wakes itself, and the calling thread drives a gateway's device.
             _ if strike.call == "pthread_create" => {
                 warned("cannot start worker")
                     || ["futures", "gateway"].iter().any(|name| self.scenario.name.contains(name))

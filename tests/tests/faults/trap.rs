@@ -15,6 +15,7 @@ use wharf_core::platform::{Heap, Platform};
 use wharf_core::{Result, error};
 use wharf_tests::Controls;
 
+use crate::bystander;
 use crate::ledger::Ledger;
 
 /// The codes of both vendors' libraries, but for cuBLAS, which has its own for lack of memory.
@@ -171,6 +172,10 @@ pub(crate) fn armed<T>(reach: Reach, work: impl FnOnce() -> T) -> T {
 pub(crate) fn wrap(platform: Arc<dyn Platform>) -> Arc<dyn Platform> {
     let (spy, devices) = (Arc::new(Spy::default()), platform.device_count());
     spy.rule(move |seen| {
+        bystander::before(seen);
+        if bystander::is_current() {
+            return Ok(());
+        }
         let mut trap = get();
         let admitted = trap.admit(seen);
         let stop = trap.must_stop();
@@ -183,6 +188,10 @@ pub(crate) fn wrap(platform: Arc<dyn Platform>) -> Arc<dyn Platform> {
         admitted
     });
     spy.observe(|effect, succeeded| {
+        // What the bystander has seen end tells the scenario's thread nothing.
+        if bystander::is_current() && !matches!(effect, Effect::Made(_) | Effect::Released(_)) {
+            return;
+        }
         let mut trap = get();
         let call = CURRENT.take().map(|(seen, _)| seen.call);
         let in_loop = |call: &_| trap.reach == Some(Reach::Usual) && LOOPS.contains(call);
@@ -257,7 +266,7 @@ impl Trap {
     }
 
     fn springs(&mut self, target: Target, call: &'static str, counts: bool) -> bool {
-        let Some(reach) = self.reach else { return false };
+        let Some(reach) = self.reach.filter(|_| !bystander::is_current()) else { return false };
         let (counts, earlier) = (counts && reach != Reach::Nothing, self.calls[target as usize]);
         self.calls[target as usize] += usize::from(counts);
         let springs = self.fault.is_some_and(|fault| {

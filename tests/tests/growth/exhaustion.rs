@@ -142,3 +142,13 @@ fn a_pool_that_cannot_record_an_allocation_is_unchanged() {
         Ok(())
     });
 }
+
+#[test]
+fn a_fill_of_a_large_element_reports_the_lack_of_memory() {
+    let element = vec![1u8; 8 * COUNT];
+    // SAFETY: the element and the device's memory both have that many bytes.
+    in_c(|device| unsafe {
+        let (bytes, element) = (element.len() as i64, element.as_ptr().cast());
+        sweep_c(|| wharf_fill_vector(1, bytes, element, device.cast(), 1, null_mut()));
+    });
+}

@@ -22,7 +22,8 @@ fn the_other_device_gets_its_table_though_the_queues_has_no_kernels() {
         let (src, mut dst) = (other.upload(&words(3))?, other.zeros(3)?);
         let launches = controls.calls("cuLaunchKernel");
         queue.copy_batch(&mut Batch::gather(&src, 0, &[2, 0, 1], &mut dst)?)?;
-        assert_eq!(controls.calls("cuLaunchKernel"), launches + 1);
+        // One launch carries the table, which is tiny, and the other gathers.
+        assert_eq!(controls.calls("cuLaunchKernel"), launches + 2);
         assert_eq!(other.download(&dst)?, [3, 1, 2]);
         Ok(())
     });

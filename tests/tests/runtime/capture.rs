@@ -73,8 +73,7 @@ fn an_empty_batch_in_a_scope_leaves_a_capture_valid() {
     on(Standin::cuda(), |_, queue, controls| {
         let (mut empty, stream) = (Batch::new(), stream_of(queue)?);
         controls.begin_capture(stream);
-        let refused = wharf::scope(|scope| scope.copy_batch(queue, &mut empty).map(drop));
-        assert_fails(refused, Status::NotSupported, "capturing");
+        wharf::scope(|scope| scope.copy_batch(queue, &mut empty).map(drop))?;
         assert_eq!(controls.end_capture(stream), Some(0));
         Ok(())
     });

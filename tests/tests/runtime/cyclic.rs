@@ -1,6 +1,7 @@
 //! Block-cyclic calls, which are several transfers and must still act as one.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use wharf::matrix::{DeviceGrid, Distribution};
@@ -45,32 +46,30 @@ fn a_capture_on_the_last_queue_refuses_the_first_share_too() {
 #[test]
 fn a_panic_of_the_log_sink_leaves_no_share_in_flight() {
     // This skips the panic hook, whose backtrace could take longer than the test lingers.
-    let sink = |_, line: &str| {
-        if line.ends_with(": wait") {
+    let shares = AtomicUsize::new(0);
+    let sink = move |_, line: &str| {
+        if line.starts_with("get_async") && shares.fetch_add(1, SeqCst) == 1 {
             panic::resume_unwind(Box::new(()));
         }
     };
-    with(
-        Standin::cuda(),
-        &config().with_log(LogLevel::Trace).with_log_sink(sink),
-        |_, queue, controls| {
-            let grid =
-                DeviceGrid::new(Distribution::by_columns(1, 1)?, std::slice::from_ref(queue))?;
-            let (share, mut whole) = (queue.upload(&words(STAGED))?, vec![0; STAGED]);
-            let (from, to) =
-                (share.matrix(STAGED, 1, STAGED)?, ViewMut::matrix(&mut whole, STAGED, 1, STAGED)?);
-            thread::scope(|threads| {
-                let (call, early) = controls.holding(|| {
-                    let call = threads
-                        .spawn(|| panic::catch_unwind(AssertUnwindSafe(|| grid.get([from], to))));
-                    linger();
-                    let early = call.is_finished();
-                    (call, early)
-                });
-                assert!(call.join().unwrap().is_err() && !early);
+    let config = config().with_log(LogLevel::Trace).with_log_sink(sink);
+    with(Standin::cuda(), &config, |_, queue, controls| {
+        let queues = [queue.clone(), queue.device().queue()?];
+        let grid = DeviceGrid::new(Distribution::by_columns(1, 2)?, &queues)?;
+        let (share, mut whole) = (queue.upload(&words(STAGED))?, vec![0; 2 * STAGED]);
+        let from = share.matrix(STAGED, 1, STAGED)?;
+        let to = ViewMut::matrix(&mut whole, STAGED, 2, STAGED)?;
+        thread::scope(|threads| {
+            let (call, early) = controls.holding(|| {
+                let get = AssertUnwindSafe(|| grid.get([from, from], to));
+                let call = threads.spawn(|| panic::catch_unwind(get));
+                linger();
+                let early = call.is_finished();
+                (call, early)
             });
-            assert!(whole == words(STAGED));
-            Ok(())
-        },
-    );
+            assert!(call.join().unwrap().is_err() && !early);
+        });
+        assert!(whole[..STAGED] == words(STAGED));
+        Ok(())
+    });
 }

@@ -68,7 +68,11 @@ fn a_shift_and_a_fill_from_managed_memory_keep_the_processor_off_it() {
             // SAFETY: each request is within the two arrays, which outlive the wait.
             unsafe {
                 queue.transfer(Direction::Copy, &three(at(0), at(1))?, mode)?;
-                queue.fill_from(&three(at(1), host.as_mut_ptr().cast())?, mode)?;
+                queue.transfer(
+                    Direction::Copy,
+                    wharf::raw::Operation::Fill(&three(at(1), host.as_mut_ptr().cast())?),
+                    mode,
+                )?;
             }
             queue.wait()?;
             assert_eq!((queue.download(&managed)?, host), (vec![1, 1, 2, 3], [1; 3]));

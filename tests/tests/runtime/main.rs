@@ -12,7 +12,9 @@ mod lifetime;
 mod memory;
 mod order;
 mod pools;
+mod process;
 mod starting;
+mod waits;
 
 use std::sync::atomic::{AtomicU32, Ordering::Release};
 use std::thread;

@@ -16,11 +16,13 @@ fn worker_statuses() -> Vec<String> {
     statuses.filter(|status| status.starts_with("Name:\twharf-")).collect()
 }
 
-/// For each worker, its state and how often it has gone to sleep.
-fn workers() -> Vec<(String, String)> {
+/// For each worker, whether it is asleep and how often it has gone to sleep.
+fn workers() -> Vec<(bool, u64)> {
     let workers = worker_statuses().into_iter().map(|status| {
-        let field = |name| status.lines().find(|line| line.starts_with(name)).map(str::to_owned);
-        field("State:").zip(field("voluntary_ctxt_switches:")).expect("a status has both")
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+        let asleep = field("State:").map(|state| state.contains("sleeping"));
+        let sleeps = field("voluntary_ctxt_switches:").and_then(|count| count.trim().parse().ok());
+        asleep.zip(sleeps).expect("a status has both")
     });
     workers.collect()
 }
@@ -56,28 +58,32 @@ fn after_a_warm_up_a_transfer_neither_pins_nor_loads() {
 }
 
 #[test]
-fn workers_are_parked_while_idle_or_behind_other_work_and_are_joined_at_the_end() {
-    let assert_parked = || {
-        // Workers that spun or napped would never stay asleep from one look to the next.
+fn workers_sleep_while_idle_or_behind_other_work_and_are_joined_at_the_end() {
+    let assert_parked = |first: usize| {
+        // Workers that spun or polled would never stay asleep from one look to the next.
         until(|| {
             let before = workers();
             linger();
             before.len() == 2
-                && before.iter().all(|(state, _)| state.contains("sleeping"))
-                && before == workers()
+                && before[first..].iter().all(|&(asleep, _)| asleep)
+                && before[first..] == workers()[first..]
         });
     };
     Standin::cuda().run(|controls| {
         let queue = Wharf::with_config(&config())?.device(0)?.queue()?;
         let (device, event) = (queue.upload(&words(STAGED))?, queue.device().event()?);
-        assert_parked();
+        assert_parked(0);
         let pending = controls.holding(|| {
             queue.record(&event)?;
             let pending = queue.copy_owned(device, vec![0; STAGED]);
-            assert_parked();
+            // Worker 0 polls for the stream's arrival, and sleeps between its polls.
+            assert_parked(1);
+            let sleeps = workers()[0].1;
+            until(|| workers()[0].1 > sleeps + 10);
             Result::<_>::Ok(pending)
         })?;
         assert!(pending.wait()?.1 == words(STAGED));
+        assert_parked(0);
         drop((queue, event));
         until(|| workers().is_empty());
         Ok(())

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use wharf_core::batch::{Form, List, Uniform};
 use wharf_core::{Request, Result};
 
-use super::RawBatch;
 use crate::os::heap;
+use crate::submit::RawBatch;
 
 /// Valid transfers that are to run as one. A call that fails adds no member, and loses none.
 #[derive(Debug, Default)]
@@ -56,7 +56,8 @@ impl Members {
             return RawBatch::pointers(last, side(0), side(1));
         }
         let list = self.list.finish(|words| resize(&mut self.table, words))?;
-        Ok(RawBatch::new(Form::List(list), Arc::clone(&self.table)))
+        // SAFETY: the list was made with this table, which `resize` copies while it is shared.
+        Ok(unsafe { RawBatch::new(Form::List(list), Arc::clone(&self.table)) })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Many members in one call: by pointers, by indices, or as a list of unrelated transfers.
 //!
 //! This file ties batches to views and their borrows. `members` and `indices` make the tables that
-//! the core describes, and `raw` is what a queue runs.
+//! the core describes, and `raw` makes what a queue runs.
 
 mod indices;
 mod members;
@@ -16,11 +16,10 @@ use wharf_core::{MAX_RANK, Request, Result, error};
 
 pub use indices::Indices;
 pub use members::Members;
-pub use raw::RawBatch;
-pub(crate) use raw::{Prepared, Words};
 
 use crate::api::queue::pair;
 use crate::api::view::{Origin, RawView};
+use crate::submit::RawBatch;
 use crate::{Queue, View, ViewMut};
 
 /// Many transfers that run as one, and share its slots and launches.

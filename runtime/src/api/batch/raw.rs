@@ -1,57 +1,21 @@
-//! A batch with its table and no borrows, as a queue runs it.
+//! Makes and prepares batches that have no borrows.
 
-use std::fmt;
 use std::sync::Arc;
 
-use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
+use wharf_core::batch::{Form, IndexedAxis, Uniform};
+use wharf_core::layout::Layout;
+use wharf_core::plan::{Mode, Plan, Situation};
 use wharf_core::sides::{Direction, Sides};
+use wharf_core::transfer::Transfer;
 use wharf_core::{Request, Result};
 
 use super::indices::{Indices, check_distinct};
+use crate::Queue;
 use crate::engine::Allocation;
 use crate::os::heap;
-use crate::{Device, Queue};
-
-/// A table, which the jobs that read it share.
-#[derive(Clone)]
-pub(crate) struct Words(pub(crate) Arc<Vec<i64>>);
-
-impl AsRef<[i64]> for Words {
-    fn as_ref(&self) -> &[i64] {
-        &self.0
-    }
-}
-
-/// What a prepared batch knows ahead.
-pub(crate) struct Prepared {
-    pub(crate) sides: Sides,
-    /// The table where kernels read it, if they need one.
-    pub(crate) copy: Option<Arc<Allocation>>,
-    pub(crate) device: Device,
-}
-
-impl Drop for Prepared {
-    fn drop(&mut self) {
-        // A run may still be reading the copy. A failure is the device's, and waits report it.
-        let _ = crate::raw::drain(&self.device.wharf);
-    }
-}
-
-/// A valid batch, which by default is empty. Whoever runs it vouches that no destination overlaps
-/// another member.
-#[derive(Default)]
-pub struct RawBatch {
-    pub(crate) batch: Option<Batch<Words>>,
-    pub(crate) prepared: Option<Prepared>,
-}
+use crate::submit::{Prepared, RawBatch, situation};
 
 impl RawBatch {
-    pub(super) fn new(form: Form, table: Arc<Vec<i64>>) -> Self {
-        // SAFETY: each constructor made the form with this table, which nothing changes while it is
-        // shared. The caller that runs the batch guarantees the rest.
-        Self { batch: Some(unsafe { Batch::new(form, Words(table)) }), prepared: None }
-    }
-
     /// A batch of one or more members at these addresses. `layout` has fewer than `MAX_RANK` axes.
     pub fn pointers(
         layout: &Request,
@@ -62,7 +26,9 @@ impl RawBatch {
         let mut table = heap::with_capacity(sources.len().saturating_mul(2))?;
         table.extend(sources.map(|address| address as i64));
         table.extend(destinations.map(|address| address as i64));
-        Ok(Self::new(Form::Uniform(Uniform::pointers(layout, &mut table)?), Arc::new(table)))
+        let uniform = Uniform::pointers(layout, &mut table)?;
+        // SAFETY: the form was made with this table.
+        Ok(unsafe { Self::new(Form::Uniform(uniform), Arc::new(table)) })
     }
 
     /// A batch of `count` members. `member` is the one at index 0 of both sides, and has fewer than
@@ -85,7 +51,8 @@ impl RawBatch {
         if let Some(extent) = along[1].picked_from {
             check_distinct(&table[table.len() - count..], extent as usize)?;
         }
-        Ok(Self::new(Form::Uniform(uniform), Arc::new(table)))
+        // SAFETY: the form was made with this table.
+        Ok(unsafe { Self::new(Form::Uniform(uniform), Arc::new(table)) })
     }
 
     /// Refuses a destination that overlaps another member.
@@ -100,16 +67,35 @@ impl RawBatch {
         Sides::find(&*gpu.platform, gpu.index, Direction::Copy, batch).map(drop)
     }
 
-    /// Whether it moves nothing.
-    pub const fn is_empty(&self) -> bool {
-        self.batch.is_none()
-    }
-}
-
-impl fmt::Debug for RawBatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RawBatch")
-            .field("prepared", &self.prepared.is_some())
-            .finish_non_exhaustive()
+    /// Finds the batch's memory, and leaves its table where kernels read it, if they will need it.
+    pub fn prepare(&mut self, queue: &Queue) -> Result<()> {
+        // An earlier copy of the table may be for another device.
+        (self.prepared, self.has_copy) = (None, false);
+        let (Some(batch), device) = (&self.batch, queue.device()) else { return Ok(()) };
+        let (runtime, gpu) = (device.wharf.runtime(), device.gpu()?);
+        let sides = Sides::find(&*gpu.platform, gpu.index, Direction::Copy, batch)?;
+        let (gpu, mut copy) = (runtime.gpu(sides.device)?, None);
+        if let Some(table) = self.table(&sides) {
+            let heap_in = |mode| {
+                let situation =
+                    Situation { has_table: true, ..situation(runtime, gpu, sides, mode)? };
+                let summary = batch.layout(situation.lead()).summary(situation.abilities.max_pitch);
+                Plan::new(&summary, &situation).map(|plan| plan.table)
+            };
+            if let Some(heap) = heap_in(Mode::Blocking)?.or(heap_in(Mode::Async)?) {
+                queue.refuse_capture("the preparing of a batch")?;
+                gpu.load_kernels(&runtime.log)?;
+                let start =
+                    copy.insert(Arc::new(Allocation::new(gpu, heap, table.bytes())?)).start();
+                // SAFETY: the table is borrowed, and the copy is new, for the length of the call.
+                unsafe {
+                    queue.transfer(Direction::Copy, &table.upload_to(start)?.0, Mode::Blocking)
+                }?;
+                *self = table.batch_with(start);
+            }
+        }
+        let (runtime, _hold) = (Arc::clone(runtime), Arc::new(device.clone()));
+        self.prepared = Some(Prepared { sides, copy, device: device.index(), runtime, _hold });
+        Ok(())
     }
 }

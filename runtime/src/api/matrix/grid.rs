@@ -1,17 +1,18 @@
 //! Allocation-cyclic transfers: each device's share is a few strided transfers on its own queue.
 
-use std::thread;
-
 use bytemuck::Pod;
 use wharf_core::layout::Side;
 use wharf_core::matrix::{Distribution, Share};
 use wharf_core::plan::Mode;
 use wharf_core::platform::Memory;
 use wharf_core::sides::{Direction, Sides};
-use wharf_core::{Result, error};
+use wharf_core::{Request, Result, error};
 
 use super::views::{extents, stored};
 use crate::api::view::RawView;
+use crate::engine::Completion;
+use crate::os::heap;
+use crate::submit::{Submission, submit};
 use crate::{Queue, View, ViewMut};
 
 /// A distribution, with a queue for each of its devices. It moves a matrix on the host to and from
@@ -43,7 +44,7 @@ impl DeviceGrid {
     /// A grid whose device `d` is that of `queues[d]`. One device may have several places in it.
     pub fn new(distribution: Distribution, queues: &[Queue]) -> Result<Self> {
         check_count("queues", queues.len(), distribution)?;
-        Ok(Self { distribution, queues: queues.to_vec() })
+        Ok(Self { distribution, queues: heap::collect(queues.iter().cloned())? })
     }
 
     /// Its distribution.
@@ -125,23 +126,24 @@ impl DeviceGrid {
         mode: Mode,
     ) -> Result<()> {
         self.check(direction, shares, mode, false)?;
+        // If anything fails or panics, dropping these waits for the parts so far.
+        let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         let blocking = mode == Mode::Blocking;
-        let busy = || self.queues.iter().zip(shares).filter(|(_, share)| !share.parts.is_empty());
-        let (_unwinding, mut started) = (WaitOnPanic(&self.queues), 0);
-        let enqueued = busy().try_for_each(|(queue, share)| {
-            started += 1;
-            if blocking {
+        for (queue, share) in self.queues.iter().zip(shares) {
+            if blocking && !share.parts.is_empty() {
                 queue.barrier()?;
             }
-            // SAFETY: the caller vouches for the memory, and a blocking call waits below.
-            share
-                .parts
-                .iter()
-                .try_for_each(|part| unsafe { queue.transfer(direction, part, Mode::Async) })
-        });
-        if blocking || enqueued.is_err() {
-            return busy().take(started).map(|(queue, _)| queue.wait()).fold(enqueued, Result::and);
+            for part in &share.parts {
+                let (operation, borrowed_from) = (part.into(), blocking.then_some(&[][..]));
+                let call = Submission { operation, direction, mode: Mode::Async, borrowed_from };
+                // SAFETY: the caller vouches for the memory, and a blocking call waits below.
+                ends.extend(unsafe { submit(queue.state(), &call) }?);
+            }
         }
+        if blocking {
+            return ends.iter().map(Completion::wait).fold(Ok(()), Result::and);
+        }
+        ends.into_iter().for_each(Completion::detach);
         Ok(())
     }
 
@@ -155,14 +157,16 @@ impl DeviceGrid {
         borrowed: bool,
     ) -> Result<()> {
         for (queue, share) in self.queues.iter().zip(shares) {
-            if let Some(extent) = &share.extent {
-                queue.check(Direction::Set, extent, mode)?;
-            }
+            let find = |direction, request: &Request| {
+                let main = &queue.streams()?.main;
+                Sides::find(main.platform(), queue.device().index(), direction, request)
+            };
+            share.extent.iter().try_for_each(|extent| find(Direction::Set, extent).map(drop))?;
             for part in &share.parts {
-                let Sides { src, dst, .. } = queue.check(direction, part, mode)?;
+                let Sides { src, dst, .. } = find(direction, part)?;
                 let staged = |memory: Memory| memory.is_host() && memory != Memory::Pinned;
-                if borrowed || staged(src) || staged(dst) {
-                    queue.refuse_capture("a transfer of borrowed or pageable memory")?;
+                if mode == Mode::Blocking || borrowed || staged(src) || staged(dst) {
+                    queue.refuse_capture("a blocking transfer, or borrowed or pageable memory")?;
                 }
             }
         }
@@ -176,7 +180,8 @@ impl DeviceGrid {
         whole: &RawView,
         locals: impl Iterator<Item = RawView>,
     ) -> Result<Vec<Share>> {
-        let (locals, shape @ [rows, cols]) = (Vec::from_iter(locals), extents("whole", whole)?);
+        let (locals, shape @ [rows, cols]) =
+            (heap::try_collect(locals.map(Ok))?, extents("whole", whole)?);
         check_count("shares", locals.len(), self.distribution)?;
         let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
         let share = |(device, (queue, local))| {
@@ -196,19 +201,7 @@ impl DeviceGrid {
                 sides,
             )
         };
-        self.queues.iter().zip(&locals).enumerate().map(share).collect()
-    }
-}
-
-/// Keeps a panic of the application's log sink from giving memory back that is still in flight.
-struct WaitOnPanic<'a>(&'a [Queue]);
-
-impl Drop for WaitOnPanic<'_> {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            // This wait logs nothing, and the panic is the news.
-            self.0.iter().for_each(|queue| drop(queue.conclude()));
-        }
+        heap::try_collect(self.queues.iter().zip(&locals).enumerate().map(share))
     }
 }
 

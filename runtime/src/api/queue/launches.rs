@@ -1,4 +1,4 @@
-//! Launches the application's kernels. To a lane each is one more async transfer, so whatever waits
+//! Launches the application's kernels. Each is tracked like an async transfer, so whatever waits
 //! for those before it frees or unloads something waits for the launch too.
 
 use std::ffi::c_void;
@@ -9,6 +9,7 @@ use wharf_core::{Result, error};
 
 use super::Queue;
 use crate::Kernel;
+use crate::os::heap;
 
 /// What a kernel can take as a parameter: a number, a raw pointer or a `#[repr(C)]` struct of them.
 pub trait Argument: sealed::Sealed {}
@@ -51,7 +52,7 @@ impl Queue {
         grid: Grid,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        let list: Vec<_> = arguments.iter().map(|&value| ptr::from_ref(value).cast()).collect();
+        let list = heap::collect(arguments.iter().map(|&value| ptr::from_ref(value).cast()))?;
         // SAFETY: the caller's contract is the same, and the values are borrowed for the call.
         unsafe { self.launch_list(kernel, &grid, list.as_ptr()) }
     }
@@ -68,7 +69,7 @@ impl Queue {
         grid: &Grid,
         arguments: *const *const c_void,
     ) -> Result<()> {
-        let (lanes, owner) = (self.lanes()?, kernel.module().device());
+        let (streams, owner) = (self.streams()?, kernel.module().device());
         if *owner != self.device {
             return Err(
                 error!(InvalidDevice, "the kernel is of device {} and the queue of device {}", owner.index(), self.device.index();
@@ -79,17 +80,17 @@ impl Queue {
             return Ok(());
         }
         self.trace(format_args!("launch {} on {grid:?}", kernel.name));
-        let lane = lanes.join()?;
-        // SAFETY: the stream is live while the lane is in use, and the kernel stays loaded on its
-        // device until the lane or the graph is done with it. The caller vouches for the rest.
+        let stream = streams.join()?;
+        // SAFETY: the stream is live while the stream is in use, and the kernel stays loaded on its
+        // device until the stream or the graph is done with it. The caller vouches for the rest.
         let launch = || unsafe {
-            lane.platform().launch_grid(lane.stream(), kernel.function, grid, arguments)
+            stream.platform().launch_grid(stream.stream(), kernel.function, grid, arguments)
         };
-        if lane.is_capturing()? {
-            lane.gpu().keep_for_graphs(kernel.code());
+        if stream.is_capturing()? {
+            stream.gpu().keep_for_graphs(kernel.code());
             return launch();
         }
         // A refused launch has enqueued nothing, so only what fails after it needs a wait.
-        lane.enqueue(|enqueuing| launch().map(|()| enqueuing.begin()))
+        launch().and_then(|()| stream.track(|| Ok(())))
     }
 }

@@ -2,35 +2,31 @@
 
 mod batches;
 mod conversions;
-mod lanes;
 mod launches;
 mod parts;
 mod pooled;
-mod profile;
 mod registry;
 mod transfers;
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, Weak};
+use std::sync::{Arc, Mutex, RwLockReadGuard, Weak};
 use std::{fmt, ptr};
 
 use wharf_core::platform::{Library, StreamOptions};
 use wharf_core::queue::{QueueFlags, QueueOptions};
 use wharf_core::{Handle, Result, Status, error};
 
-use lanes::Lanes;
 pub use launches::Argument;
 use parts::Parts;
 pub(crate) use pooled::Users;
-use profile::Profile;
-pub use profile::Timing;
 pub use registry::QueueChange;
 pub(crate) use registry::Registry;
-pub(crate) use transfers::{Completion, pair, request};
+pub(crate) use transfers::{pair, request};
 
 use crate::api::timer;
 use crate::engine::{StreamState, unique_id};
-use crate::os::{fork, lock};
+use crate::os::lock;
+use crate::submit::{QueueState, QueueStreams, Timing};
 use crate::{Device, Event};
 
 /// What an application lends to a queue: a stream, and perhaps library handles.
@@ -63,12 +59,11 @@ impl Lent {
 /// A queue without its hold on the runtime, so that the runtime's registry can keep one.
 struct State {
     id: u64,
-    /// As they were given. The flags of the moment are with the lanes.
+    /// As they were given. The flags of the moment are with the streams.
     options: QueueOptions,
-    // The lanes wait for their work before the parts that it may use are freed.
-    lanes: RwLock<Lanes>,
+    // The streams wait for their work before the parts that it may use are freed.
+    queue: QueueState,
     parts: Mutex<Parts>,
-    profile: Mutex<Profile>,
     /// Where to announce the queue's end, once its start has been announced.
     registry: Mutex<Weak<Registry>>,
     /// The owner of a lent stream, which goes last.
@@ -82,8 +77,7 @@ impl State {
             id: unique_id(),
             options,
             parts: Mutex::new(Parts::new(&main)),
-            lanes: RwLock::new(Lanes::new(main, options.implied_flags(), streams)?),
-            profile: Mutex::default(),
+            queue: QueueState::new(main, &options, streams)?,
             registry: Mutex::default(),
             #[cfg(feature = "cudarc")]
             lender: Default::default(),
@@ -93,14 +87,11 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        if fork::is_child() {
-            return;
-        }
-        let lanes = self.lanes.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Ok(streams) = self.queue.streams_for_any_thread() else { return };
         // Whoever wanted to hear of an error has waited already.
-        let _ = lanes.drain();
+        let _ = streams.each(StreamState::close);
         if let Some(registry) = lock(&self.registry).upgrade() {
-            registry.announce(&lanes.main, self.id, false);
+            registry.announce(&streams.main, self.id, false);
         }
     }
 }
@@ -119,10 +110,11 @@ pub struct Queue {
 
 impl Queue {
     pub(crate) fn create(device: &Device, options: &QueueOptions) -> Result<Self> {
-        let streams = options.stream_options(device.gpu()?.properties.multiprocessors)?;
+        let stream_options = options.stream_options(device.gpu()?.properties.multiprocessors)?;
         let make = || {
-            let lane = StreamState::create(device.wharf.runtime(), device.index(), &streams)?;
-            State::new(lane, *options, streams)
+            let stream =
+                StreamState::create(device.wharf.runtime(), device.index(), &stream_options)?;
+            State::new(stream, *options, stream_options)
         };
         device.wharf.queues().admit(device, options.flags.contains(QueueFlags::DEFAULT), make)
     }
@@ -133,15 +125,15 @@ impl Queue {
     pub(crate) unsafe fn from_lent(device: &Device, lent: Lent) -> Result<Self> {
         device.wharf.queues().admit(device, false, || {
             // SAFETY: the caller vouches for the stream.
-            let lane = unsafe {
+            let stream = unsafe {
                 StreamState::lent(device.wharf.runtime(), device.index(), Handle(lent.stream))
             }?;
             let state =
-                State::new(Arc::clone(&lane), QueueOptions::default(), StreamOptions::default())?;
+                State::new(Arc::clone(&stream), QueueOptions::default(), StreamOptions::default())?;
             for (library, handle) in [(Library::Blas, lent.blas), (Library::Sparse, lent.sparse)] {
                 if !handle.is_null() {
                     // SAFETY: the caller vouches for the handles.
-                    unsafe { lock(&state.parts).lend_handle(&lane, library, Handle(handle)) }?;
+                    unsafe { lock(&state.parts).lend_handle(&stream, library, Handle(handle)) }?;
                 }
             }
             Ok(state)
@@ -154,33 +146,24 @@ impl Queue {
         self.state.lender.get_or_init(|| lender);
     }
 
-    /// The lanes, if this thread may use them.
-    fn lanes(&self) -> Result<RwLockReadGuard<'_, Lanes>> {
-        fork::check()?;
-        let lanes = self.state.lanes.read().unwrap_or_else(PoisonError::into_inner);
-        lanes.main.admit()?;
-        Ok(lanes)
+    /// The streams, if this thread may use them.
+    pub(crate) fn streams(&self) -> Result<RwLockReadGuard<'_, QueueStreams>> {
+        self.state.queue.streams()
     }
 
-    /// Changes the lanes, with no call under way on them.
-    fn change_lanes<T>(&self, change: impl FnOnce(&mut Lanes) -> Result<T>) -> Result<T> {
-        fork::check()?;
-        let mut lanes = self.state.lanes.write().unwrap_or_else(PoisonError::into_inner);
-        lanes.main.admit()?;
-        change(&mut lanes)
+    pub(crate) fn state(&self) -> &QueueState {
+        &self.state.queue
     }
 
-    /// The main lane, once it follows all the queue's work so far.
-    fn joined(&self, what: &str) -> Result<Arc<StreamState>> {
-        let lanes = self.lanes()?;
-        self.trace(format_args!("{what}"));
-        lanes.join().cloned()
+    /// Refuses `what` if the queue's stream is capturing.
+    pub(crate) fn refuse_capture(&self, what: &str) -> Result<()> {
+        self.streams()?.main.refuse_capture(what)
     }
 
-    pub(crate) fn conclude(&self) -> Result<()> {
-        fork::check()?;
-        let lanes = self.state.lanes.read().unwrap_or_else(PoisonError::into_inner).clone();
-        lanes.drain()
+    /// Does the wait of the queue's last drop ahead.
+    pub(crate) fn close(&self) -> Result<()> {
+        let streams = self.state.queue.streams_for_any_thread()?.clone();
+        streams.each(StreamState::close)
     }
 
     fn trace(&self, call: fmt::Arguments<'_>) {
@@ -199,23 +182,23 @@ impl Queue {
 
     /// Its options, with the flags as they are now.
     pub fn options(&self) -> Result<QueueOptions> {
-        Ok(self.state.options.with_flags(self.lanes()?.flags))
+        Ok(self.state.options.with_flags(self.streams()?.flags))
     }
 
     /// Turns `OUT_OF_ORDER` or `PROFILING` on or off, and gives the flags as they were. A change
     /// of order waits for the queue first.
     pub fn switch_flags(&self, flags: QueueFlags, on: bool) -> Result<QueueFlags> {
-        self.change_lanes(|lanes| {
+        self.state.queue.change(|streams| {
             self.trace(format_args!("switch {flags:?} {}", if on { "on" } else { "off" }));
-            let old = lanes.flags;
-            lanes.set_flags(old.switched(flags, on)?).map(|()| old)
+            let old = streams.flags;
+            streams.set_flags(old.switched(flags, on)?).map(|()| old)
         })
     }
 
     /// Its stream (a `CUstream`). On an out-of-order queue, work on that stream is ordered with the
     /// transfers only by a [`barrier`](Self::barrier).
     pub fn raw_stream(&self) -> Result<*mut c_void> {
-        Ok(self.lanes()?.main.stream().handle.0)
+        Ok(self.streams()?.main.stream().handle.0)
     }
 
     /// Waits for the queue's transfers, and moves it and its handles to the application's stream.
@@ -225,35 +208,38 @@ impl Queue {
     ///
     /// As for the stream of [`Device::queue_from_raw`].
     pub unsafe fn set_raw_stream(&self, stream: *mut c_void) -> Result<()> {
-        self.change_lanes(|lanes| {
+        self.state.queue.change(|streams| {
             self.trace(format_args!("set_stream {stream:p}"));
             // SAFETY: the caller's contract is the same.
-            let lane = unsafe {
+            let stream = unsafe {
                 StreamState::lent(self.device.wharf.runtime(), self.device.index(), Handle(stream))
             }?;
-            lanes.drain()?;
+            streams.each(StreamState::close)?;
             let parts = lock(&self.state.parts);
-            parts.bind(&lane).inspect_err(|_| drop(parts.bind(&lanes.main)))?;
-            lanes.main = lane;
+            parts.bind(&stream).inspect_err(|_| drop(parts.bind(&streams.main)))?;
+            streams.main = stream;
             Ok(())
         })
     }
 
     /// Waits for all the work on the queue, and reports any error of its async transfers.
     pub fn wait(&self) -> Result<()> {
-        let lanes = self.lanes()?.clone();
+        let streams = self.streams()?.clone();
         self.trace(format_args!("wait"));
-        lanes.main.runtime.waited(match lanes.main.refuse_capture("a wait") {
+        streams.main.runtime.waited(match streams.main.refuse_capture("a wait") {
             Err(refusal) if refusal.status() == Status::NotSupported => Err(refusal),
             // The caller takes its memory back after any other error, so the wait must still happen.
-            asked => asked.and(lanes.finish()),
+            asked => asked.and(streams.each(StreamState::synchronize)),
         })
     }
 
     /// Whether all the work on the queue is done.
     pub fn poll(&self) -> Result<bool> {
-        let lanes = self.lanes()?;
-        lanes.main.runtime.waited(lanes.main.refuse_capture("a poll").and_then(|()| lanes.poll()))
+        let streams = self.streams()?;
+        streams
+            .main
+            .runtime
+            .waited(streams.main.refuse_capture("a poll").and_then(|()| streams.poll()))
     }
 
     /// Waits for the queue, and then reads [`micros`](crate::micros).
@@ -269,8 +255,10 @@ impl Queue {
                 "a queue records only events of its own device and runtime"),
             );
         }
-        self.joined("record an event")?.record(&event.marker)?;
-        event.note_record(self.lanes()?.all().flat_map(|lane| lane.companions()).collect());
+        let streams = self.streams()?;
+        self.trace(format_args!("record an event"));
+        streams.join()?.record(&event.owned)?;
+        event.note_record(&streams);
         Ok(())
     }
 
@@ -280,18 +268,25 @@ impl Queue {
         if event.device.wharf.runtime().id != self.device.wharf.runtime().id {
             return Err(error!(InvalidHandle, "the event is of another runtime than the queue"));
         }
-        let lanes = self.lanes()?;
+        let streams = self.streams()?;
         self.trace(format_args!("wait_for event {:p}", event.raw()));
-        lanes.all().try_for_each(|lane| lane.follow(&event.marker))
+        streams.all().try_for_each(|stream| stream.follow(&event.owned))
     }
 
     /// Holds the queue's later work until all its work so far is done. An in-order queue does that
     /// anyway.
     pub fn barrier(&self) -> Result<()> {
-        let lanes = self.lanes()?;
+        let streams = self.streams()?;
         self.trace(format_args!("barrier"));
-        lanes.join()?;
-        lanes.fork()
+        streams.join()?;
+        streams.fork()
+    }
+
+    /// Takes the timing of the oldest profiled transfer that has not been asked for, if that has
+    /// finished. After a [`wait`](Self::wait), all have.
+    pub fn next_timing(&self) -> Result<Option<Timing>> {
+        drop(self.streams()?);
+        lock(&self.state.queue.profile).next()
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn new(lane: &StreamState) -> Self {
+    pub(super) fn new(stream: &StreamState) -> Self {
         Self {
             owned: Owned::empty(),
             handles: [None; 2],
@@ -41,43 +41,43 @@ impl Parts {
             lent_workspace: None,
             workspace: None,
             pointer_arrays: None,
-            device: lane.stream().device,
-            runtime: Arc::clone(&lane.runtime),
+            device: stream.stream().device,
+            runtime: Arc::clone(&stream.runtime),
         }
     }
 
     /// # Safety
     ///
-    /// The handle is of this library and the lane's device, and outlives the parts.
+    /// The handle is of this library and the stream's device, and outlives the parts.
     pub(super) unsafe fn lend_handle(
         &mut self,
-        lane: &StreamState,
+        stream: &StreamState,
         library: Library,
         handle: Handle,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for the handle, and the lane is in use.
-        unsafe { lane.platform().bind_handle(library, handle, lane.stream()) }?;
+        // SAFETY: the caller vouches for the handle, and the stream is in use.
+        unsafe { stream.platform().bind_handle(library, handle, stream.stream()) }?;
         self.handles[library as usize] = Some(handle);
         Ok(())
     }
 
-    /// Sends the work of the handles to the lane.
-    pub(super) fn bind(&self, lane: &StreamState) -> Result<()> {
+    /// Sends the work of the handles to the stream.
+    pub(super) fn bind(&self, stream: &StreamState) -> Result<()> {
         let handles = LIBRARIES
             .iter()
             .zip(self.handles)
             .filter_map(|(library, handle)| Some((library.0, handle?)));
-        // SAFETY: the handles live as long as the parts, and the lane is in use.
+        // SAFETY: the handles live as long as the parts, and the stream is in use.
         handles.into_iter().try_for_each(|(library, handle)| unsafe {
-            lane.platform().bind_handle(library, handle, lane.stream())
+            stream.platform().bind_handle(library, handle, stream.stream())
         })
     }
 
-    fn handle(&mut self, lane: &StreamState, library: Library) -> Result<Handle> {
+    fn handle(&mut self, stream: &StreamState, library: Library) -> Result<Handle> {
         if let Some(handle) = self.handles[library as usize] {
             return Ok(handle);
         }
-        let (gpu, platform) = (lane.gpu(), lane.platform());
+        let (gpu, platform) = (stream.gpu(), stream.platform());
         let handle = gpu.take_handle(library)?;
         // SAFETY: the handle is new to this queue, which keeps it or gives it back.
         unsafe {
@@ -86,7 +86,7 @@ impl Parts {
                 Library::Sparse => Ok(()),
             };
             platform
-                .bind_handle(library, handle, lane.stream())
+                .bind_handle(library, handle, stream.stream())
                 .and_then(|()| follow_mode())
                 .inspect_err(|_| gpu.return_handle(library, handle))?;
         }
@@ -107,24 +107,24 @@ impl Drop for Parts {
     }
 }
 
-/// Makes `block` at least `bytes` large. The old one goes once the lane is done with it, and only
+/// Makes `allocation` at least `bytes` large. The old one goes once the stream is done with it, and only
 /// if a new one can be had.
 fn grow<'a>(
-    block: &'a mut Option<Allocation>,
-    lane: &StreamState,
+    allocation: &'a mut Option<Allocation>,
+    stream: &StreamState,
     bytes: usize,
 ) -> Result<&'a Allocation> {
-    let large_enough = match block.take_if(|block| block.bytes() >= bytes) {
-        Some(block) => block,
+    let large_enough = match allocation.take_if(|allocation| allocation.bytes() >= bytes) {
+        Some(allocation) => allocation,
         None => {
-            let larger = Allocation::new(lane.gpu(), Heap::Device, bytes)?;
-            if block.is_some() {
-                lane.refuse_capture("a wait").and_then(|()| lane.wait())?;
+            let larger = Allocation::new(stream.gpu(), Heap::Device, bytes)?;
+            if allocation.is_some() {
+                stream.refuse_capture("a wait").and_then(|()| stream.wait())?;
             }
             larger
         }
     };
-    Ok(block.insert(large_enough))
+    Ok(allocation.insert(large_enough))
 }
 
 /// What a queue offers to the application's own kernels and library calls.
@@ -134,37 +134,41 @@ impl Queue {
         what: &str,
         work: impl FnOnce(&mut Parts, &StreamState) -> Result<T>,
     ) -> Result<T> {
-        let lanes = self.lanes()?;
+        let streams = self.streams()?;
         self.trace(format_args!("{what}"));
-        work(&mut lock(&self.state.parts), &lanes.main)
+        work(&mut lock(&self.state.parts), &streams.main)
     }
 
     /// The queue's BLAS handle (a `cublasHandle_t`), on its stream. Without the vendor's library
     /// this is `NotSupported`.
     pub fn raw_blas_handle(&self) -> Result<*mut c_void> {
-        self.with_parts("blas_handle", |parts, lane| Ok(parts.handle(lane, Library::Blas)?.0))
+        self.with_parts("blas_handle", |parts, stream| Ok(parts.handle(stream, Library::Blas)?.0))
     }
 
     /// The queue's sparse handle (a `cusparseHandle_t`), in the same way.
     pub fn raw_sparse_handle(&self) -> Result<*mut c_void> {
-        self.with_parts("sparse_handle", |parts, lane| Ok(parts.handle(lane, Library::Sparse)?.0))
+        self.with_parts("sparse_handle", |parts, stream| {
+            Ok(parts.handle(stream, Library::Sparse)?.0)
+        })
     }
 
     /// Where the BLAS handle takes its scalars from.
     pub fn pointer_mode(&self) -> Result<PointerMode> {
-        self.with_parts("pointer_mode", |parts, lane| match parts.handles[Library::Blas as usize] {
-            // SAFETY: the handle lives as long as the parts.
-            Some(blas) => unsafe { lane.platform().pointer_mode(blas) },
-            None => Ok(parts.pointer_mode),
+        self.with_parts("pointer_mode", |parts, stream| {
+            match parts.handles[Library::Blas as usize] {
+                // SAFETY: the handle lives as long as the parts.
+                Some(blas) => unsafe { stream.platform().pointer_mode(blas) },
+                None => Ok(parts.pointer_mode),
+            }
         })
     }
 
     /// Sets that, for the handle that the queue has now or makes later.
     pub fn set_pointer_mode(&self, mode: PointerMode) -> Result<()> {
-        self.with_parts("set_pointer_mode", |parts, lane| {
+        self.with_parts("set_pointer_mode", |parts, stream| {
             if let Some(blas) = parts.handles[Library::Blas as usize] {
                 // SAFETY: the handle lives as long as the parts.
-                unsafe { lane.platform().set_pointer_mode(blas, mode) }?;
+                unsafe { stream.platform().set_pointer_mode(blas, mode) }?;
             }
             parts.pointer_mode = mode;
             Ok(())
@@ -177,7 +181,7 @@ impl Queue {
     /// The queue's own workspace grows when it must, after a wait for the stream, and then has a new
     /// address and none of its old contents. A lent one that is too small is a `MemoryError`.
     pub fn workspace(&self, bytes: usize) -> Result<*mut [u8]> {
-        self.with_parts("workspace", |parts, lane| {
+        self.with_parts("workspace", |parts, stream| {
             let (start, size) = match parts.lent_workspace {
                 Some((_, size)) if size < bytes => {
                     return Err(error!(
@@ -187,8 +191,8 @@ impl Queue {
                 }
                 Some((start, size)) => (start.0.cast(), size),
                 None if bytes == 0 && parts.workspace.is_none() => (ptr::null_mut(), 0),
-                None => grow(&mut parts.workspace, lane, bytes)
-                    .map(|block| (block.start(), block.bytes()))?,
+                None => grow(&mut parts.workspace, stream, bytes)
+                    .map(|allocation| (allocation.start(), allocation.bytes()))?,
             };
             Ok(ptr::slice_from_raw_parts_mut(start, size))
         })
@@ -197,11 +201,11 @@ impl Queue {
     /// Lends the application's device memory as the workspace, which frees the queue's own after a
     /// wait for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
     pub fn lend_workspace(&self, workspace: *mut [u8]) -> Result<()> {
-        self.with_parts("lend_workspace", |parts, lane| {
+        self.with_parts("lend_workspace", |parts, stream| {
             let start = workspace.cast::<c_void>();
             if !start.is_null() {
                 let span = start.addr()..start.addr().saturating_add(workspace.len().max(1));
-                let region = lane.platform().locate(parts.device, span.clone())?;
+                let region = stream.platform().locate(parts.device, span.clone())?;
                 if region.memory.is_host() {
                     return Err(
                         error!(InvalidPointer, "the workspace is {start:p}, in {}", region.memory;
@@ -213,7 +217,7 @@ impl Queue {
                         "it must stay within its allocation"));
                 }
                 if parts.workspace.is_some() {
-                    lane.refuse_capture("a wait").and_then(|()| lane.wait())?;
+                    stream.refuse_capture("a wait").and_then(|()| stream.wait())?;
                     parts.workspace = None;
                 }
             }
@@ -233,9 +237,10 @@ impl Queue {
         let bytes = bytes.ok_or_else(
             || error!(MemoryError, "entries is {entries}"; "no allocation is that large"),
         )?;
-        self.with_parts("pointer_arrays", |parts, lane| {
-            let block = grow(&mut parts.pointer_arrays, lane, bytes)?;
-            let (first, entries) = (block.start().cast::<*mut c_void>(), block.bytes() / ROW_BYTES);
+        self.with_parts("pointer_arrays", |parts, stream| {
+            let allocation = grow(&mut parts.pointer_arrays, stream, bytes)?;
+            let (first, entries) =
+                (allocation.start().cast::<*mut c_void>(), allocation.bytes() / ROW_BYTES);
             Ok([0, 1, 2].map(|array| {
                 ptr::slice_from_raw_parts_mut(first.wrapping_add(array * entries), entries)
             }))

@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 use wharf_core::{Error, Result, Status};
 
 use super::Queue;
+use crate::engine::StreamState;
 
 /// The work that may still be using memory when it is freed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,19 +19,17 @@ pub(crate) enum Users {
 impl Queue {
     /// Allocates for the queue's later work. No bytes give null.
     pub(crate) fn allocate_pooled(&self, bytes: usize) -> Result<*mut u8> {
-        let lanes = self.lanes()?;
+        let streams = self.streams()?;
         if bytes == 0 {
             return Ok(ptr::null_mut());
         }
-        let (lane, pool) = (&lanes.main, &lanes.main.gpu().pool);
-        lane.refuse_capture("an allocation")?;
-        let start = pool.lock().allocate(lane, bytes)?;
-        if let Err(error) = lanes.fork().and_then(|()| lane.mark()) {
-            let halted = lane.halt(error);
-            // SAFETY: the stream is done, and nothing else has seen the allocation.
-            let _ = unsafe { pool.lock().free(None, start) };
-            return halted;
-        }
+        let (stream, pool) = (&streams.main, &streams.main.gpu().pool);
+        stream.refuse_capture("an allocation")?;
+        let start = pool.lock().allocate(stream, bytes)?;
+        // SAFETY: after an error the stream is done, and nothing else has seen the allocation.
+        stream
+            .track(|| streams.fork())
+            .inspect_err(|_| _ = unsafe { pool.lock().free(None, start) })?;
         self.trace(format_args!("new pooled allocation of {bytes} bytes at {start:p}"));
         Ok(start.as_ptr())
     }
@@ -43,18 +42,18 @@ impl Queue {
     /// Nothing else uses the memory any more.
     pub(crate) unsafe fn free_pooled(&self, start: *mut u8, users: Users) -> Result<()> {
         let Some(start) = NonNull::new(start) else { return Ok(()) };
-        let lanes = self.lanes()?;
-        lanes.main.refuse_capture("a free")?;
-        let lane = lanes.join()?;
+        let streams = self.streams()?;
+        streams.main.refuse_capture("a free")?;
+        let stream = streams.join()?;
         if users == Users::All {
-            lane.runtime.hold_behind_all(lane)?;
+            stream.follow_all_transfers()?;
         }
-        // SAFETY: the lane now follows every user.
-        unsafe { lane.gpu().pool.lock().free(Some(lane), start) }?;
+        // SAFETY: the stream now follows every user.
+        unsafe { stream.gpu().pool.lock().free(Some(stream), start) }?;
         self.trace(format_args!("end of the pooled allocation at {start:p}"));
         // The memory is no longer the caller's, so an error must not make it try again. A device
         // that has failed is reported by the next wait.
-        if let Err(error) = lane.mark().or_else(|error| lane.halt(error)) {
+        if let Err(error) = stream.track(|| Ok(())) {
             self.warn_of_wait(&error);
         }
         Ok(())
@@ -85,9 +84,9 @@ impl Queue {
     /// Waits for the application's work on the queue too, from any thread, and leaves its errors for
     /// a later wait. A capturing stream cannot be waited for.
     fn wait_for_streams(&self) -> Result<()> {
-        match self.lanes() {
-            Ok(lanes) if lanes.main.is_capturing() == Ok(true) => Ok(()),
-            Ok(lanes) => lanes.all().map(|lane| lane.wait()).fold(Ok(()), Result::and),
+        match self.streams() {
+            Ok(streams) if streams.main.is_capturing() == Ok(true) => Ok(()),
+            Ok(streams) => streams.each(StreamState::wait),
             Err(_) => self.device.wait(),
         }
     }

@@ -49,9 +49,9 @@ impl Registry {
         let _earlier = lock(&self.observer).replace(observer);
     }
 
-    pub(super) fn announce(&self, lane: &StreamState, id: u64, created: bool) {
-        let (stream, what) = (lane.stream(), if created { "created" } else { "destroyed" });
-        lane.runtime.log.trace(format_args!(
+    pub(super) fn announce(&self, state: &StreamState, id: u64, created: bool) {
+        let (stream, what) = (state.stream(), if created { "created" } else { "destroyed" });
+        state.runtime.log.trace(format_args!(
             "queue {id}: {what} on device {} stream {:p}",
             stream.device, stream.handle.0
         ));
@@ -80,7 +80,7 @@ impl Registry {
         }
         drop(defaults);
         *lock(&queue.state.registry) = Arc::downgrade(self);
-        let main = Arc::clone(&queue.lanes()?.main);
+        let main = Arc::clone(&queue.streams()?.main);
         self.announce(&main, queue.id(), true);
         Ok(queue)
     }
@@ -92,10 +92,10 @@ impl Registry {
             Some(state) => state,
             None => {
                 // SAFETY: the null stream is always live.
-                let lane = unsafe {
+                let stream = unsafe {
                     StreamState::lent(device.wharf.runtime(), device.index(), Handle::NULL)
                 }?;
-                let state = State::new(lane, QueueOptions::default(), StreamOptions::default())?;
+                let state = State::new(stream, QueueOptions::default(), StreamOptions::default())?;
                 Arc::clone(defaults.on_null_stream.insert(Arc::new(state)))
             }
         };

@@ -1,23 +1,19 @@
 //! Scoped transfers of triangles, bands, transposes and block-cyclic matrices.
 
 use std::iter;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 use wharf_core::Result;
-use wharf_core::matrix::{Conversion, Converted};
+use wharf_core::matrix::Conversion;
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
 
 use super::{InFlight, Operand, Scope};
 use crate::api::matrix::DeviceGrid;
 use crate::api::matrix::views::{converted, in_place};
-use crate::api::queue::Completion;
 use crate::api::view::RawView;
+use crate::os::heap;
 use crate::{Queue, ViewMut};
-
-/// What a token waits for.
-type End = Option<Arc<Completion>>;
 
 #[expect(clippy::type_complexity, reason = "an alias would hide the tokens from the docs")]
 impl<'env> Scope<'env> {
@@ -39,7 +35,7 @@ impl<'env> Scope<'env> {
         let converted =
             converted::<T>(queue, conversion, S::borrow(&src.view).raw(), dst.view.raw())?;
         // SAFETY: these are the tokens of both its views.
-        unsafe { self.convert(queue, converted, [&mut src.end, &mut dst.end]) }?;
+        unsafe { self.submit(queue, (&converted).into(), [&mut src.ends, &mut dst.ends]) }?;
         Ok((src, dst))
     }
 
@@ -52,7 +48,7 @@ impl<'env> Scope<'env> {
         let mut matrix = matrix.into_token();
         let converted = in_place::<T>(queue, matrix.view.raw())?;
         // SAFETY: this is the token of its one view.
-        unsafe { self.convert(queue, converted, [&mut matrix.end]) }?;
+        unsafe { self.submit(queue, (&converted).into(), [&mut matrix.ends]) }?;
         Ok(matrix)
     }
 
@@ -92,25 +88,6 @@ impl<'env> Scope<'env> {
 
     /// # Safety
     ///
-    /// The ends are those of this scope's tokens for all that the conversion touches.
-    unsafe fn convert<const N: usize>(
-        &self,
-        queue: &Queue,
-        converted: Option<Converted>,
-        mut ends: [&mut End; N],
-    ) -> Result<()> {
-        let Some(converted) = converted else { return Ok(()) };
-        let after = ends.each_mut().map(|end| end.take());
-        // SAFETY: the views are borrowed until the scope has waited, and only their tokens can
-        // reach them meanwhile. The transfers that held those tokens come first.
-        let end = Arc::new(unsafe { queue.convert_after(&converted, &after) }?);
-        ends.into_iter().for_each(|place| *place = Some(Arc::clone(&end)));
-        self.track(end);
-        Ok(())
-    }
-
-    /// # Safety
-    ///
     /// The call's destination is borrowed mutably.
     unsafe fn cyclic<T: Pod, W: Operand<'env, T>, S: Operand<'env, T>>(
         &self,
@@ -119,24 +96,25 @@ impl<'env> Scope<'env> {
         whole: W,
         locals: impl IntoIterator<Item = S>,
     ) -> Result<(InFlight<W::View>, Vec<InFlight<S::View>>)> {
-        let (mut whole, mut locals) =
-            (whole.into_token(), Vec::from_iter(locals.into_iter().map(S::into_token)));
+        let mut locals = heap::try_collect(locals.into_iter().map(|local| Ok(local.into_token())))?;
+        let mut whole = whole.into_token();
         let views = locals.iter().map(|local| -> RawView { *S::borrow(&local.view).raw() });
         let shares = grid.shares::<T>(direction, W::borrow(&whole.view).raw(), views)?;
         grid.check(direction, &shares, Mode::Async, true)?;
 
-        let mut ends = Vec::new();
+        let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         for ((queue, share), local) in iter::zip(grid.queues(), &shares).zip(&mut locals) {
             for part in &share.parts {
-                let after = [whole.end.clone(), local.end.take()];
-                // SAFETY: as in `convert`. No two shares have an element of the whole in common.
-                let end = Arc::new(unsafe { queue.copy_after(part, &after) }?);
-                self.track(Arc::clone(&end));
-                local.end = Some(Arc::clone(&end));
-                ends.push(end);
+                let mut own = whole.ends.clone();
+                // SAFETY: these are the tokens of both sides, and no two parts have an element of
+                // the whole in common.
+                unsafe { self.submit(queue, part.into(), [&mut own, &mut local.ends]) }?;
+                ends.append(&mut own);
             }
         }
-        whole.end = Completion::of_all(ends)?.map(Arc::new).or(whole.end);
+        if !ends.is_empty() {
+            whole.ends = ends;
+        }
         Ok((whole, locals))
     }
 }

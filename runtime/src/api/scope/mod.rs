@@ -13,8 +13,10 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use wharf_core::{Error, Result};
 
-use crate::api::queue::{Completion, request};
-use crate::os::lock;
+use crate::api::queue::request;
+use crate::engine::Completion;
+use crate::os::{heap, lock};
+use crate::submit::Operation;
 use crate::{Batch, DeviceBuffer, PinnedBuffer, Queue, View, ViewMut};
 
 /// Runs `work`, which may start async transfers of anything that is borrowed from outside it, and
@@ -103,15 +105,9 @@ impl<'env> Scope<'env> {
         D: Operand<'env, T, View = ViewMut<'env, T>>,
     {
         let (mut src, mut dst) = (src.into_token(), dst.into_token());
-        let Some(request) = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())? else {
-            return Ok((src, dst));
-        };
-        // SAFETY: both views are borrowed until the scope has waited, and only their tokens can
-        // reach them meanwhile. The transfers that held those tokens come first.
-        let end =
-            Arc::new(unsafe { queue.copy_after(&request, &[src.end.take(), dst.end.take()]) }?);
-        (src.end, dst.end) = (Some(Arc::clone(&end)), Some(Arc::clone(&end)));
-        self.track(end);
+        let request = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())?;
+        // SAFETY: these are the tokens of both its views.
+        unsafe { self.submit(queue, (&request).into(), [&mut src.ends, &mut dst.ends]) }?;
         Ok((src, dst))
     }
 
@@ -121,20 +117,39 @@ impl<'env> Scope<'env> {
         queue: &Queue,
         batch: impl Into<InFlight<&'env mut Batch<'a>>>,
     ) -> Result<InFlight<&'env mut Batch<'a>>> {
-        let InFlight { view, end } = batch.into();
-        // SAFETY: the batch and its members are borrowed until the scope has waited, and only its
-        // token can reach them meanwhile. The run that held that token comes first.
-        let end = Arc::new(unsafe { queue.copy_batch_after(view.raw(queue)?, &[end]) }?);
-        self.track(Arc::clone(&end));
-        Ok(InFlight { view, end: Some(end) })
+        let mut batch = batch.into();
+        // SAFETY: the batch borrows its members, and this is its token.
+        unsafe { self.submit(queue, (&*batch.view.raw(queue)?).into(), [&mut batch.ends]) }?;
+        Ok(batch)
     }
 
-    fn track(&self, end: Arc<Completion>) {
+    /// Enqueues an operation behind the transfers of some tokens, which then stand for this one.
+    ///
+    /// # Safety
+    ///
+    /// Those are this scope's tokens for all that the operation touches.
+    unsafe fn submit<const N: usize>(
+        &self,
+        queue: &Queue,
+        operation: Operation<'_>,
+        tokens: [&mut Ends; N],
+    ) -> Result<()> {
+        let earlier =
+            heap::try_collect(tokens.iter().flat_map(|ends| ends.iter().cloned().map(Ok)))?;
+        // SAFETY: the memory is borrowed until the scope has waited, and only its tokens can reach it
+        // meanwhile. The transfers that held those tokens come first.
+        let Some(end) = unsafe { queue.transfer_borrowed(operation, &earlier) }?.map(Arc::new)
+        else {
+            return Ok(());
+        };
         let mut in_flight = lock(&self.in_flight);
+        in_flight.try_reserve(1).map_err(|_| heap::out_of_memory::<usize>(in_flight.len()))?;
+        tokens.into_iter().for_each(|ends| *ends = vec![Arc::clone(&end)]);
         in_flight.push_back(end);
         while in_flight.len() > 1 && in_flight[0].poll() == Ok(true) {
             in_flight.pop_front();
         }
+        Ok(())
     }
 
     fn wait(&self) -> Result<()> {
@@ -159,18 +174,21 @@ impl fmt::Debug for Scope<'_> {
 #[derive(Clone)]
 pub struct InFlight<V> {
     view: V,
-    end: Option<Arc<Completion>>,
+    ends: Ends,
 }
+
+/// The transfers that a token waits for. Only a block-cyclic matrix has several.
+type Ends = Vec<Arc<Completion>>;
 
 impl<V> InFlight<V> {
     /// Waits for the transfer, and gives the view back.
     pub fn wait(self) -> Result<V> {
-        self.end.map_or(Ok(()), |end| end.wait()).map(|()| self.view)
+        self.ends.iter().map(|end| end.wait()).fold(Ok(()), Result::and).map(|()| self.view)
     }
 
     /// Whether the transfer has ended.
     pub fn poll(&self) -> Result<bool> {
-        self.end.as_ref().map_or(Ok(true), |end| end.poll())
+        self.ends.iter().try_fold(true, |done, end| end.poll().map(|it| it && done))
     }
 }
 
@@ -185,13 +203,13 @@ macro_rules! derived_tokens {
 
             /// A token for a sub-block, as [`View::block`] gives it.
             pub fn block(self, corner: &[usize], shape: &[usize]) -> Result<Self> {
-                Ok(Self { view: self.view.block(corner, shape)?, end: self.end })
+                Ok(Self { view: self.view.block(corner, shape)?, ends: self.ends })
             }
 
             /// Tokens for two parts, as [`View::split_at`] gives them.
             pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
                 let (first, second) = self.view.split_at(axis, index)?;
-                Ok((Self { view: first, end: self.end.clone() }, Self { view: second, end: self.end }))
+                Ok((Self { view: first, ends: self.ends.clone() }, Self { view: second, ends: self.ends }))
             }
         }
     )*};
@@ -202,7 +220,7 @@ derived_tokens!(View, ViewMut);
 impl<'a, T: Pod> InFlight<ViewMut<'a, T>> {
     /// A token that can be cloned, so that several transfers read the view and none writes it again.
     pub fn into_shared(self) -> InFlight<View<'a, T>> {
-        InFlight { view: self.view.into(), end: self.end }
+        InFlight { view: self.view.into(), ends: self.ends }
     }
 }
 
@@ -263,7 +281,7 @@ macro_rules! operands {
 }
 
 const fn idle<V>(view: V) -> InFlight<V> {
-    InFlight { view, end: None }
+    InFlight { view, ends: Vec::new() }
 }
 
 operands! {

@@ -1,76 +1,83 @@
 //! One real stream, with what Wharf has in flight on it.
 //!
-//! Queues on the same stream share its lane. A lent stream may be destroyed once its work is done,
-//! so whatever happens after the last call on it goes by the lane's own event. `enqueuing` puts
-//! async transfers on the lane, and `waits` sees them end.
+//! Queues on the same stream share its state. A lent stream may be destroyed once its work is done,
+//! so whatever happens after the last call on it goes by an event. `guard` puts work on the stream,
+//! `completion` stands for one async transfer, and `waits` sees work end.
 
-mod enqueuing;
+mod completion;
+mod guard;
 mod waits;
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use wharf_core::execute::Executor;
-use wharf_core::plan::Mode;
 use wharf_core::platform::{EventKind, Platform, StreamOptions};
 use wharf_core::queue::Owned;
 use wharf_core::{Error, Handle, Result, Stream, error};
 
-use super::rooms::Rooms;
-use super::{Gpu, OwnedEvent, Runtime, Task, call_back};
+use super::scratch::Scratch;
+use super::{Gpu, OwnedEvent, Ring, Runtime, Task, unique_id};
 use crate::os::{ThreadId, fork, lock};
-pub(crate) use enqueuing::Enqueuing;
-use enqueuing::InFlight;
+pub(crate) use completion::Completion;
+pub(crate) use guard::StreamGuard;
 
-/// A stream, and the thread whose stream that is if the handle means another on each.
+/// A stream, and the thread that it belongs to if the handle means another stream on each.
 pub(crate) type StreamKey = (Stream, Option<ThreadId>);
 
+/// What a stream's transfers of one mode pass on to each other.
+#[derive(Default)]
+struct Turn {
+    tables: Scratch,
+    temporaries: Scratch,
+}
+
 pub(crate) struct StreamState {
+    id: u64,
     key: StreamKey,
     owned: Owned,
     /// Whether the stream is the null stream, or may synchronise with it.
     blocking: bool,
-    /// Recorded behind each async transfer. One that a wait holds is replaced instead, since a wait
-    /// whose event moves on with a busy stream would never end.
+    /// Recorded behind each async transfer. If anyone else holds it, it is replaced and not recorded
+    /// again, since a wait whose event moves on with a busy stream would never end.
     tail: Mutex<Option<Arc<OwnedEvent>>>,
-    /// Recorded only to give the stream something to do, which an [`EventKind::Polled`] would not.
-    probe: OnceLock<OwnedEvent>,
-    /// Held while one transfer is enqueued.
-    enqueuing: Mutex<InFlight>,
-    /// Held by a blocking transfer while it has a ring, so that the stream has one at a time.
-    staging_turn: Mutex<()>,
-    /// For the tables of blocking batches, and of async ones. Each is held for the whole call.
-    table_rooms: [Mutex<Rooms>; 2],
+    /// Recorded only to give the stream work, which an [`EventKind::Polled`] would not do.
+    barrier: OnceLock<OwnedEvent>,
+    /// Held while one async transfer is enqueued.
+    async_turn: Mutex<Turn>,
+    /// Held by a blocking transfer that uses a ring or a table, so that the stream needs only one.
+    blocking_turn: Mutex<Turn>,
+    /// Whether the async turn has temporaries for a wait to free.
+    has_temporaries: AtomicBool,
     /// The async tasks that have not been retired, oldest first.
     tasks: Mutex<VecDeque<Weak<Task>>>,
+    /// The rings that only the device still uses, each with the end of its transfer, oldest first.
+    rings: Mutex<VecDeque<(Arc<OwnedEvent>, Arc<Ring>)>>,
     /// Why tasks were cut short, until a wait reports it.
     failure: Mutex<Option<Error>>,
-    /// Whether the next wait has temporaries to free.
-    untidy: AtomicBool,
-    /// Lanes on other devices, for the parts of a transfer that this lane's device cannot do.
+    /// Streams on other devices, for the parts of a transfer that this device cannot do.
     companions: Mutex<Vec<Arc<StreamState>>>,
     pub(crate) runtime: Arc<Runtime>,
 }
 
 impl StreamState {
-    /// A lane on a stream of its own.
+    /// Creates a stream.
     pub(crate) fn create(
         runtime: &Arc<Runtime>,
         device: u32,
         options: &StreamOptions,
     ) -> Result<Arc<Self>> {
         let stream = runtime.gpu(device)?.platform.create_stream(device, options)?;
-        let lane = Self::new(runtime, (stream, None), Owned::STREAM, !options.non_blocking);
-        lock(&runtime.lanes).insert(lane.key, Arc::downgrade(&lane));
-        Ok(lane)
+        let state = Self::new(runtime, (stream, None), Owned::STREAM, !options.non_blocking);
+        lock(&runtime.streams).insert(state.key, Arc::downgrade(&state));
+        Ok(state)
     }
 
-    /// The lane of the application's stream.
+    /// The state of the application's stream.
     ///
     /// # Safety
     ///
-    /// The stream is of this device, and is live whenever the lane is given work or waited on.
+    /// The stream is of this device, and is live whenever it is given work or waited on.
     pub(crate) unsafe fn lent(
         runtime: &Arc<Runtime>,
         device: u32,
@@ -78,32 +85,34 @@ impl StreamState {
     ) -> Result<Arc<Self>> {
         let per_thread = runtime.gpu(device)?.platform.is_per_thread(handle);
         let key = (Stream { device, handle }, per_thread.then(ThreadId::current));
-        let mut lanes = lock(&runtime.lanes);
-        Ok(lanes.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let lane = Self::new(runtime, key, Owned::empty(), true);
-            lanes.insert(key, Arc::downgrade(&lane));
-            lane
+        let mut streams = lock(&runtime.streams);
+        Ok(streams.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let state = Self::new(runtime, key, Owned::empty(), true);
+            streams.insert(key, Arc::downgrade(&state));
+            state
         }))
     }
 
     fn new(runtime: &Arc<Runtime>, key: StreamKey, owned: Owned, blocking: bool) -> Arc<Self> {
         Arc::new(Self {
+            id: unique_id(),
             key,
             owned,
             blocking,
             tail: Mutex::default(),
-            probe: OnceLock::new(),
-            enqueuing: Mutex::default(),
-            staging_turn: Mutex::default(),
-            table_rooms: Default::default(),
+            barrier: OnceLock::new(),
+            async_turn: Mutex::default(),
+            blocking_turn: Mutex::default(),
+            has_temporaries: AtomicBool::new(false),
             tasks: Mutex::default(),
+            rings: Mutex::default(),
             failure: Mutex::default(),
-            untidy: AtomicBool::new(false),
             companions: Mutex::default(),
             runtime: Arc::clone(runtime),
         })
     }
 
+    /// The driver's stream, which is live for as long as this state is in use.
     pub(crate) const fn stream(&self) -> Stream {
         self.key.0
     }
@@ -116,34 +125,14 @@ impl StreamState {
         &*self.gpu().platform
     }
 
-    /// An executor whose stream is live for as long as the lane is in use.
-    pub(crate) fn executor(&self) -> Executor<'_> {
-        Executor {
-            driver: self.platform(),
-            stream: self.stream(),
-            functions: self.gpu().functions(),
+    /// Gives the stream work of its own, which follows the streams that it synchronises with. A
+    /// driver holds back only new work for those, and calls a stream idle that has none.
+    pub(crate) fn barrier(&self) -> Result<()> {
+        if self.blocking && self.barrier.get().is_none() {
+            let event = OwnedEvent::new(self.gpu(), EventKind::Awaited)?;
+            self.barrier.get_or_init(|| event);
         }
-    }
-
-    /// Makes the next poll or wait cover the null stream's earlier work. A driver holds only new
-    /// work back for that, and calls a stream idle that has none.
-    pub(crate) fn meet_null_stream(&self) -> Result<()> {
-        if self.stream().handle == Handle::NULL { Ok(()) } else { self.meet_other_streams() }
-    }
-
-    /// Gives the stream work that follows the streams that it synchronises with. CUDA reads the
-    /// pinned source of a small upload during the call if the stream has no work of its own, even
-    /// while one of those has yet to write it.
-    pub(crate) fn meet_other_streams(&self) -> Result<()> {
-        if self.blocking { self.record(self.probe()?) } else { Ok(()) }
-    }
-
-    fn probe(&self) -> Result<&OwnedEvent> {
-        match self.probe.get() {
-            Some(probe) => Ok(probe),
-            None => OwnedEvent::new(self.gpu(), EventKind::Awaited)
-                .map(|new| self.probe.get_or_init(|| new)),
-        }
+        self.barrier.get().map_or(Ok(()), |event| self.record(event))
     }
 
     /// The end of the async transfers so far, if there have been any.
@@ -151,8 +140,8 @@ impl StreamState {
         lock(&self.tail).clone()
     }
 
-    /// Checks that this thread may use the lane.
-    pub(crate) fn admit(&self) -> Result<()> {
+    /// Checks that this thread may use the stream.
+    pub(crate) fn check_thread(&self) -> Result<()> {
         match self.key.1 {
             Some(owner) if owner != ThreadId::current() => {
                 Err(error!(InvalidHandle, "the queue has another thread's per-thread stream";
@@ -163,7 +152,7 @@ impl StreamState {
     }
 
     pub(crate) fn is_capturing(&self) -> Result<bool> {
-        // SAFETY: the stream is live while the lane is in use.
+        // SAFETY: the stream is live while its state is in use.
         unsafe { self.platform().is_capturing(self.stream()) }
     }
 
@@ -178,59 +167,47 @@ impl StreamState {
         Ok(())
     }
 
-    pub(crate) fn record(&self, marker: &OwnedEvent) -> Result<()> {
-        // SAFETY: the stream is live while the lane is in use, and the event while the marker is.
-        unsafe { self.platform().record_event(self.stream(), marker.event()) }
+    pub(crate) fn record(&self, event: &OwnedEvent) -> Result<()> {
+        // SAFETY: the stream is live while its state is in use, and the event while its owner is.
+        unsafe { self.platform().record_event(self.stream(), event.event()) }
     }
 
-    pub(crate) fn follow(&self, marker: &OwnedEvent) -> Result<()> {
+    /// Holds this stream's later work until the event's latest record is done.
+    pub(crate) fn follow(&self, event: &OwnedEvent) -> Result<()> {
         // SAFETY: as for `record`.
-        unsafe { self.platform().stream_wait_event(self.stream(), marker.event()) }
+        unsafe { self.platform().stream_wait_event(self.stream(), event.event()) }
     }
 
-    /// Holds this lane's later work until the other's work so far is done.
-    pub(crate) fn follow_lane(&self, other: &Self) -> Result<()> {
-        let marker = OwnedEvent::new(other.gpu(), EventKind::Polled)?;
-        other.record(&marker)?;
-        self.follow(&marker)
+    /// Holds this stream's later work until the other's work so far is done.
+    pub(crate) fn follow_stream(&self, other: &Self) -> Result<()> {
+        let event = OwnedEvent::new(other.gpu(), EventKind::Polled)?;
+        other.record(&event)?;
+        self.follow(&event)
     }
 
-    /// The same for the other's async transfers alone, without touching its stream.
-    pub(super) fn follow_transfers(&self, other: &Self) -> Result<()> {
-        match other.tail() {
-            Some(tail) if !tail.poll()? => self.follow(&tail),
+    /// Holds this stream's later work until Wharf's async transfers on every other are done. It
+    /// touches none of those streams.
+    pub(crate) fn follow_all_transfers(&self) -> Result<()> {
+        self.runtime.each_stream(|other| match other.tail() {
+            Some(tail) if other.id != self.id && !tail.poll()? => self.follow(&tail),
             _ => Ok(()),
-        }
+        })
     }
 
-    /// Has the stream call `work` when it gets there. Neither that nor its drop may call the driver.
-    pub(crate) fn call_back(&self, work: impl FnOnce(bool) + Send + 'static) -> Result<()> {
-        // SAFETY: the stream is live while the lane is in use.
-        unsafe { call_back(self.platform(), self.stream(), work) }
-    }
-
-    /// This lane's own helper on another device.
-    pub(crate) fn companion(&self, device: u32) -> Result<Arc<Self>> {
+    /// This stream's companion on another device.
+    fn companion(&self, device: u32) -> Result<Arc<Self>> {
         let mut companions = lock(&self.companions);
-        if let Some(lane) = companions.iter().find(|lane| lane.stream().device == device) {
-            return Ok(Arc::clone(lane));
+        if let Some(found) = companions.iter().find(|it| it.stream().device == device) {
+            return Ok(Arc::clone(found));
         }
         let options = StreamOptions { non_blocking: true, ..StreamOptions::default() };
         companions.push(Self::create(&self.runtime, device, &options)?);
         Ok(Arc::clone(&companions[companions.len() - 1]))
     }
 
-    /// Its helpers so far.
+    /// Its companions so far.
     pub(crate) fn companions(&self) -> Vec<Arc<Self>> {
         lock(&self.companions).clone()
-    }
-
-    pub(crate) fn staging_turn(&self) -> MutexGuard<'_, ()> {
-        lock(&self.staging_turn)
-    }
-
-    pub(crate) fn table_rooms(&self, mode: Mode) -> MutexGuard<'_, Rooms> {
-        lock(&self.table_rooms[usize::from(mode != Mode::Blocking)])
     }
 }
 
@@ -240,15 +217,15 @@ impl Drop for StreamState {
             return;
         }
         // Whoever wanted to hear of an error has waited already.
-        let _ = self.conclude();
-        let mut lanes = lock(&self.runtime.lanes);
-        // A new lane may have taken this stream's place by now.
-        if lanes.get(&self.key).is_some_and(|lane| lane.strong_count() == 0) {
-            lanes.remove(&self.key);
+        let _ = self.close();
+        let mut streams = lock(&self.runtime.streams);
+        // A new state may have taken this stream's place by now.
+        if streams.get(&self.key).is_some_and(|state| state.strong_count() == 0) {
+            streams.remove(&self.key);
         }
-        drop(lanes);
+        drop(streams);
         if self.owned.contains(Owned::STREAM) {
-            // SAFETY: `create` made the stream, and this was its only lane.
+            // SAFETY: `create` made the stream, and this was its only state.
             let _ = unsafe { self.platform().destroy_stream(self.stream()) };
         }
     }

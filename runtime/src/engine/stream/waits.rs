@@ -1,9 +1,10 @@
-//! Waits for a lane's work, and retires its tasks: those that are over, and all of them once the
-//! device has stopped. After a wait, even one that fails, nothing before it touches memory.
+//! Waits for a stream's work, and releases what that work held. After a wait, even one that fails,
+//! nothing before it touches memory.
 
 use std::mem;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, TryLockError};
+use std::time::Duration;
 
 use wharf_core::platform::EventKind;
 use wharf_core::queue::Owned;
@@ -11,91 +12,120 @@ use wharf_core::{Error, Result};
 
 use super::StreamState;
 use crate::engine::OwnedEvent;
-use crate::engine::Work;
-use crate::os::{self, lock};
+use crate::engine::workers::Work;
+use crate::os::{Backoff, lock};
+
+/// How long a wait polls the stream itself, which also covers what other threads enqueue meanwhile.
+/// After this it records an event, whose 2 µs no longer matter.
+const STREAM_POLLING: Duration = Duration::from_micros(200);
 
 impl StreamState {
     /// Whether the stream has done all its work.
     pub(crate) fn poll(&self) -> Result<bool> {
-        // SAFETY: the stream is live while the lane is in use.
-        match unsafe { self.platform().poll_stream(self.stream()) } {
-            Ok(idle) => Ok(idle),
-            Err(error) => self.halt(error),
-        }
+        // SAFETY: the stream is live while its state is in use.
+        unsafe { self.platform().poll_stream(self.stream()) }.inspect_err(|_| _ = self.quiesce())
     }
 
-    /// Waits for all the stream's work: by polling for as long as waking up would be felt, and then
-    /// asleep. On an error too, nothing that was enqueued touches memory any more.
+    /// Waits for the stream's work so far.
     pub(crate) fn wait(&self) -> Result<()> {
-        let mut idle_rounds = 0;
+        let mut backoff = Backoff::new(self.gpu().spin_for.min(STREAM_POLLING));
         while !self.poll()? {
-            if os::is_drowsy(idle_rounds) {
-                let slept = OwnedEvent::new(self.gpu(), EventKind::Awaited).and_then(|marker| {
-                    self.record(&marker)?;
-                    marker.wait_in_driver()
-                });
-                return slept.or_else(|error| self.halt(error));
+            if backoff.should_sleep() {
+                let end = OwnedEvent::new(self.gpu(), EventKind::Awaited);
+                let waited = end.and_then(|end| self.record(&end).and_then(|()| end.wait()));
+                return waited.inspect_err(|_| _ = self.quiesce());
             }
-            idle_rounds = os::pause(idle_rounds);
+            backoff.pause();
         }
         Ok(())
     }
 
-    /// Gives `error` back once the stream, its companions and the workers have stopped.
-    pub(crate) fn halt<T>(&self, error: Error) -> Result<T> {
-        // SAFETY: the stream is live while the lane is in use.
-        if let Err(stopped) = unsafe { self.platform().wait_stream(self.stream()) } {
-            self.abandon(stopped);
-        }
-        self.halt_companions(&error);
-        Err(error)
-    }
-
-    /// Waits as [`wait`](Self::wait) does, reports what failed meanwhile, and frees temporaries.
-    pub(crate) fn finish(&self) -> Result<()> {
-        let untidy = self.untidy.swap(false, Acquire);
-        let _temporaries = untidy.then(|| mem::take(&mut lock(&self.enqueuing).temporaries));
-        let waited = self.wait().and(self.each_companion(Self::finish));
-        self.prune_tasks();
-        lock(&self.failure).take().map_or(waited, Err)
+    /// A queue's wait: for the stream and its companions. It reports what has failed since the last.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        let waited = self.wait().and(self.each_companion(Self::synchronize));
+        self.report(waited.and_then(|()| self.tidy()))
     }
 
     /// Waits for the async transfers so far, without touching the stream.
-    pub(crate) fn drain(&self) -> Result<()> {
-        let Some(tail) = self.tail() else { return Ok(()) };
-        self.wait_for(&tail).inspect(|()| self.prune_tasks())
+    pub(crate) fn wait_for_transfers(&self) -> Result<()> {
+        self.tail().map_or(Ok(()), |tail| self.wait_for(&tail))
     }
 
-    /// The last wait of a queue: for the whole stream if it is Wharf's own, and otherwise, since it
-    /// may have been destroyed, for Wharf's transfers.
-    pub(crate) fn conclude(&self) -> Result<()> {
-        if self.owned.contains(Owned::STREAM) {
-            return self.finish();
+    /// A queue's last wait: for the whole stream if it is Wharf's own, and otherwise, since it may
+    /// have been destroyed, for Wharf's transfers.
+    pub(crate) fn close(&self) -> Result<()> {
+        match self.owned.contains(Owned::STREAM) {
+            // If the stream is capturing, the transfers before that can still be waited for.
+            true => self.synchronize().inspect_err(|_| _ = self.wait_for_transfers()),
+            false => self.report(self.wait_for_transfers()),
         }
-        let drained = self.drain();
-        lock(&self.failure).take().map_or(drained, Err)
     }
 
-    /// Waits for a marker that was recorded on this lane. On an error too, nothing before it touches
-    /// memory any more.
-    pub(crate) fn wait_for(&self, marker: &OwnedEvent) -> Result<()> {
-        marker.wait().inspect_err(|_| self.abandon_if_stopped()).and(self.check_companions())
+    /// Waits for an event that was recorded on this stream.
+    pub(super) fn wait_for(&self, event: &OwnedEvent) -> Result<()> {
+        let waited = event.wait().inspect_err(|_| self.abandon_if_stopped());
+        waited.and(self.check_companions()).and_then(|()| self.tidy())
     }
 
-    /// Whether a marker that was recorded on this lane is done, and all went well before it.
-    pub(crate) fn poll_for(&self, marker: &OwnedEvent) -> Result<bool> {
-        marker.poll().and_then(|done| self.check_companions().map(|()| done))
+    /// Whether an event that was recorded on this stream is done, and all went well before it.
+    pub(super) fn poll_for(&self, event: &OwnedEvent) -> Result<bool> {
+        event.poll().and_then(|done| self.check_companions().map(|()| done))
     }
 
-    /// Fails if a device has under the lane's transfers, once those are retired. It neither waits
-    /// for work nor touches the stream.
+    /// Returns an error if a device has failed during this stream's transfers, once those are
+    /// retired. It does not touch the stream.
     pub(crate) fn check(&self) -> Result<()> {
         let Some(tail) = self.tail() else { return Ok(()) };
         self.poll_for(&tail).map(drop).inspect_err(|_| self.abandon_if_stopped())
     }
 
-    /// Forgets the tasks that are over. One that the first worker has yet to notice is retired
-    /// here, so that its ring is free for the caller's next transfer.
+    /// Returns an error if a companion's device has failed, once that companion's tasks are retired.
+    /// A stream that follows another device's is not told of that.
+    pub(crate) fn check_companions(&self) -> Result<()> {
+        self.each_companion(Self::check_as_companion)
+    }
+
+    /// The same, for one companion.
+    pub(crate) fn check_as_companion(&self) -> Result<()> {
+        self.poll().and(self.check_companions())
+    }
+
+    /// Whether the stream or a companion has temporaries for [`tidy`](Self::tidy) to free.
+    pub(crate) fn is_untidy(&self) -> bool {
+        self.has_temporaries.load(Relaxed) || lock(&self.companions).iter().any(|it| it.is_untidy())
+    }
+
+    /// Releases what finished transfers still hold. Freeing may wait for the device, so the
+    /// temporaries stay while any later transfer is in flight.
+    pub(crate) fn tidy(&self) -> Result<()> {
+        self.prune_tasks();
+        self.release_rings()?;
+        if self.has_temporaries.load(Relaxed) {
+            let mut turn = match self.async_turn.try_lock() {
+                Ok(turn) => turn,
+                Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => return Ok(()),
+            };
+            if self.tail().map_or(Ok(true), |tail| tail.poll())? {
+                self.has_temporaries.store(false, Relaxed);
+                let _temporaries = mem::take(&mut turn.temporaries);
+                drop(turn);
+            }
+        }
+        self.each_companion(Self::tidy)
+    }
+
+    /// Gives back the rings whose transfers the device has finished.
+    pub(in crate::engine) fn release_rings(&self) -> Result<()> {
+        let mut rings = lock(&self.rings);
+        while rings.front().map_or(Ok(false), |(end, _)| end.poll())? {
+            rings.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Forgets the tasks that are over. One that worker 0 has yet to notice is retired here, so that
+    /// its ring is free for the caller's next transfer.
     pub(super) fn prune_tasks(&self) {
         let mut tasks = lock(&self.tasks);
         while tasks.front().is_some_and(|task| task.upgrade().is_none_or(|task| task.is_over())) {
@@ -103,47 +133,52 @@ impl StreamState {
         }
     }
 
-    /// If the device has failed, retires the lane's tasks and waits for its companions.
-    pub(in crate::engine) fn abandon_if_stopped(&self) {
+    /// Blocks until the stream, its companions and their workers have stopped, by finishing or with
+    /// their device. Returns false if the stream cannot be waited for, because it is capturing.
+    pub(super) fn quiesce(&self) -> bool {
+        // SAFETY: the stream is live while its state is in use.
+        if let Err(stopped) = unsafe { self.platform().wait_stream(self.stream()) } {
+            if self.is_capturing() == Ok(true) {
+                return false;
+            }
+            self.retire_tasks(Some(&stopped));
+        }
+        self.companions().iter().all(|companion| companion.quiesce())
+    }
+
+    /// If the device has failed, retires the stream's tasks and waits for its companions, whose
+    /// devices go on.
+    fn abandon_if_stopped(&self) {
         // A poll may fail for reasons of its own, and only a failed wait shows that all has stopped.
         if let Some(tail) = self.tail().filter(|tail| tail.poll().is_err())
             && let Err(stopped) = tail.wait_in_driver()
         {
-            self.abandon(stopped.clone());
-            self.halt_companions(&stopped);
+            self.retire_tasks(Some(&stopped));
+            self.companions().iter().for_each(|companion| _ = companion.quiesce());
         }
     }
 
-    /// Waits for the companions, whose devices go on when this one has stopped.
-    fn halt_companions(&self, cause: &Error) {
-        let _ = self.each_companion(|lane| lane.halt(cause.clone()));
-    }
-
-    /// Retires the lane's tasks, whose stream will never go on, and tells the next wait why.
-    fn abandon(&self, stopped: Error) {
+    /// Retires every task, since the stream has passed them or will never go on. If it has stopped,
+    /// the next wait is told why.
+    pub(super) fn retire_tasks(&self, stopped: Option<&Error>) {
         // The lock is held throughout, so that a second waiter cannot find the list empty, and give
         // its memory back, while the workers are still at it.
         let mut tasks = lock(&self.tasks);
         for task in tasks.drain(..).filter_map(|task| task.upgrade()) {
-            lock(&self.failure).get_or_insert_with(|| stopped.clone());
+            if let Some(stopped) = stopped {
+                lock(&self.failure).get_or_insert_with(|| stopped.clone());
+            }
             task.retire();
         }
     }
 
-    /// Calls `visit` on each companion, whatever fails, and gives the first error. A stream that
-    /// follows another device's is not told when that device fails.
+    /// The failure that cut tasks short, if there was one, and otherwise the result of a wait.
+    fn report(&self, waited: Result<()>) -> Result<()> {
+        lock(&self.failure).take().map_or(waited, Err)
+    }
+
+    /// Calls `visit` on each companion, whatever fails, and returns the first error.
     fn each_companion(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        self.companions().iter().map(|lane| visit(lane)).fold(Ok(()), Result::and)
-    }
-
-    /// Fails if a companion's device has, once that companion's tasks are retired.
-    pub(crate) fn check_companions(&self) -> Result<()> {
-        Self::check_each(&self.companions())
-    }
-
-    /// The same for these companions.
-    pub(crate) fn check_each(companions: &[Arc<Self>]) -> Result<()> {
-        let check = |lane: &Arc<Self>| lane.poll().and(lane.check_companions());
-        companions.iter().map(check).fold(Ok(()), Result::and)
+        self.companions().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
     }
 }

@@ -2,28 +2,31 @@
 //!
 //! A worker takes one piece from each posted task in turn, so none stays with a task that cannot
 //! go on. With nothing to do it spins briefly, and then parks. It never calls the driver.
+//!
+//! A stream's write to a flag wakes no thread, so worker 0 polls each task that goes by flags until
+//! the task is over, and wakes the others when there is work.
 
 #[cfg(all(test, loom))]
 mod models;
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use crate::engine::log::Log;
-use crate::os;
+use super::log::Log;
+use crate::os::backoff::poll_interval;
 use crate::os::cpus::Cpus;
 use crate::os::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use crate::os::sync::thread::{self, JoinHandle, Thread};
 use crate::os::sync::{Instant, Mutex, OnceLock, lock};
+use crate::os::with_signals_blocked;
 
-/// How long a worker with no task stays awake: longer than a loop of transfers takes to come round.
+/// How long a worker spins between tasks: longer than a loop of transfers takes to come round.
 /// Waking a parked one takes tens of microseconds.
-const ALERT: Duration = Duration::from_micros(200);
-/// How long a worker stays awake for a stalled task: longer than a slot takes to cross a slow link.
-const PATIENT: Duration = Duration::from_millis(1);
-/// The longest that a flag goes unseen when its stream has been stalled for a while.
-const LONGEST_NAP: Duration = Duration::from_millis(1);
+const SPIN_BETWEEN_TASKS: Duration = Duration::from_micros(200);
+/// How long it spins within a stalled task: longer than a slot takes to cross a slow link.
+const SPIN_WITHIN_TASK: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
 const FAN_OUT: usize = 2;
 /// Workers keep no more than a few cursors on their stacks.
@@ -31,20 +34,21 @@ const STACK_BYTES: usize = 256 << 10;
 
 /// All that a worker knows of a task.
 pub(crate) trait Work: Send + Sync + 'static {
-    /// How many workers it is for, from the first on.
+    /// How many workers it is for, from worker 0 on.
     fn team_size(&self) -> usize;
 
-    /// Where they should run.
-    fn cpus(&self) -> Option<&Arc<Cpus>>;
-
-    /// Does a piece, if one is ready, and says whether it did. Only a worker calls this.
+    /// Does a piece, if one is ready, and returns whether it did. Only a worker calls this.
     fn work(&self) -> bool;
 
-    /// Whether some piece is still to be taken up, now or later.
+    /// Whether some piece is unclaimed, ready or not.
     fn has_work(&self) -> bool;
 
-    /// Whether it goes by flags, whose news wakes no thread.
-    fn needs_polling(&self) -> bool;
+    /// For a task that goes by flags, a number that it shares with the tasks that run before and
+    /// after it, in the order of their posting.
+    fn polled_sequence(&self) -> Option<usize>;
+
+    /// Whether its stream has reached it, so that more pieces will be ready soon.
+    fn has_started(&self) -> bool;
 
     /// Whether it is retired, after retiring it if its flags show that both sides are done.
     fn is_over(&self) -> bool;
@@ -53,7 +57,7 @@ pub(crate) trait Work: Send + Sync + 'static {
 /// Keeps a value on cache lines of its own. Each line that passes between two cores costs a tenth
 /// of a microsecond, and a transfer of 100 KiB has only a few of those to spare.
 #[repr(align(128))]
-struct Apart<T>(T);
+struct Padded<T>(T);
 
 struct Inbox<T: ?Sized> {
     tasks: Vec<Arc<T>>,
@@ -61,68 +65,57 @@ struct Inbox<T: ?Sized> {
 }
 
 /// How one worker is reached. Each has its own, so that they never contend for a list.
-struct Seat<T: ?Sized> {
-    inbox: Apart<Mutex<Inbox<T>>>,
+struct Mailbox<T: ?Sized> {
+    inbox: Padded<Mutex<Inbox<T>>>,
     /// A copy of the inbox's count of posts, which the worker watches without the lock.
-    posted: Apart<AtomicUsize>,
+    posted: Padded<AtomicUsize>,
     parked: AtomicBool,
     thread: OnceLock<Thread>,
 }
 
-impl<T: ?Sized> Seat<T> {
-    fn new() -> Self {
-        Self {
-            inbox: Apart(Mutex::new(Inbox { tasks: Vec::new(), posts: 0 })),
-            posted: Apart(AtomicUsize::new(0)),
-            parked: AtomicBool::new(false),
-            thread: OnceLock::new(),
-        }
-    }
-}
-
-/// What the workers share with those who give them work.
-pub(super) struct Board<T: ?Sized> {
+/// What the workers share with the threads that give them work.
+pub(super) struct Mailboxes<T: ?Sized> {
     closing: AtomicBool,
-    seats: Box<[Seat<T>]>,
+    all: Box<[Mailbox<T>]>,
 }
 
-impl<T: Work + ?Sized> Board<T> {
+impl<T: Work + ?Sized> Mailboxes<T> {
     pub(super) fn post(&self, task: &Arc<T>) {
-        for (place, seat) in self.seats.iter().enumerate().take(task.team_size()) {
-            let mut inbox = lock(&seat.inbox.0);
-            // A worker that nobody had to wake leaves its inbox as it is.
-            inbox.tasks.retain(|task| task.has_work() || (place == 0 && task.needs_polling()));
+        for (index, mailbox) in self.all.iter().enumerate().take(task.team_size()) {
+            let mut inbox = lock(&mailbox.inbox.0);
+            // A worker that nobody had to wake has not emptied its inbox.
+            inbox.tasks.retain(|task| task.has_work() || polls(index, &**task));
             inbox.tasks.push(Arc::clone(task));
             inbox.posts = inbox.posts.wrapping_add(1);
-            seat.posted.0.store(inbox.posts, Release);
+            mailbox.posted.0.store(inbox.posts, Release);
         }
     }
 
     /// Tells the first `team` workers that there is more to do.
     pub(super) fn wake(&self, team: usize) {
-        // Pairs with the fence before a worker's last look round: either it sees the new work, or
+        // Pairs with the fence before a worker's last round: either the worker sees the new work, or
         // this thread sees that it parks.
         fence(SeqCst);
-        self.rouse(0, team, || true);
+        self.unpark(0, team, || true);
     }
 
-    /// Has the worker at `seat` pass the news of a task on.
-    fn rouse_followers(&self, seat: usize, task: &T) {
+    /// Wakes the workers that follow worker `index` in the tree, if the task has work for them.
+    fn unpark_followers(&self, index: usize, task: &T) {
         let wanted = || task.has_work();
-        self.rouse(FAN_OUT * (seat + 1), task.team_size(), wanted);
-        // Only the first worker polls, so its neighbours may have slept through the news.
-        if seat == 0 {
-            self.rouse(0, task.team_size(), wanted);
+        self.unpark(FAN_OUT * (index + 1), task.team_size(), wanted);
+        // Only worker 0 polls, so its siblings may have slept through the news.
+        if index == 0 {
+            self.unpark(0, task.team_size(), wanted);
         }
     }
 
-    /// Unparks the workers of a team that sit at `first` and next to it, if they are wanted.
-    fn rouse(&self, first: usize, team: usize, wanted: impl Fn() -> bool) {
-        for seat in self.seats.iter().take(team).skip(first).take(FAN_OUT) {
-            if seat.parked.load(Relaxed)
+    /// Unparks worker `first` of a team and its siblings, if they are wanted.
+    fn unpark(&self, first: usize, team: usize, wanted: impl Fn() -> bool) {
+        for mailbox in self.all.iter().take(team).skip(first).take(FAN_OUT) {
+            if mailbox.parked.load(Relaxed)
                 && wanted()
-                && seat.parked.swap(false, Acquire)
-                && let Some(thread) = seat.thread.get()
+                && mailbox.parked.swap(false, Acquire)
+                && let Some(thread) = mailbox.thread.get()
             {
                 thread.unpark();
             }
@@ -130,145 +123,181 @@ impl<T: Work + ?Sized> Board<T> {
     }
 }
 
-/// A runtime's workers, which start when a transfer first has a use for them.
-pub(crate) struct Workers<T: ?Sized> {
-    board: Arc<Board<T>>,
-    threads: Mutex<Vec<JoinHandle<()>>>,
-    refused: Once,
+/// Whether worker `index` must poll a task until it is over.
+fn polls(index: usize, task: &(impl Work + ?Sized)) -> bool {
+    index == 0 && task.polled_sequence().is_some()
 }
 
-impl<T: Work + ?Sized> Workers<T> {
-    pub(super) fn new(most: usize) -> Self {
-        let board = Board {
-            closing: AtomicBool::new(false),
-            seats: (0..most).map(|_| Seat::new()).collect(),
+/// The workers of one NUMA node. Each starts when a transfer first has a use for it.
+pub(crate) struct WorkerPool<T: ?Sized> {
+    mailboxes: Arc<Mailboxes<T>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    /// Where they run, if the system can say.
+    pub(super) cpus: Option<Cpus>,
+    /// The longest that they may spin.
+    spin_for: Duration,
+    warning: Once,
+}
+
+impl<T: Work + ?Sized> WorkerPool<T> {
+    pub(super) fn new(most: usize, cpus: Option<Cpus>, spin_for: Duration) -> Self {
+        let mailbox = |_| Mailbox {
+            inbox: Padded(Mutex::new(Inbox { tasks: Vec::new(), posts: 0 })),
+            posted: Padded(AtomicUsize::new(0)),
+            parked: AtomicBool::new(false),
+            thread: OnceLock::new(),
         };
-        Self { board: Arc::new(board), threads: Mutex::default(), refused: Once::new() }
+        let (closing, all) = (AtomicBool::new(false), (0..most).map(mailbox).collect());
+        let mailboxes = Arc::new(Mailboxes { closing, all });
+        Self { mailboxes, threads: Mutex::default(), cpus, spin_for, warning: Once::new() }
     }
 
-    /// The board, and how many of the `wanted` workers are running.
-    pub(super) fn hire(&self, wanted: usize, log: &Log) -> (Arc<Board<T>>, usize) {
+    /// Starts workers until there are `wanted`, or no more can start. Returns their mailboxes, and
+    /// how many of those wanted are running.
+    pub(super) fn spawn(&self, wanted: usize, log: &Log) -> (Arc<Mailboxes<T>>, usize) {
         let mut threads = lock(&self.threads);
-        while threads.len() < wanted.min(self.board.seats.len()) {
-            let (board, seat) = (Arc::clone(&self.board), threads.len());
+        while threads.len() < wanted.min(self.mailboxes.all.len()) {
+            let (mailboxes, index) = (Arc::clone(&self.mailboxes), threads.len());
+            let (cpus, spin_for) = (self.cpus.clone(), self.spin_for);
             let builder =
-                thread::Builder::new().name(format!("wharf-{seat}")).stack_size(STACK_BYTES);
-            match os::with_signals_blocked(|| {
-                builder.spawn(move || Worker::new(&board, seat).run())
-            }) {
+                thread::Builder::new().name(format!("wharf-{index}")).stack_size(STACK_BYTES);
+            let run = move || {
+                cpus.inspect(Cpus::enter);
+                Worker::new(&mailboxes, index).run(spin_for);
+            };
+            match with_signals_blocked(|| builder.spawn(run)) {
                 Ok(thread) => threads.push(thread),
                 Err(cause) => {
-                    self.refused.call_once_force(|_| {
-                        log.warn(format_args!("cannot start worker {seat}: {cause}"))
-                    });
+                    let warn =
+                        |_: &_| log.warn(format_args!("cannot start worker {index}: {cause}"));
+                    self.warning.call_once_force(warn);
                     break;
                 }
             }
         }
-        (Arc::clone(&self.board), wanted.min(threads.len()))
+        (Arc::clone(&self.mailboxes), wanted.min(threads.len()))
     }
 }
 
-impl<T: ?Sized> Workers<T> {
+impl<T: ?Sized> WorkerPool<T> {
     /// Ends the workers for good.
-    pub(crate) fn dismiss(&self) {
-        self.board.closing.store(true, Release);
+    pub(super) fn join(&self) {
+        self.mailboxes.closing.store(true, Release);
         let mut threads = lock(&self.threads);
         threads.iter().for_each(|thread| thread.thread().unpark());
         // A worker has no way to panic, and so nothing to report.
         threads.drain(..).for_each(|thread| drop(thread.join()));
-        // A task holds the board.
-        self.board.seats.iter().for_each(|seat| lock(&seat.inbox.0).tasks.clear());
+        // A task holds the mailboxes, so this breaks a cycle.
+        self.mailboxes.all.iter().for_each(|mailbox| lock(&mailbox.inbox.0).tasks.clear());
     }
 }
 
-impl<T: ?Sized> Drop for Workers<T> {
+impl<T: ?Sized> Drop for WorkerPool<T> {
     fn drop(&mut self) {
-        self.dismiss();
+        self.join();
     }
 }
 
 struct Worker<'a, T: ?Sized> {
-    board: &'a Board<T>,
-    seat: usize,
-    tasks: Vec<Arc<T>>,
-    /// The seat's count of posts when the inbox was last emptied.
+    mailboxes: &'a Mailboxes<T>,
+    index: usize,
+    /// The tasks that may have work now: of each polled sequence, only the first.
+    current: Vec<Arc<T>>,
+    /// The rest of each polled sequence. Hundreds may be enqueued ahead, and are not looked at.
+    queued: Vec<(usize, VecDeque<Arc<T>>)>,
+    /// The mailbox's count of posts when the inbox was last emptied.
     collected: usize,
-    cpus: Option<Arc<Cpus>>,
 }
 
 impl<'a, T: Work + ?Sized> Worker<'a, T> {
-    fn new(board: &'a Board<T>, seat: usize) -> Self {
-        board.seats[seat].thread.get_or_init(thread::current);
-        Self { board, seat, tasks: Vec::new(), collected: 0, cpus: None }
+    fn new(mailboxes: &'a Mailboxes<T>, index: usize) -> Self {
+        mailboxes.all[index].thread.get_or_init(thread::current);
+        Self { mailboxes, index, current: Vec::new(), queued: Vec::new(), collected: 0 }
     }
 
-    fn run(mut self) {
-        let (mut idle_since, mut idle_rounds) = (None, 0);
-        while !self.board.closing.load(Acquire) {
+    fn run(mut self, spin_for: Duration) {
+        let mut idle_since = None;
+        while !self.mailboxes.closing.load(Acquire) {
             if self.round() {
-                (idle_since, idle_rounds) = (None, 0);
+                idle_since = None;
                 continue;
             }
             let idle = idle_since.get_or_insert_with(Instant::now).elapsed();
-            if idle < if self.tasks.is_empty() { ALERT } else { PATIENT } {
-                idle_rounds = os::pause(idle_rounds);
-            } else if self.rest(idle) {
-                (idle_since, idle_rounds) = (None, 0);
+            let within_task = self.current.iter().any(|task| task.has_started());
+            if idle < spin_for.min(if within_task { SPIN_WITHIN_TASK } else { SPIN_BETWEEN_TASKS })
+            {
+                std::hint::spin_loop();
+            } else if self.park(idle) {
+                idle_since = None;
             }
         }
     }
 
-    /// Does a piece of each task that has one ready, and says whether any had.
+    /// Does a piece of each task that has one ready, and drops those that it is done with. Returns
+    /// whether that did a piece, or brought up the next task of a sequence.
     fn round(&mut self) -> bool {
         self.collect();
-        let (board, seat, mut worked) = (self.board, self.seat, false);
-        self.tasks.retain(|task| {
-            if !task.work() {
-                // The first worker sees a task with flags out.
-                return task.has_work() || (seat == 0 && task.needs_polling() && !task.is_over());
+        let (Self { mailboxes, index, current, queued, .. }, mut progressed) = (self, false);
+        current.retain_mut(|task| {
+            if task.work() {
+                mailboxes.unpark_followers(*index, task);
+            } else if task.has_work() || (polls(*index, &**task) && !task.is_over()) {
+                return true;
+            } else {
+                let sequence = task.polled_sequence();
+                let Some(at) = queued.iter().position(|it| Some(it.0) == sequence) else {
+                    return false;
+                };
+                let Some(next) = queued[at].1.pop_front() else {
+                    queued.swap_remove(at);
+                    return false;
+                };
+                *task = next;
             }
-            board.rouse_followers(seat, task);
-            worked = true;
+            progressed = true;
             true
         });
-        worked
+        progressed
     }
 
     fn collect(&mut self) {
-        let seat = &self.board.seats[self.seat];
-        let posted = seat.posted.0.load(Acquire);
+        let mailbox = &self.mailboxes.all[self.index];
+        let posted = mailbox.posted.0.load(Acquire);
         if posted == self.collected {
             return;
         }
         self.collected = posted;
-        self.tasks.append(&mut lock(&seat.inbox.0).tasks);
-        if let Some(cpus) = self.tasks.first().and_then(|task| task.cpus())
-            && self.cpus.as_ref() != Some(cpus)
-        {
-            cpus.enter();
-            self.cpus = Some(Arc::clone(cpus));
+        for task in lock(&mailbox.inbox.0).tasks.drain(..) {
+            let sequence = task.polled_sequence();
+            match self.queued.iter_mut().find(|it| Some(it.0) == sequence) {
+                Some((_, rest)) => rest.push_back(task),
+                None => {
+                    self.queued.extend(sequence.map(|sequence| (sequence, VecDeque::new())));
+                    self.current.push(task);
+                }
+            }
         }
     }
 
-    /// Parks, and says whether there has been news since.
-    fn rest(&mut self, idle: Duration) -> bool {
-        let parked = &self.board.seats[self.seat].parked;
+    /// Parks, and returns whether there has been news since.
+    fn park(&mut self, idle: Duration) -> bool {
+        let parked = &self.mailboxes.all[self.index].parked;
         parked.store(true, Release);
         fence(SeqCst);
-        let worked = self.round();
-        if worked {
+        let progressed = self.round();
+        if progressed {
             // There is no need to park after all.
-        } else if self.seat == 0 && self.tasks.iter().any(|task| task.needs_polling()) {
-            thread::park_timeout((idle / 4).min(LONGEST_NAP));
+        } else if self.current.iter().any(|task| polls(self.index, &**task)) {
+            thread::park_timeout(poll_interval(idle));
         } else {
             thread::park();
         }
-        let roused = !parked.swap(false, Acquire);
-        if roused {
+        let woken = !parked.swap(false, Acquire);
+        if woken {
             self.collect();
-            self.tasks.iter().for_each(|task| self.board.rouse_followers(self.seat, task));
+            let started = self.current.iter().filter(|task| task.has_started());
+            started.for_each(|task| self.mailboxes.unpark_followers(self.index, task));
         }
-        worked || roused
+        progressed || woken
     }
 }

@@ -1,18 +1,18 @@
-//! Loom's models of the workers, from hiring to joining. `.ci/races models` runs them.
+//! Loom's models of the workers, from their start to their end. `.ci/races models` runs them.
 //!
 //! The caller waits for the workers, and they never spin. So a wake that is lost leaves every
 //! thread parked, which loom reports as a deadlock.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 use loom::sync::Notify;
 use loom::sync::atomic::{AtomicBool, AtomicUsize};
 use loom::thread;
 
-use super::{Board, Work, Workers};
+use super::{Mailboxes, Work, WorkerPool};
 use crate::engine::log::{Log, LogLevel};
-use crate::os::cpus::Cpus;
 
 /// A task with the orderings of a real one, whose ring has models of its own in the core.
 #[derive(Default)]
@@ -52,10 +52,6 @@ impl Work for Pieces {
         self.team
     }
 
-    fn cpus(&self) -> Option<&Arc<Cpus>> {
-        None
-    }
-
     fn work(&self) -> bool {
         let next = |piece| (piece < self.permitted.load(Acquire)).then_some(piece + 1);
         if self.only.is_some_and(|only| only != thread::current().name().unwrap_or_default())
@@ -72,8 +68,12 @@ impl Work for Pieces {
         self.claimed.load(Relaxed) < self.count
     }
 
-    fn needs_polling(&self) -> bool {
-        self.by_flags
+    fn polled_sequence(&self) -> Option<usize> {
+        self.by_flags.then_some(0)
+    }
+
+    fn has_started(&self) -> bool {
+        !self.by_flags || self.permitted.load(Relaxed) > 0
     }
 
     fn is_over(&self) -> bool {
@@ -88,34 +88,34 @@ impl Work for Pieces {
 
 /// Checks the orders in which running threads are interrupted at most `interruptions` times. The
 /// workers must end afterwards, and leave no task behind.
-fn check(workers: usize, interruptions: usize, caller: fn(&Board<Pieces>) -> Arc<Pieces>) {
+fn check(workers: usize, interruptions: usize, caller: fn(&Mailboxes<Pieces>) -> Arc<Pieces>) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(interruptions);
     builder.check(move || {
-        let pool = Workers::new(workers);
-        let (board, hired) = pool.hire(workers, &Log::new(LogLevel::Off, None));
-        assert_eq!(hired, workers);
-        let task = caller(&board);
+        let pool = WorkerPool::new(workers, None, Duration::ZERO);
+        let (mailboxes, running) = pool.spawn(workers, &Log::new(LogLevel::Off, None));
+        assert_eq!(running, workers);
+        let task = caller(&mailboxes);
         drop(pool);
         assert_eq!(Arc::strong_count(&task), 1, "a task outlived the workers");
     });
 }
 
-fn start(board: &Board<Pieces>, task: Pieces, permitted: usize) -> Arc<Pieces> {
+fn start(mailboxes: &Mailboxes<Pieces>, task: Pieces, permitted: usize) -> Arc<Pieces> {
     let task = Arc::new(task);
     task.permitted.store(permitted, Release);
-    board.post(&task);
-    board.wake(task.team);
+    mailboxes.post(&task);
+    mailboxes.wake(task.team);
     task
 }
 
 #[test]
 fn a_worker_that_is_about_to_park_misses_neither_a_task_nor_its_next_piece() {
-    check(1, 2, |board| {
-        let task = start(board, Pieces::new(2, 1), 1);
+    check(1, 2, |mailboxes| {
+        let task = start(mailboxes, Pieces::new(2, 1), 1);
         task.until_finished(1);
         task.permitted.store(2, Release);
-        board.wake(1);
+        mailboxes.wake(1);
         task.until_finished(2);
         task
     });
@@ -123,17 +123,17 @@ fn a_worker_that_is_about_to_park_misses_neither_a_task_nor_its_next_piece() {
 
 #[test]
 fn a_stalled_task_does_not_hold_up_the_next() {
-    check(1, 3, |board| {
-        let stalled = start(board, Pieces::new(1, 1), 0);
-        start(board, Pieces::new(1, 1), 1).until_finished(1);
+    check(1, 3, |mailboxes| {
+        let stalled = start(mailboxes, Pieces::new(1, 1), 0);
+        start(mailboxes, Pieces::new(1, 1), 1).until_finished(1);
         stalled
     });
 }
 
 #[test]
 fn a_wake_reaches_the_second_worker_too() {
-    check(2, 1, |board| {
-        let task = start(board, Pieces { only: Some("wharf-1"), ..Pieces::new(1, 2) }, 1);
+    check(2, 1, |mailboxes| {
+        let task = start(mailboxes, Pieces { only: Some("wharf-1"), ..Pieces::new(1, 2) }, 1);
         task.until_finished(1);
         task
     });
@@ -141,8 +141,8 @@ fn a_wake_reaches_the_second_worker_too() {
 
 #[test]
 fn a_task_with_flags_is_finished_and_retired_with_no_further_wake() {
-    check(1, 3, |board| {
-        let task = start(board, Pieces { by_flags: true, ..Pieces::new(1, 1) }, 0);
+    check(1, 3, |mailboxes| {
+        let task = start(mailboxes, Pieces { by_flags: true, ..Pieces::new(1, 1) }, 0);
         task.permitted.store(1, Release);
         task.until_finished(1);
         task.moved.store(true, Release);
@@ -153,20 +153,36 @@ fn a_task_with_flags_is_finished_and_retired_with_no_further_wake() {
 
 #[test]
 fn a_task_with_flags_is_retired_though_another_thread_did_all_of_it() {
-    check(1, 2, |board| {
+    check(1, 2, |mailboxes| {
         let task = Arc::new(Pieces { by_flags: true, ..Pieces::new(1, 1) });
         task.permitted.store(1, Release);
         task.moved.store(true, Release);
-        board.post(&task);
+        mailboxes.post(&task);
         task.work();
         // Posting clears out of each inbox what its worker no longer needs.
-        start(board, Pieces::new(0, 1), 0);
+        start(mailboxes, Pieces::new(0, 1), 0);
         task.until(|task| task.retired.load(Acquire));
         task
     });
 }
 
 #[test]
+fn the_next_task_of_a_sequence_is_polled_once_the_first_is_over() {
+    check(1, 2, |mailboxes| {
+        let by_flags = || Pieces { by_flags: true, ..Pieces::new(1, 1) };
+        let tasks = [start(mailboxes, by_flags(), 0), start(mailboxes, by_flags(), 0)];
+        for task in &tasks {
+            task.permitted.store(1, Release);
+            task.until_finished(1);
+            task.moved.store(true, Release);
+        }
+        let [_, second] = tasks;
+        second.until(|task| task.retired.load(Acquire));
+        second
+    });
+}
+
+#[test]
 fn workers_end_whatever_they_are_doing() {
-    check(3, 1, |board| start(board, Pieces::new(2, 3), 1));
+    check(3, 1, |mailboxes| start(mailboxes, Pieces::new(2, 3), 1));
 }

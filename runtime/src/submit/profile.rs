@@ -6,9 +6,8 @@ use std::time::Duration;
 use wharf_core::Result;
 use wharf_core::platform::EventKind;
 
-use super::Queue;
 use crate::engine::{OwnedEvent, StreamState};
-use crate::os::lock;
+use crate::os::heap;
 
 /// One transfer of a profiling queue. Times count from the start of the first one that it profiled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +29,7 @@ impl Timing {
     }
 }
 
-/// A transfer whose times are still the device's secret.
+/// The events around a transfer whose times have not been read yet.
 pub(super) struct Stamps {
     start: OwnedEvent,
     end: OwnedEvent,
@@ -38,19 +37,19 @@ pub(super) struct Stamps {
 }
 
 impl Stamps {
-    /// Stamps the start of the lane's next transfer.
-    pub(super) fn start(lane: &StreamState, bytes: usize) -> Result<Self> {
+    /// Stamps the start of the stream's next transfer.
+    pub(super) fn start(stream: &StreamState, bytes: usize) -> Result<Self> {
         let stamps = Self {
-            start: OwnedEvent::new(lane.gpu(), EventKind::Timed)?,
-            end: OwnedEvent::new(lane.gpu(), EventKind::Timed)?,
+            start: OwnedEvent::new(stream.gpu(), EventKind::Timed)?,
+            end: OwnedEvent::new(stream.gpu(), EventKind::Timed)?,
             bytes,
         };
-        lane.record(&stamps.start).map(|()| stamps)
+        stream.record(&stamps.start).map(|()| stamps)
     }
 }
 
 #[derive(Default)]
-pub(super) struct Profile {
+pub(crate) struct Profile {
     open: VecDeque<Stamps>,
     /// The latest start that has been read, and its time. The driver's differences have only seven
     /// digits, so each start is measured from the one before it and not from the first.
@@ -59,11 +58,19 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    /// Stamps the end of the lane's last transfer.
-    pub(super) fn end(&mut self, lane: &StreamState, stamps: Stamps) -> Result<()> {
-        lane.record(&stamps.end)?;
+    /// Stamps the end of the stream's last transfer.
+    pub(super) fn end(&mut self, stream: &StreamState, stamps: Stamps) -> Result<()> {
+        stream.record(&stamps.end)?;
+        let count = self.open.len() + 1;
+        let reserved = self.open.try_reserve(1).and(self.timings.try_reserve(count));
+        reserved.map_err(|_| heap::out_of_memory::<Timing>(self.timings.len() + count))?;
         self.open.push_back(stamps);
         self.read()
+    }
+
+    /// Takes the timing of the oldest transfer, if that has finished.
+    pub(crate) fn next(&mut self) -> Result<Option<Timing>> {
+        self.read().map(|()| self.timings.pop_front())
     }
 
     /// Turns the stamps of finished transfers into times, which frees their events.
@@ -72,7 +79,7 @@ impl Profile {
             && stamps.end.poll()?
         {
             let start_micros = match &self.reference {
-                Some((marker, micros)) => micros + marker.micros_until(&stamps.start)?,
+                Some((event, micros)) => micros + event.micros_until(&stamps.start)?,
                 None => 0.0,
             };
             let end_micros = start_micros + stamps.start.micros_until(&stamps.end)?;
@@ -80,16 +87,5 @@ impl Profile {
             self.reference = self.open.pop_front().map(|stamps| (stamps.start, start_micros));
         }
         Ok(())
-    }
-}
-
-impl Queue {
-    /// Takes the timing of the oldest profiled transfer that has not been asked for, if that has
-    /// finished. After a [`wait`](Self::wait), all have.
-    pub fn next_timing(&self) -> Result<Option<Timing>> {
-        drop(self.lanes()?);
-        let mut profile = lock(&self.state.profile);
-        profile.read()?;
-        Ok(profile.timings.pop_front())
     }
 }

@@ -1,0 +1,87 @@
+//! Defines the entry points of transfers, each blocking and async, and submits their operations.
+
+use wharf::raw::Operation;
+use wharf::{Queue, Result};
+use wharf_core::plan::Mode;
+use wharf_core::sides::Direction;
+
+use crate::handles::wharf_queue_t;
+use crate::session::Session;
+
+/// What an entry point's name says of its transfer.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub(crate) direction: Direction,
+    pub(crate) mode: Mode,
+}
+
+impl Call {
+    /// Submits an operation whose arguments have passed their checks. By the contract, the init count
+    /// and the queue are checked after those, and not at all if there is nothing to move.
+    ///
+    /// # Safety
+    ///
+    /// As for `wharf_copy_vector`, of the operation's elements.
+    #[inline(never)]
+    pub(crate) unsafe fn submit(
+        self,
+        operation: Operation<'_>,
+        queue: wharf_queue_t,
+    ) -> Result<()> {
+        if let Operation::Nothing = operation {
+            return Ok(());
+        }
+        // SAFETY: the caller's contract is the same.
+        Session::get()
+            .and_then(|session| unsafe { self.submit_to(operation, &session.queue(queue)?) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`submit`](Self::submit).
+    pub(crate) unsafe fn submit_to(self, operation: Operation<'_>, queue: &Queue) -> Result<()> {
+        // SAFETY: the caller's contract is the same.
+        unsafe { queue.transfer(self.direction, operation, self.mode) }
+    }
+}
+
+/// Defines entry points from their description, their safety rule, their parameters and their body.
+/// Each line below those names the blocking and the async function of one direction.
+macro_rules! entry_points {
+    (
+        $doc:literal, safety: $safety:literal,
+        $parameters:tt => |$call:ident| $body:expr;
+        $($direction:ident: $blocking:ident, $async:ident;)+
+    ) => {$(
+        entry_points!(@ $direction, Blocking, $blocking, $doc, $safety, $parameters, $call, $body);
+        entry_points!(@ $direction, Async, $async, $doc, $safety, $parameters, $call, $body);
+    )+};
+    (@doc Set) => { " The source is on the host, and the destination on the device." };
+    (@doc Get) => { " The source is on the device, and the destination on the host." };
+    (@doc Copy) => { " The arrays may be in any memory." };
+    (@doc Blocking) => { " The call returns when the destination holds the data." };
+    (@doc Async) => { " The call only enqueues the transfer, even if the memory is pageable." };
+    (
+        @ $direction:ident, $mode:ident, $name:ident, $doc:literal, $safety:literal,
+        ($($parameters:tt)*), $call:ident, $body:expr
+    ) => {
+        #[doc = $doc]
+        ///
+        #[doc = entry_points!(@doc $direction)]
+        #[doc = entry_points!(@doc $mode)]
+        ///
+        /// # Safety
+        ///
+        #[doc = $safety]
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name($($parameters)*) -> $crate::status::wharf_status {
+            let $call = $crate::entry::Call {
+                direction: wharf_core::sides::Direction::$direction,
+                mode: wharf_core::plan::Mode::$mode,
+            };
+            // SAFETY: the body does only what the function's own safety rule allows.
+            $crate::status::guard(stringify!($name), || unsafe { $body })
+        }
+    };
+}
+pub(crate) use entry_points;

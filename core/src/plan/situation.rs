@@ -1,0 +1,76 @@
+//! All that the planner knows of a transfer besides its layout.
+
+use super::Tuning;
+use crate::layout::Side;
+use crate::sides::Sides;
+use crate::{Abilities, Overlap};
+
+/// What the caller needs of a transfer's timing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It happens during the call.
+    Blocking,
+    /// It happens when the stream reaches it.
+    Async,
+    /// The same, with no help from the host and nothing kept for it. A graph needs that, and so does
+    /// a caller whose device may be reset at any time.
+    DeviceOnly,
+}
+
+/// The facts about a transfer, and the resources that it can have.
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    /// Where the sides are.
+    pub sides: Sides,
+    /// What the sides share.
+    pub overlap: Overlap,
+    /// Whether the source is Wharf's own copy, which the host may read at any time. The driver is
+    /// never given it, since the application may have pinned a part of its pages.
+    pub owned_source: bool,
+    /// Whether a kernel would need a table that is not on the device yet.
+    pub has_table: bool,
+    /// What the caller needs.
+    pub mode: Mode,
+    /// What the device can do.
+    pub abilities: Abilities,
+    /// The size of the ring that can be had, above 0.
+    pub ring_bytes: usize,
+    /// Whether that ring is pinned.
+    pub ring_is_pinned: bool,
+    /// The workers that can help.
+    pub workers: usize,
+    /// The thresholds.
+    pub tuning: &'a Tuning,
+}
+
+impl Situation<'_> {
+    /// The situation of a plain transfer between separate sides, with a pinned ring and no workers.
+    pub const fn new(sides: Sides, mode: Mode, abilities: Abilities, ring_bytes: usize) -> Self {
+        Self {
+            sides,
+            overlap: Overlap::None,
+            owned_source: false,
+            has_table: false,
+            mode,
+            abilities,
+            ring_bytes,
+            ring_is_pinned: true,
+            workers: 0,
+            tuning: Tuning::of(&abilities),
+        }
+    }
+
+    /// The side whose order in memory the payload should follow: the one that suffers most from
+    /// random access. That is the host's, unless the device has only the vendor's copies.
+    pub fn lead(&self) -> Side {
+        match (self.sides.src.is_host(), self.sides.dst.is_host(), self.can_launch()) {
+            (true, false, true) | (false, true, false) => Side::Src,
+            _ => Side::Dst,
+        }
+    }
+
+    /// Whether the plan may use kernels. They cannot reach a ring that is not pinned.
+    pub(super) const fn can_launch(&self) -> bool {
+        self.abilities.kernels && self.ring_is_pinned
+    }
+}

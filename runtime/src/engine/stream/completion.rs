@@ -1,0 +1,109 @@
+//! The end of one async transfer.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+
+use wharf_core::{Error, Result};
+
+use super::StreamState;
+use crate::engine::{OwnedEvent, unique_id};
+use crate::os::fork;
+
+/// An async transfer that is wholly enqueued. Dropping this waits for it, unless it is detached.
+pub(crate) struct Completion {
+    stream: Arc<StreamState>,
+    end: Arc<OwnedEvent>,
+    /// Of two transfers on one stream, the later has the greater number.
+    number: u64,
+    /// The other streams of the transfers that it follows, however indirectly. Its own stream goes on
+    /// when a device fails under one of those, whose workers may still be at the same memory.
+    followed: Vec<Arc<StreamState>>,
+    /// The first error of a poll, which the wait reports too: not everyone who polls can.
+    failure: OnceLock<Box<Error>>,
+    /// Whether the drop has nothing to wait for.
+    settled: AtomicBool,
+}
+
+impl Completion {
+    pub(super) fn new(stream: Arc<StreamState>, end: Arc<OwnedEvent>) -> Self {
+        let (followed, failure, settled) = (Vec::new(), OnceLock::new(), false.into());
+        Self { stream, end, number: unique_id(), followed, failure, settled }
+    }
+
+    /// Leaves the transfer to a caller that keeps its memory valid by other means.
+    pub(crate) fn detach(mut self) {
+        *self.settled.get_mut() = true;
+    }
+
+    /// Holds a stream's later work until this transfer has ended. If the stream is another
+    /// runtime's, the calling thread waits.
+    pub(crate) fn precede(&self, later: &StreamState) -> Result<()> {
+        match Arc::ptr_eq(&self.stream.runtime, &later.runtime) {
+            true if self.stream.id == later.id => Ok(()),
+            true => later.follow(&self.end),
+            false => self.wait(),
+        }
+    }
+
+    /// Notes that this transfer was made to follow another.
+    pub(crate) fn note_follows(&mut self, earlier: &Self) {
+        for other in earlier.followed.iter().chain([&earlier.stream]) {
+            let known = self.followed.iter().chain([&self.stream]).any(|it| it.id == other.id);
+            if !known && Arc::ptr_eq(&other.runtime, &self.stream.runtime) {
+                self.followed.push(Arc::clone(other));
+            }
+        }
+    }
+
+    /// Whether the transfer has ended well.
+    pub(crate) fn poll(&self) -> Result<bool> {
+        fork::check()?;
+        let ask = || match self.stream.poll_for(&self.end)? {
+            true => self.check_followed().map(|()| true),
+            false => Ok(false),
+        };
+        let polled = self.earlier_failure().and_then(|()| ask());
+        self.settled.fetch_or(polled == Ok(true), Relaxed);
+        polled.inspect_err(|error| _ = self.failure.get_or_init(|| Box::new(error.clone())))
+    }
+
+    /// Waits for the transfer. After an error too, it touches no more memory.
+    pub(crate) fn wait(&self) -> Result<()> {
+        fork::check()?;
+        let waited = self.stream.wait_for(&self.end).and(self.check_followed());
+        self.settled.store(true, Relaxed);
+        self.earlier_failure().and(waited)
+    }
+
+    /// Wakes `waker` once the transfer has ended, well or not, in place of any earlier waker.
+    pub(crate) fn wake_at_end(self: &Arc<Self>, waker: Waker) {
+        let this = Arc::clone(self);
+        let has_ended = Box::new(move || this.poll() != Ok(false));
+        self.stream.runtime.wakers.register((self.stream.id, self.number), has_ended, waker);
+    }
+
+    /// Undoes [`wake_at_end`](Self::wake_at_end).
+    pub(crate) fn cancel_wake(&self) {
+        if !fork::is_child() {
+            self.stream.runtime.wakers.cancel((self.stream.id, self.number));
+        }
+    }
+
+    fn earlier_failure(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(Error::clone(error)))
+    }
+
+    fn check_followed(&self) -> Result<()> {
+        self.followed.iter().map(|stream| stream.check()).fold(Ok(()), Result::and)
+    }
+}
+
+impl Drop for Completion {
+    fn drop(&mut self) {
+        if !*self.settled.get_mut() {
+            // This is the way out of a call that has an error or a panic of its own to report.
+            let _ = self.wait();
+        }
+    }
+}

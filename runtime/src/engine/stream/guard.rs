@@ -1,0 +1,232 @@
+//! The one way to put work on a stream, and so the one place that keeps the rule that an error
+//! leaves nothing in flight.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
+
+use wharf_core::execute::Executor;
+use wharf_core::plan::Mode;
+use wharf_core::platform::{EventKind, Heap};
+use wharf_core::{Handle, Result};
+
+use super::{Completion, StreamState, Turn};
+use crate::engine::objects::call_back;
+use crate::engine::{Allocation, KeepAlive, OwnedEvent, Ring, Task};
+use crate::os::{Backoff, lock};
+
+/// Room for the tables of several thousand members, so that most programs allocate once.
+const LEAST_TABLE_BYTES: usize = 256 << 10;
+
+/// How far the guarded work has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    NotBegun,
+    InFlight,
+    /// It is over, or a [`Completion`] has taken charge of it.
+    Settled,
+}
+
+/// The right to put one call's work on a stream. It lends that work its memory.
+///
+/// Work can be enqueued only through the guard. If the guard is dropped before
+/// [`finish`](Self::finish), by an error or a panic, it waits until that work has stopped.
+pub(crate) struct StreamGuard<'a> {
+    pub(crate) stream: &'a Arc<StreamState>,
+    pub(crate) mode: Mode,
+    progress: Progress,
+    uses_companion: bool,
+    /// The latest ring that it has lent, and whether the device alone uses that.
+    ring: Option<(Arc<Ring>, bool)>,
+    /// What else must outlive the work.
+    kept: Vec<KeepAlive>,
+    /// This goes last, so that the next transfer finds the ring free.
+    turn: Option<MutexGuard<'a, Turn>>,
+}
+
+impl StreamState {
+    /// Starts one call's work. Async calls take turns, so that each finds the last one complete.
+    pub(crate) fn begin(self: &Arc<Self>, mode: Mode) -> StreamGuard<'_> {
+        StreamGuard {
+            stream: self,
+            mode,
+            progress: Progress::NotBegun,
+            uses_companion: false,
+            ring: None,
+            kept: Vec::new(),
+            turn: (mode == Mode::Async).then(|| lock(&self.async_turn)),
+        }
+    }
+
+    /// Makes the stream's last wait cover all its work so far, once `work` has added to that. If
+    /// either fails, it waits for that work.
+    pub(crate) fn track(self: &Arc<Self>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut guard = self.begin(Mode::Async);
+        guard.executor();
+        work().and_then(|()| guard.detach())
+    }
+}
+
+impl<'a> StreamGuard<'a> {
+    /// An executor for the stream. From now on the work counts as in flight.
+    pub(crate) fn executor(&mut self) -> Executor<'a> {
+        let stream: &'a StreamState = self.stream;
+        self.progress = Progress::InFlight;
+        let functions = stream.gpu().functions();
+        Executor { driver: stream.platform(), stream: stream.stream(), functions }
+    }
+
+    /// Has the stream call `work` when it gets there. Neither that nor its drop may call the driver.
+    pub(crate) fn call_back(&mut self, work: impl FnOnce(bool) + Send + 'static) -> Result<()> {
+        let stream = self.executor().stream;
+        // SAFETY: the stream is live while its state is in use.
+        unsafe { call_back(self.stream.platform(), stream, work) }
+    }
+
+    /// Notes a task, so that it is retired even if the stream never gets through it.
+    pub(crate) fn track(&mut self, task: &Arc<Task>) {
+        self.progress = Progress::InFlight;
+        self.stream.prune_tasks();
+        lock(&self.stream.tasks).push_back(Arc::downgrade(task));
+    }
+
+    /// Notes that the calling thread has seen all the work so far end.
+    pub(crate) const fn settle(&mut self) {
+        self.progress = Progress::Settled;
+    }
+
+    /// Waits for the stream's work so far, and for the null stream's if this one follows that.
+    pub(crate) fn wait_for_earlier_work(&self) -> Result<()> {
+        if self.stream.stream().handle != Handle::NULL {
+            self.stream.barrier()?;
+        }
+        self.stream.wait()
+    }
+
+    /// The stream's companion on another device. This guard waits for that one's work too.
+    pub(crate) fn companion(&mut self, device: u32) -> Result<Arc<StreamState>> {
+        self.uses_companion = true;
+        self.stream.companion(device)
+    }
+
+    /// Has a device do `work`, between this stream's earlier and later work. Any other device than
+    /// the stream's own does it on a companion.
+    pub(crate) fn on_device(
+        &mut self,
+        device: u32,
+        work: impl FnOnce(&mut StreamGuard<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if device == self.stream.stream().device {
+            return work(self);
+        }
+        let (companion, blocking) = (self.stream.companion(device)?, self.mode == Mode::Blocking);
+        if blocking { self.wait_for_earlier_work() } else { companion.follow_stream(self.stream) }?;
+        let mut remote = companion.begin(self.mode);
+        work(&mut remote).and_then(|()| remote.detach())?;
+        self.progress = if blocking { Progress::Settled } else { Progress::InFlight };
+        if blocking { Ok(()) } else { self.stream.follow_stream(&companion) }
+    }
+
+    /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have
+    /// `full_bytes`. If pinning fails it is smaller than that, and at worst not pinned.
+    pub(crate) fn ring(&mut self, needed_bytes: usize, full_bytes: usize) -> Result<Arc<Ring>> {
+        let (stream, mode) = (self.stream, self.mode);
+        self.turn();
+        let ring =
+            stream.runtime.ring(stream.gpu(), (stream.id, mode), needed_bytes, full_bytes)?;
+        if let Some((earlier, _)) = self.ring.replace((Arc::clone(&ring), false))
+            && !Arc::ptr_eq(&earlier, &ring)
+        {
+            self.kept.push(earlier);
+        }
+        Ok(ring)
+    }
+
+    /// Keeps a ring until the work's end, where no task does that.
+    pub(crate) fn retain(&mut self, ring: Arc<Ring>) {
+        self.kept.extend(self.ring.replace((ring, true)).map(|(earlier, _)| earlier as KeepAlive));
+    }
+
+    /// Memory for a batch's table, which is this call's while the stream runs its work.
+    pub(crate) fn table(&mut self, heap: Heap, bytes: usize) -> Result<*mut u8> {
+        let gpu = self.stream.gpu();
+        self.turn().tables.reserve(gpu, Some(heap), bytes.max(LEAST_TABLE_BYTES))
+    }
+
+    /// The same for a temporary, from a heap or else pageable. Freeing may wait for the device, so
+    /// that of an async call serves later transfers until the next wait.
+    pub(crate) fn temporary(&mut self, heap: Option<Heap>, bytes: usize) -> Result<*mut u8> {
+        let gpu = self.stream.gpu();
+        if self.mode == Mode::Async {
+            self.stream.has_temporaries.store(true, Relaxed);
+            return self.turn().temporaries.reserve(gpu, heap, bytes);
+        }
+        let temporary = Arc::new(Allocation::of_kind(gpu, heap, bytes)?);
+        self.kept.push(Arc::clone(&temporary) as KeepAlive);
+        Ok(temporary.start())
+    }
+
+    fn turn(&mut self) -> &mut Turn {
+        let stream: &'a StreamState = self.stream;
+        self.turn.get_or_insert_with(|| lock(&stream.blocking_turn))
+    }
+
+    /// Ends the call. Blocking work is waited for. Async work gets an event of this kind behind it,
+    /// and a completion that waits for that when it is dropped.
+    pub(crate) fn finish(mut self, kind: EventKind) -> Result<Option<Completion>> {
+        let end = match self.mode {
+            Mode::Async => Some(self.record_end(kind)?),
+            Mode::Blocking if self.progress != Progress::Settled => {
+                self.stream.wait()?;
+                if self.uses_companion {
+                    self.stream.check_companions()?;
+                }
+                None
+            }
+            _ => None,
+        };
+        self.settle();
+        Ok(end.map(|end| Completion::new(Arc::clone(self.stream), end)))
+    }
+
+    /// Ends the call, and leaves async work to the waits of the stream's queues.
+    pub(crate) fn detach(self) -> Result<()> {
+        self.finish(EventKind::Polled).map(|end| end.map_or((), Completion::detach))
+    }
+
+    fn record_end(&mut self, kind: EventKind) -> Result<Arc<OwnedEvent>> {
+        let stream = self.stream;
+        // The stream and this call have two references, and any other is a waiter's.
+        let unused =
+            |tail: &Arc<OwnedEvent>| Arc::strong_count(tail) == 2 && tail.kind == Some(kind);
+        let end = match stream.tail().filter(unused) {
+            Some(tail) => tail,
+            None => Arc::new(OwnedEvent::new(stream.gpu(), kind)?),
+        };
+        stream.record(&end)?;
+        let _earlier = lock(&stream.tail).replace(Arc::clone(&end));
+        if let Some((ring, true)) = &self.ring {
+            stream.release_rings()?;
+            lock(&stream.rings).push_back((Arc::clone(&end), Arc::clone(ring)));
+        }
+        Ok(end)
+    }
+}
+
+impl Drop for StreamGuard<'_> {
+    fn drop(&mut self) {
+        // Waiting would spoil the capture that work for a graph is a part of.
+        if self.progress != Progress::InFlight || self.mode == Mode::DeviceOnly {
+            return;
+        }
+        // A stream cannot be waited for during a capture, which another thread may just have begun.
+        let mut backoff = Backoff::new(Duration::ZERO);
+        while !self.stream.quiesce() {
+            backoff.pause();
+        }
+        if self.mode == Mode::Async {
+            // A task whose steps were not all enqueued would never end by itself.
+            self.stream.retire_tasks(None);
+        }
+    }
+}

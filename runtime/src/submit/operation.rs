@@ -1,0 +1,251 @@
+//! What a call asks for, as one value that every form of call takes.
+
+use std::fmt;
+use std::ops::Range;
+
+use wharf_core::batch::BatchLayout;
+use wharf_core::kernel::{Carried, Columns};
+use wharf_core::layout::{Engine, Half, Layout, LayoutSummary, Leg, Side, Step, Strided, Swap};
+use wharf_core::matrix::{Converted, Part};
+use wharf_core::pack::Stores;
+use wharf_core::plan::{Mode, Plan};
+use wharf_core::platform::Memory;
+use wharf_core::sides::{Direction, Sides};
+use wharf_core::transfer::Transfer;
+use wharf_core::{Overlap, Request, Result, error};
+
+use super::batch::{RawBatch, Table, TableUpload};
+use super::queue::QueueState;
+use crate::engine::{KeepAlive, StreamGuard, StreamState};
+
+/// A transfer whose arguments are valid.
+#[derive(Clone, Copy, Debug)]
+pub enum Operation<'a> {
+    /// One that moves no bytes, and succeeds whatever its queue is.
+    Nothing,
+    /// A strided copy.
+    Copy(&'a Request),
+    /// A copy of the request's first source element, which is read during the call, to all of its
+    /// destination.
+    Fill(&'a Request),
+    /// A triangle or a band of a matrix.
+    Part(&'a Part),
+    /// Many members.
+    Batch(&'a RawBatch),
+}
+
+impl<'a> From<&'a Request> for Operation<'a> {
+    fn from(request: &'a Request) -> Self {
+        Self::Copy(request)
+    }
+}
+
+impl<'a> From<&'a Converted> for Operation<'a> {
+    fn from(converted: &'a Converted) -> Self {
+        match converted {
+            Converted::Part(part) => Self::Part(part),
+            Converted::Whole(request) => Self::Copy(request),
+        }
+    }
+}
+
+impl<'a> From<&'a RawBatch> for Operation<'a> {
+    fn from(batch: &'a RawBatch) -> Self {
+        if batch.is_empty() { Self::Nothing } else { Self::Batch(batch) }
+    }
+}
+
+impl<'a, T> From<&'a Option<T>> for Operation<'a>
+where
+    &'a T: Into<Self>,
+{
+    fn from(transfer: &'a Option<T>) -> Self {
+        transfer.as_ref().map_or(Self::Nothing, Into::into)
+    }
+}
+
+/// Evaluates `$work` for the core's [`Transfer`] behind an operation, whose type varies.
+macro_rules! with_transfer {
+    ($operation:expr, |$transfer:ident| $work:expr) => {
+        match $operation {
+            Operation::Copy($transfer) | Operation::Fill($transfer) => $work,
+            Operation::Part($transfer) => $work,
+            Operation::Batch(RawBatch { batch: Some($transfer), .. }) => $work,
+            Operation::Nothing | Operation::Batch(_) => unreachable!("nothing is submitted for it"),
+        }
+    };
+}
+
+impl Operation<'_> {
+    pub(super) fn payload_bytes(self) -> usize {
+        with_transfer!(self, |transfer| transfer.payload_bytes())
+    }
+}
+
+/// An operation whose memory is known, or a part of one.
+#[derive(Clone, Copy)]
+pub(super) struct Located<'a> {
+    pub(super) operation: Operation<'a>,
+    pub(super) direction: Direction,
+    pub(super) sides: Sides,
+    /// The size of a ring on its queue.
+    pub(super) staging_bytes: usize,
+    /// The owner of the source, if that is Wharf's own copy.
+    pub(super) source: Option<&'a KeepAlive>,
+    /// If it is one half of an operation, the side that it keeps and the temporary.
+    pub(super) half: Option<(Side, *mut u8)>,
+}
+
+impl<'a> Located<'a> {
+    /// Asks the driver about an operation on a queue, whose main stream this is.
+    pub(super) fn new(
+        queue: &QueueState,
+        stream: &StreamState,
+        operation: Operation<'a>,
+        direction: Direction,
+    ) -> Result<Self> {
+        let (platform, device) = (stream.platform(), stream.stream().device);
+        let sides = match operation {
+            Operation::Fill(request) => {
+                let element = request.first_element().0;
+                let fill = request.clone().with_element(element);
+                let sides = Sides::find(platform, device, direction, &fill)?;
+                if let memory @ Memory::Device(_) = sides.src {
+                    return Err(error!(InvalidPointer, "the value is {element:p}, in {memory}";
+                        "a fill takes it from the host"));
+                }
+                sides
+            }
+            // A set or a get has checks of its own to make.
+            Operation::Batch(RawBatch { prepared: Some(prepared), .. })
+                if prepared.check_device(stream).map(|()| direction == Direction::Copy)? =>
+            {
+                prepared.sides
+            }
+            _ => with_transfer!(operation, |it| Sides::find(platform, device, direction, it))?,
+        };
+        let staging_bytes = queue.staging_bytes;
+        Ok(Self { operation, direction, sides, staging_bytes, source: None, half: None })
+    }
+
+    /// A copy to the same memory, from a source on Wharf's own heap.
+    pub(super) fn with_owned_source(self, request: &'a Request, owner: &'a KeepAlive) -> Self {
+        let sides = Sides { src: Memory::Pageable, ..self.sides };
+        Self { operation: Operation::Copy(request), sides, source: Some(owner), ..self }
+    }
+
+    /// The half between the `kept` side and a temporary in this memory.
+    pub(super) fn half(&self, kept: Side, temporary: *mut u8, memory: Memory) -> Self {
+        let sides = match kept {
+            Side::Src => Sides { dst: memory, ..self.sides },
+            Side::Dst => Sides { src: memory, ..self.sides },
+        };
+        Self { sides, half: Some((kept, temporary)), ..*self }
+    }
+
+    pub(super) fn overlap(&self) -> Overlap {
+        match self.operation {
+            _ if self.half.is_some() => Overlap::None,
+            Operation::Copy(request) if Swap::find(request).is_some() => Overlap::Transposed,
+            operation => with_transfer!(operation, |transfer| transfer.overlap()),
+        }
+    }
+
+    /// The table that a kernel would need, if it is not on the device yet.
+    pub(super) fn table(&self) -> Option<TableUpload<'a>> {
+        if let Operation::Batch(batch) = self.operation { batch.table(&self.sides) } else { None }
+    }
+
+    /// Its layout, whose payload should run forwards through the memory of the `lead` side.
+    pub(super) fn layout(&self, overlap: Overlap, lead: Side) -> AnyLayout {
+        // Both halves must agree on the temporary's order, whatever their own memory would prefer.
+        let lead = if self.half.is_some() { Side::Dst } else { lead };
+        let whole = match self.operation {
+            Operation::Copy(request) if overlap == Overlap::Transposed => {
+                Whole::Swap(Swap::find(request).expect("the overlap says that there is one"))
+            }
+            operation => with_transfer!(operation, |transfer| transfer.layout(lead).into()),
+        };
+        AnyLayout { whole, half: self.half }
+    }
+
+    pub(super) fn trace(&self, guard: &StreamGuard<'_>, plan: &Plan) {
+        let Self { direction, sides: Sides { src, dst, .. }, .. } = self;
+        let (stream, suffix) =
+            (guard.stream.stream(), if guard.mode == Mode::Blocking { "" } else { "_async" });
+        guard.stream.runtime.log.trace(format_args!(
+            "{direction}{suffix} {self}, from {src} to {dst}, on device {} stream {:p}: route {plan}",
+            stream.device, stream.handle.0,
+        ));
+    }
+}
+
+impl fmt::Display for Located<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        with_transfer!(self.operation, |transfer| transfer.fmt(f))?;
+        match self.half {
+            Some((Side::Src, temporary)) => write!(f, " into temporary={temporary:p}"),
+            Some((Side::Dst, temporary)) => write!(f, " out of temporary={temporary:p}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The layout of any operation, or of one of its halves. A job owns it, and may outlive the call.
+pub(super) struct AnyLayout {
+    whole: Whole,
+    half: Option<(Side, *mut u8)>,
+}
+
+/// Defines the enum of whole layouts, which is stored inline so that a small call allocates nothing.
+macro_rules! layouts {
+    ($($name:ident($layout:ty)),*) => {
+        enum Whole {
+            $($name($layout),)*
+        }
+
+        $(impl From<$layout> for Whole {
+            fn from(layout: $layout) -> Self {
+                Self::$name(layout)
+            }
+        })*
+
+        impl AnyLayout {
+            fn with<R>(&self, call: impl FnOnce(&dyn Layout) -> R) -> R {
+                let whole: &dyn Layout = match &self.whole {
+                    $(Whole::$name(layout) => layout,)*
+                };
+                let half = self.half.map(|(kept, temporary)| Half::new(whole, kept, temporary));
+                call(half.as_ref().map_or(whole, |half| half))
+            }
+        }
+    };
+}
+
+layouts!(Strided(Strided), Swap(Swap), Columns(Columns), Batch(BatchLayout<Table>));
+
+// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+unsafe impl Send for AnyLayout {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for AnyLayout {}
+
+// SAFETY: every call goes to the same layout.
+unsafe impl Layout for AnyLayout {
+    fn summary(&self, max_pitch: usize) -> LayoutSummary {
+        self.with(|layout| layout.summary(max_pitch))
+    }
+
+    unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
+        // SAFETY: the caller's contract is the same.
+        self.with(|layout| unsafe { layout.move_on_host(leg, range, stores) });
+    }
+
+    fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
+        self.with(|layout| layout.device_step(leg, range, engine))
+    }
+
+    unsafe fn carried_step(&self, max_blocks: u32, carried: &mut Carried) -> Option<Step> {
+        // SAFETY: the caller's contract is the same.
+        self.with(|layout| unsafe { layout.carried_step(max_blocks, carried) })
+    }
+}

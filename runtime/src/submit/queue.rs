@@ -1,0 +1,159 @@
+//! The streams of one queue, and the order among them.
+//!
+//! An in-order queue has only its main stream. An out-of-order queue keeps that for the application's
+//! work, its events and its blocking calls. It gives each direction of async transfer a side stream,
+//! since a device can copy both ways at once.
+
+use std::iter;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+
+use wharf_core::plan::Mode;
+use wharf_core::platform::StreamOptions;
+use wharf_core::queue::{QueueFlags, QueueOptions};
+use wharf_core::sides::Sides;
+use wharf_core::{Result, error};
+
+use super::profile::Profile;
+use crate::engine::StreamState;
+use crate::os::fork;
+
+/// What a transfer needs of its queue.
+pub(crate) struct QueueState {
+    streams: RwLock<QueueStreams>,
+    pub(crate) profile: Mutex<Profile>,
+    pub(super) staging_bytes: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct QueueStreams {
+    pub(crate) flags: QueueFlags,
+    pub(crate) main: Arc<StreamState>,
+    /// The first main stream. It stays, since the application may go back to it.
+    _first: Arc<StreamState>,
+    /// For uploads, downloads, and all other copies.
+    sides: Option<[Arc<StreamState>; 3]>,
+    options: StreamOptions,
+}
+
+impl QueueState {
+    pub(crate) fn new(
+        main: Arc<StreamState>,
+        queue: &QueueOptions,
+        options: StreamOptions,
+    ) -> Result<Self> {
+        let staging_bytes = queue.staging_bytes.unwrap_or(main.runtime.settings.staging_bytes);
+        let flags = queue.implied_flags();
+        let mut streams =
+            QueueStreams { flags, _first: Arc::clone(&main), main, sides: None, options };
+        streams.sides = streams.sides_for(flags)?;
+        Ok(Self { streams: RwLock::new(streams), profile: Mutex::default(), staging_bytes })
+    }
+
+    /// The streams, if this thread may use them.
+    pub(crate) fn streams(&self) -> Result<RwLockReadGuard<'_, QueueStreams>> {
+        let streams = self.streams_for_any_thread()?;
+        streams.main.check_thread().map(|()| streams)
+    }
+
+    /// The streams, for a wait that touches no lent stream.
+    pub(crate) fn streams_for_any_thread(&self) -> Result<RwLockReadGuard<'_, QueueStreams>> {
+        fork::check().map(|()| self.streams.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Changes the streams, with no call under way on them.
+    pub(crate) fn change<T>(
+        &self,
+        change: impl FnOnce(&mut QueueStreams) -> Result<T>,
+    ) -> Result<T> {
+        fork::check()?;
+        let mut streams = self.streams.write().unwrap_or_else(PoisonError::into_inner);
+        streams.main.check_thread()?;
+        change(&mut streams)
+    }
+}
+
+impl QueueStreams {
+    fn sides_for(&self, flags: QueueFlags) -> Result<Option<[Arc<StreamState>; 3]>> {
+        let side =
+            || StreamState::create(&self.main.runtime, self.main.stream().device, &self.options);
+        let out_of_order = flags.contains(QueueFlags::OUT_OF_ORDER);
+        out_of_order.then(|| Ok([side()?, side()?, side()?])).transpose()
+    }
+
+    pub(crate) fn set_flags(&mut self, flags: QueueFlags) -> Result<()> {
+        if (self.flags ^ flags).contains(QueueFlags::OUT_OF_ORDER) {
+            self.main.refuse_capture("a change of order")?;
+            self.each(StreamState::synchronize)?;
+            self.sides = self.sides_for(flags)?;
+        }
+        self.flags = flags;
+        Ok(())
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<StreamState>> {
+        iter::once(&self.main).chain(self.sides.iter().flatten())
+    }
+
+    /// Calls `visit` on every stream, whatever fails, and returns the first error.
+    pub(crate) fn each(&self, visit: impl Fn(&StreamState) -> Result<()>) -> Result<()> {
+        self.all().map(|stream| visit(stream)).fold(Ok(()), Result::and)
+    }
+
+    /// The stream for a transfer, and its mode there: on a capturing stream, the device is alone.
+    pub(super) fn choose(
+        &self,
+        sides: &Sides,
+        mode: Mode,
+        borrowed: bool,
+    ) -> Result<(Arc<StreamState>, Mode)> {
+        let refusal = match mode {
+            Mode::Blocking => Some("a blocking transfer"),
+            _ if borrowed => Some("a transfer of borrowed memory"),
+            _ if sides.device != self.main.stream().device => Some("another device's transfer"),
+            _ => None,
+        };
+        let mode = match refusal {
+            _ if !self.main.is_capturing()? => mode,
+            None => Mode::DeviceOnly,
+            Some(what) => {
+                return Err(error!(
+                    NotSupported,
+                    "the stream is capturing, and a graph cannot hold {what}"
+                ));
+            }
+        };
+        let stream = match (mode, &self.sides, sides.src.is_host(), sides.dst.is_host()) {
+            (Mode::Blocking, ..) => self.join()?,
+            (Mode::DeviceOnly, ..) | (_, None, ..) => &self.main,
+            (_, Some([uploads, ..]), true, false) => uploads,
+            (_, Some([_, downloads, _]), false, true) => downloads,
+            (_, Some([.., others]), ..) => others,
+        };
+        Ok((Arc::clone(stream), mode))
+    }
+
+    /// The side streams, unless the main one is capturing. A capture takes every transfer on the
+    /// main stream, and cannot be ordered with work outside it.
+    fn sides_to_order(&self) -> Result<&[Arc<StreamState>]> {
+        match &self.sides {
+            Some(sides) if !self.main.is_capturing()? => Ok(sides),
+            _ => Ok(&[]),
+        }
+    }
+
+    /// The main stream, after making it follow the side streams' work so far.
+    pub(crate) fn join(&self) -> Result<&Arc<StreamState>> {
+        self.sides_to_order()?.iter().try_for_each(|side| self.main.follow_stream(side))?;
+        Ok(&self.main)
+    }
+
+    /// Makes the side streams follow the main stream's work so far.
+    pub(crate) fn fork(&self) -> Result<()> {
+        self.sides_to_order()?.iter().try_for_each(|side| side.follow_stream(&self.main))
+    }
+
+    pub(crate) fn poll(&self) -> Result<bool> {
+        let idle = self.all().try_fold(true, |idle, stream| stream.poll().map(|it| it && idle))?;
+        self.all().try_for_each(|stream| stream.check_companions()).map(|()| idle)
+    }
+}

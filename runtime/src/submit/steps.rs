@@ -1,0 +1,195 @@
+//! Enqueues a plan's steps, in the way that its sync method says.
+//!
+//! Every wait that is enqueued here can be met without another call to the driver.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::{mem, ptr};
+
+use wharf_core::Result;
+use wharf_core::execute::{ByFlags, Direct, Exchange, Executor, Helpers, Job, Synchronizer};
+use wharf_core::layout::Layout;
+use wharf_core::plan::{Mode, Plan, Route, Start, SyncMethod};
+use wharf_core::platform::EventKind;
+
+use super::batch::{Prepared, RawBatch};
+use super::operation::{Located, Operation};
+use super::resources::{Planned, Resources};
+use crate::engine::{Holdings, OwnedEvent, Ring, StreamGuard, StreamState, Task, Waiting};
+
+/// # Safety
+///
+/// As for [`super::submit`]. The plan was made for this transfer, on this guard.
+pub(super) unsafe fn enqueue(
+    guard: &mut StreamGuard<'_>,
+    transfer: &Located<'_>,
+    Planned { layout, plan, resources: Resources { ring, team } }: Planned,
+) -> Result<()> {
+    match plan.start {
+        Start::AtOnce => {}
+        Start::AfterBarrier => guard.stream.barrier()?,
+        Start::AfterWait => guard.wait_for_earlier_work()?,
+    }
+    if let Operation::Batch(RawBatch { prepared: Some(Prepared { copy: Some(table), .. }), .. }) =
+        transfer.operation
+        && guard.mode == Mode::DeviceOnly
+    {
+        guard.stream.gpu().keep_for_graphs(table);
+    }
+    if plan.sync == SyncMethod::None {
+        // SAFETY: the caller vouches for the memory, and the plan fits the ring.
+        return unsafe {
+            match (plan.route, transfer.sides.feeder, ring) {
+                (Route::Relay, Some(feeder), Some(ring)) => {
+                    relay(guard, feeder, &layout, &plan, ring)
+                }
+                _ => guard.executor().run_on_device(&layout, &plan),
+            }
+        };
+    }
+
+    let staging = ring.as_ref().map_or(ptr::null_mut(), |ring| ring.place(&plan));
+    // SAFETY: the job starts only once the stream has reached it. From then the caller vouches for
+    // the sides, and the stream's order for the ring. The stream does not pass it before it is over.
+    let job = unsafe { Job::new(layout, plan, staging) };
+    let Some(team) = team else {
+        // SAFETY: only a job that goes by events has no team, and its plan's start is over.
+        return unsafe { by_events(guard, &job, None, ring.as_deref()) };
+    };
+    let flags = ring.as_deref().and_then(Ring::flags).filter(|_| plan.sync == SyncMethod::Flags);
+    let flags = flags.map(|flags| (flags, flags.issue(plan.schedule.pieces())));
+    let holdings = Holdings { ring: ring.clone(), _source: transfer.source.cloned() };
+    // SAFETY: the ticket is from this ring's flags, and the job runs by them below.
+    let task = unsafe { Task::new(job, team, flags.map(|(_, ticket)| ticket), holdings) };
+    if plan.sync == SyncMethod::Events {
+        // SAFETY: as for a job with no team.
+        return unsafe { by_events(guard, &task.job, Some(&task), ring.as_deref()) };
+    }
+
+    guard.track(&task);
+    let executor = guard.executor();
+    let Some((flags, ticket)) = flags else {
+        // SAFETY: the task holds the ring until its last callback.
+        return unsafe {
+            executor.run(&task.job, &mut ByCallbacks { guard, task: &task, posted: false })
+        };
+    };
+    task.post();
+    task.wake();
+    // SAFETY: the task holds the ring until the stream has passed its steps. The flags, which a last
+    // wait may still read, stay pinned until every stream has ended.
+    unsafe { executor.run(&task.job, &mut ByFlags::new(flags, ticket)) }
+}
+
+/// # Safety
+///
+/// As for [`enqueue`]. The plan is a relay from `feeder` that fits the ring.
+unsafe fn relay(
+    guard: &mut StreamGuard<'_>,
+    feeder: u32,
+    layout: &dyn Layout,
+    plan: &Plan,
+    ring: Arc<Ring>,
+) -> Result<()> {
+    let (feeder, staging) = (guard.companion(feeder)?, ring.place(plan));
+    let emptied = OwnedEvent::new(guard.stream.gpu(), EventKind::Polled)?;
+    let filled = OwnedEvent::new(feeder.gpu(), EventKind::Polled)?;
+    guard.retain(ring);
+    let executor = guard.executor();
+    let feeding =
+        Executor { stream: feeder.stream(), functions: feeder.gpu().functions(), ..executor };
+    // SAFETY: the stream's order makes the ring this transfer's, and the guard keeps it until both
+    // streams have passed their steps.
+    unsafe {
+        executor.run_relay(emptied.event(), (&feeding, filled.event()), layout, plan, staging)
+    }
+}
+
+/// Does a job on the calling thread, with the workers of its task if it has one.
+///
+/// # Safety
+///
+/// As for [`Direct::run`]. The ring is the job's, and the guard keeps it.
+unsafe fn by_events(
+    guard: &mut StreamGuard<'_>,
+    job: &Job<dyn Layout + Send + Sync>,
+    task: Option<&Arc<Task>>,
+    ring: Option<&Ring>,
+) -> Result<()> {
+    let stream = guard.stream;
+    let ring = ring.filter(|_| job.plan().route == Route::Staged);
+    let events = ring.map(|ring| ring.events(stream.gpu())).transpose()?.unwrap_or_default();
+    let waiting = Waiting::new(stream.gpu().spin_for);
+    let caller = Caller { stream, task, posted: Cell::new(false), waiting };
+    // SAFETY: the caller's contract is the same.
+    unsafe { Direct::run(&guard.executor(), job, &caller, &events) }?;
+    guard.settle();
+    Ok(())
+}
+
+/// The calling thread of a job that goes by events, and the workers that help it.
+struct Caller<'a> {
+    stream: &'a StreamState,
+    task: Option<&'a Arc<Task>>,
+    posted: Cell<bool>,
+    waiting: Waiting,
+}
+
+impl Helpers for Caller<'_> {
+    fn wake(&self) {
+        let Some(task) = self.task else { return };
+        // Posting takes microseconds, so it waits until they can overlap something.
+        if !self.posted.replace(true) {
+            task.post();
+        }
+        task.wake();
+    }
+
+    fn pause(&self, idle_rounds: u32) -> u32 {
+        self.waiting.pause(idle_rounds)
+    }
+
+    unsafe fn wait(&self, _: &Executor<'_>) -> Result<()> {
+        self.stream.wait()
+    }
+}
+
+impl Drop for Caller<'_> {
+    /// Takes the workers off the task before its borrowed memory goes back, whatever happens.
+    fn drop(&mut self) {
+        self.task.inspect(|task| task.retire());
+    }
+}
+
+/// Enqueues each exchange as a callback that holds the stream, and packs, until the next slot can go.
+struct ByCallbacks<'a, 'b> {
+    guard: &'a mut StreamGuard<'b>,
+    task: &'a Arc<Task>,
+    posted: bool,
+}
+
+impl Synchronizer for ByCallbacks<'_, '_> {
+    unsafe fn exchange(&mut self, _: &Executor<'_>, exchange: Exchange) -> Result<()> {
+        // Before a download's first slot, there is nothing to do and nothing to wait for.
+        if exchange.moved.is_none() && exchange.needed == 0 {
+            return Ok(());
+        }
+        let (task, first) = (Arc::clone(self.task), !mem::replace(&mut self.posted, true));
+        self.guard.call_back(move |succeeded| {
+            if let Some(moved) = exchange.moved.filter(|_| succeeded) {
+                // SAFETY: the stream has done the steps before this callback, which move that much.
+                unsafe { task.job.device_reached(moved) };
+            }
+            if first {
+                task.post();
+            }
+            if succeeded {
+                task.wake();
+                task.work_until(exchange.needed);
+            }
+            if exchange.last || !succeeded {
+                task.retire();
+            }
+        })
+    }
+}
