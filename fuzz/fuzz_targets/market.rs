@@ -11,6 +11,11 @@ use wharf_gateway::market::{self, Entries, Field};
 /// The shape, and each entry's position and the bits of its value.
 type Contents = ((u64, u64), Vec<((u64, u64), Option<u64>)>);
 
+/// One word that depends on each bit of a complex number.
+fn mix((re, im): (f64, f64)) -> u64 {
+    re.to_bits() ^ im.to_bits().rotate_left(1)
+}
+
 /// Reads a file a few bytes at a time, and checks what holds for every file.
 fn read(file: &[u8], buffer_bytes: usize) -> Option<Contents> {
     let read = market::read(BufReader::with_capacity(buffer_bytes, file)).inspect_err(|error| {
@@ -25,6 +30,8 @@ fn read(file: &[u8], buffer_bytes: usize) -> Option<Contents> {
     let values: Vec<_> = match values {
         Field::Integer(values) => values.into_iter().map(|value| Some(value as u64)).collect(),
         Field::Real(values) => values.into_iter().map(|value| Some(value.to_bits())).collect(),
+        Field::Unsigned(values) => values.into_iter().map(Some).collect(),
+        Field::Complex(values) => values.into_iter().map(|value| Some(mix(value))).collect(),
         _ => vec![None; positions.len()],
     };
     assert!(values.len() == positions.len() && positions.len() <= file.len());
@@ -34,10 +41,11 @@ fn read(file: &[u8], buffer_bytes: usize) -> Option<Contents> {
 
 /// The words of each line of a file, and what it holds.
 fn matrix(dice: &mut Dice) -> (Vec<Vec<String>>, Contents) {
-    let (field, symmetric) = (dice.pick(&["pattern", "integer", "real"]), dice.bool());
+    let field = dice.pick(&["pattern", "integer", "unsigned-integer", "real", "complex"]);
+    let symmetry = dice.pick(&["general", "symmetric", "skew-symmetric", "hermitian"]);
+    let (symmetric, skew) = (symmetry != "general", symmetry == "skew-symmetric");
     let [rows, other] = [0; 2].map(|_| (dice.extreme() as u64).max(1));
     let (cols, count) = (if symmetric { rows } else { other }, dice.usize(..6));
-    let symmetry = if symmetric { "symmetric" } else { "general" };
     let mut lines = vec![
         ["%%MatrixMarket", "matrix", "coordinate", field, symmetry].map(String::from).into(),
         [rows, cols, count as u64].map(|number| number.to_string()).into(),
@@ -45,16 +53,23 @@ fn matrix(dice: &mut Dice) -> (Vec<Vec<String>>, Contents) {
     let mut entries = Vec::new();
     for _ in 0..count {
         let [row, col] = [rows, cols].map(|extent| dice.extreme() as u64 % extent);
-        let (whole, real) = (dice.extreme(), f64::from_bits(dice.i64(..) as u64).min(f64::MAX));
-        let (word, bits) = match field {
-            "integer" => Some((whole.to_string(), whole as u64)),
-            "real" => Some((format!("{real:e}"), real.to_bits())),
+        let (whole, exponent) = (dice.extreme(), dice.pick(&["e", "d"]));
+        let [re, im] = [0; 2].map(|_| f64::from_bits(dice.i64(..) as u64).min(f64::MAX));
+        let real = |value: f64| format!("{value:e}").replace('e', exponent);
+        let wholes = [whole, if skew { whole.wrapping_neg() } else { whole }].map(|it| it as u64);
+        let mirror = (if skew { -re } else { re }, if symmetry == "symmetric" { im } else { -im });
+        // The bits are those of the entry, and of its mirror image.
+        let (words, bits) = match field {
+            "integer" => Some((whole.to_string(), wholes)),
+            "unsigned-integer" => Some((wholes[0].to_string(), wholes)),
+            "real" => Some((real(re), [re, mirror.0].map(f64::to_bits))),
+            "complex" => Some((format!("{} {}", real(re), real(im)), [(re, im), mirror].map(mix))),
             _ => None,
         }
         .unzip();
-        lines.push([row + 1, col + 1].iter().map(u64::to_string).chain(word).collect());
-        entries.push(((row, col), bits));
-        entries.extend((symmetric && row != col).then_some(((col, row), bits)));
+        lines.push([row + 1, col + 1].iter().map(u64::to_string).chain(words).collect());
+        entries.push(((row, col), bits.map(|bits| bits[0])));
+        entries.extend((symmetric && row != col).then_some(((col, row), bits.map(|bits| bits[1]))));
     }
     (lines, ((rows, cols), entries))
 }

@@ -81,6 +81,64 @@ fn a_file_reads_the_same_however_it_is_written() {
     }
 }
 
+/// The values of a 2 x 2 file with this field and symmetry, whose only entry is (2, 1).
+fn values(kind: &str, value: &str) -> Field {
+    let file = format!("%%MatrixMarket matrix coordinate {kind}\n2 2 1\n2 1 {value}\n");
+    market::read(file.as_bytes()).unwrap().values
+}
+
+#[test]
+fn each_symmetry_gives_the_mirror_entry_its_value() {
+    assert_eq!(values("integer skew-symmetric", "3"), Field::Integer(vec![3, -3]));
+    assert_eq!(values("real skew-symmetric", "-1.5"), Field::Real(vec![-1.5, 1.5]));
+    assert_eq!(values("double hermitian", "2"), Field::Real(vec![2.0, 2.0]));
+    assert_eq!(values("pattern skew-symmetric", ""), Field::Pattern);
+    for (symmetry, mirror) in
+        [("symmetric", (1.0, 0.5)), ("skew-symmetric", (-1.0, -0.5)), ("hermitian", (1.0, -0.5))]
+    {
+        let found = values(&format!("complex {symmetry}"), "1 5E-1");
+        assert_eq!(found, Field::Complex(vec![(1.0, 0.5), mirror]), "{symmetry}");
+    }
+}
+
+#[test]
+fn integers_become_unsigned_when_one_needs_it() {
+    // The first is SciPy's name for `uint64`, and the second is Julia's.
+    for field in ["unsigned-integer", "integer"] {
+        let file = format!(
+            "%%MatrixMarket matrix coordinate {field} general\n1 3 3\n1 1 7\n1 2 {}\n1 3 8",
+            u64::MAX
+        );
+        let found = market::read(file.as_bytes()).unwrap().values;
+        assert_eq!(found, Field::Unsigned(vec![7, u64::MAX, 8]));
+    }
+    let wrapped = values("unsigned-integer skew-symmetric", &u64::MAX.to_string());
+    assert_eq!(wrapped, Field::Unsigned(vec![u64::MAX, 1]));
+}
+
+#[test]
+fn reals_may_have_fortrans_exponents() {
+    for (word, value) in
+        [("1.5D+00", 1.5), ("-.25d1", -2.5), ("1.0Q-02", 0.01), ("0.15-100", 0.15e-100)]
+    {
+        assert_eq!(values("real general", word), Field::Real(vec![value]), "{word}");
+    }
+}
+
+#[test]
+fn a_file_that_is_not_plain_text_is_named_for_what_it_is() {
+    let starts: [(&[u8], _); 4] = [
+        (b"\x1f\x8b\x08\0\r\n", "compressed with gzip"),
+        (b"BZh91AY&SY", "compressed with bzip2"),
+        (b"PK\x03\x04", "a zip archive"),
+        (b"\xff\xfe%\0%\0", "UTF-16"),
+    ];
+    for (file, words) in starts {
+        let message = market::read(file).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("line 1: the file is {words}")), "{message}");
+    }
+}
+
 #[test]
 fn a_broken_file_gives_the_line_and_the_cause() {
     let general =
@@ -89,9 +147,18 @@ fn a_broken_file_gives_the_line_and_the_cause() {
         (String::new(), "line 1: the file is empty"),
         ("1 2\n".into(), "line 1: the banner is \"1\", and should be %%MatrixMarket"),
         ("%%MatrixMarket matrix array real general".into(), "line 1: the format is \"array\""),
+        ("%%MatrixMarket matrix coordinate text general".into(), "line 1: the field is \"text\""),
         (
-            "%%MatrixMarket matrix coordinate complex general".into(),
-            "line 1: the field is \"complex\"",
+            "%%MatrixMarket matrix coordinate complex general\n1 1 1\n1 1 5".into(),
+            "line 3: the imaginary part is missing",
+        ),
+        (
+            "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1.5-2".into(),
+            "line 3: the value is \"1.5-2\"",
+        ),
+        (
+            "%%MatrixMarket matrix coordinate real skew-symmetric\n2 3 0".into(),
+            "line 2: the matrix is 2 x 3",
         ),
         ("%%MatrixMarket matrix coordinate real".into(), "line 1: the symmetry is missing"),
         (
@@ -104,6 +171,9 @@ fn a_broken_file_gives_the_line_and_the_cause() {
         (general("2 2 1\n1 3 5\n"), "line 4: the column is \"3\""),
         (general("2 2 1\n1 1\n"), "line 4: the value is missing"),
         (general("2 2 1\n1 1 0.5\n"), "line 4: the value is \"0.5\""),
+        (general("2 2 1\n1 1 18446744073709551616\n"), "line 4: the value is \"1844"),
+        (general("2 2 2\n1 1 -1\n1 2 9223372036854775808\n"), "line 5: the values include both"),
+        (general("2 2 2\n1 1 9223372036854775808\n1 2 -1\n"), "line 5: the values include both"),
         (general("2 2 1\n1 1 5 6\n"), "line 4: \"6\" is one word too many"),
         (general("2 2 1\n1 1 5\n2 2 5\n"), "line 5: there are more entries than the 1"),
         // Making room for these would fail.
