@@ -9,7 +9,7 @@
 use std::env;
 use std::error::Error;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -18,6 +18,9 @@ use wharf::Wharf;
 use wharf_gateway::{
     Format, Gateway, Matrix, Mode, Monoid, Multiply, Place, Policy, Product, Values, market,
 };
+
+const USAGE: &str =
+    "usage: triangles FILE.mtx [auto|never|always]\nThe last word says when to use GPUs.";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -68,16 +71,29 @@ fn count(gateway: &Gateway, graph: market::Entries) -> Result<(u64, Place)> {
     Ok((gateway.reduce(&closed.value, Monoid::Plus)?.value, closed.place))
 }
 
-fn run(path: &Path, mode: Mode) -> Result<()> {
+fn run(path: &Path, mode: Mode, mut out: impl Write) -> Result<()> {
+    // Rayon would start its threads on first use, and panic if it could not.
+    let started = rayon::ThreadPoolBuilder::new().build_global();
+    started.map_err(|error| format!("cannot start threads: {error}"))?;
     let graph = File::open(path).and_then(|file| market::read(BufReader::new(file)));
     let graph = graph.map_err(|error| format!("{}: {error}", path.display()))?;
     let gateway = Gateway::new(&Wharf::new()?);
     gateway.set_policy(Policy::new().with_mode(mode));
     let (triangles, place) = count(&gateway, graph)?;
     let idle = mode != Mode::Never && !gateway.takes_type(wharf_gateway::Type::U64);
-    println!("ran on {place}{}", if idle { ", as no GPU was found" } else { "" });
-    println!("triangles: {triangles}");
-    Ok(())
+    let reason = if idle { ", as no GPU was found" } else { "" };
+    match writeln!(out, "ran on {place}{reason}\ntriangles: {triangles}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// If standard error is closed too, only the exit code reports the failure.
+fn fail(code: u8, message: &str) -> ExitCode {
+    let _ = writeln!(io::stderr(), "{message}");
+    code.into()
 }
 
 fn main() -> ExitCode {
@@ -87,24 +103,20 @@ fn main() -> ExitCode {
         [path, mode] if mode == "auto" => (path, Mode::Auto),
         [path, mode] if mode == "never" => (path, Mode::Never),
         [path, mode] if mode == "always" => (path, Mode::Always),
-        _ => {
-            eprintln!(
-                "usage: triangles FILE.mtx [auto|never|always]\nThe last word says when to use GPUs."
-            );
-            return ExitCode::from(2);
-        }
+        _ => return fail(2, USAGE),
     };
-    run(path.as_ref(), mode).map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    match run(path.as_ref(), mode, io::stdout()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => fail(1, &format!("error: {error}")),
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsRawFd;
+    use std::process::{self, Command};
+    use std::thread;
+
     use wharf::{Backend, Config};
 
     use super::*;
@@ -123,6 +135,44 @@ mod tests {
         assert_eq!(triangles(30, &all.repeat(2))?, 30 * 29 * 28 / 6);
         assert_eq!(triangles(3, &[(1, 2), (2, 3), (3, 1)])?, 1);
         Ok(())
+    }
+
+    /// Runs `body` in a new process with these variables, because rayon's pool starts only once.
+    fn in_new_process(variables: &[(&str, &str)], body: impl FnOnce()) -> Result<()> {
+        if env::var_os("TRIANGLES_CHILD").is_some() {
+            body();
+            process::exit(42);
+        }
+        let mut child = Command::new(env::current_exe()?);
+        child.args([thread::current().name().ok_or("a test has a name")?, "--exact"]);
+        child.envs(variables.iter().copied()).env("TRIANGLES_CHILD", "1");
+        let output = child.env("WHARF_BACKEND", "host").output()?;
+        assert_eq!(output.status.code(), Some(42), "{output:?}");
+        Ok(())
+    }
+
+    fn run_on_an_empty_graph(out: impl Write) -> Result<()> {
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(b"%%MatrixMarket matrix coordinate pattern general\n0 0 0\n")?;
+        drop(writer);
+        run(format!("/dev/fd/{}", reader.as_raw_fd()).as_ref(), Mode::Auto, out)
+    }
+
+    #[test]
+    fn a_closed_pipe_is_no_failure() -> Result<()> {
+        in_new_process(&[], || {
+            let (_, writer) = io::pipe().unwrap();
+            run_on_an_empty_graph(writer).unwrap();
+        })
+    }
+
+    #[test]
+    fn threads_that_cannot_start_are_an_error() -> Result<()> {
+        // No thread can have a stack of this size.
+        in_new_process(&[("RUST_MIN_STACK", &(usize::MAX / 16 * 15).to_string())], || {
+            let error = run_on_an_empty_graph(io::sink()).unwrap_err();
+            assert!(error.to_string().starts_with("cannot start threads"), "{error}");
+        })
     }
 
     #[test]

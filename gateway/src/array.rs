@@ -9,10 +9,7 @@ use std::sync::Arc;
 
 use wharf::{Device, DeviceBuffer, Error, Queue, Result};
 
-use crate::Element;
-
-/// What a [`Block`] is aligned to, and so the most that an element may need.
-pub(crate) const ALIGNMENT: usize = 16;
+use crate::types::{Element, MAX_ALIGNMENT};
 
 #[cold]
 fn no_room(count: usize, bytes: usize) -> Error {
@@ -35,17 +32,17 @@ pub(crate) fn grow<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<
 }
 
 /// Bytes that start as zeros, and are aligned for any element.
-pub(crate) struct Block {
+pub(crate) struct AlignedBytes {
     start: NonNull<u8>,
     len: usize,
 }
 
 // SAFETY: a block owns its bytes, as a `Box<[u8]>` does.
-unsafe impl Send for Block {}
+unsafe impl Send for AlignedBytes {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Block {}
+unsafe impl Sync for AlignedBytes {}
 
-impl Block {
+impl AlignedBytes {
     /// Room for `count` elements of `bytes` each.
     pub(crate) fn new(count: usize, bytes: usize) -> Result<Self> {
         let allocate = || {
@@ -61,7 +58,7 @@ impl Block {
     }
 
     fn layout(len: usize) -> Option<Layout> {
-        Layout::from_size_align(len.max(1), ALIGNMENT).ok()
+        Layout::from_size_align(len.max(1), MAX_ALIGNMENT).ok()
     }
 
     /// Faulting a large result in by small pages takes longer than a GPU does to compute it.
@@ -80,7 +77,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for AlignedBytes {
     fn drop(&mut self) {
         if let Some(layout) = Self::layout(self.len) {
             // SAFETY: `new` allocated the bytes with this layout.
@@ -89,7 +86,7 @@ impl Drop for Block {
     }
 }
 
-impl Deref for Block {
+impl Deref for AlignedBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -98,7 +95,7 @@ impl Deref for Block {
     }
 }
 
-impl DerefMut for Block {
+impl DerefMut for AlignedBytes {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: as for `deref`, and the borrow is exclusive.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
@@ -159,8 +156,8 @@ impl<'a> Array<'a> {
     }
 }
 
-impl From<Block> for Array<'_> {
-    fn from(block: Block) -> Self {
+impl From<AlignedBytes> for Array<'_> {
+    fn from(block: AlignedBytes) -> Self {
         Self { host: Host::Owned(Arc::new(block)), kept: Vec::new() }
     }
 }

@@ -7,8 +7,10 @@
 use wharf::Properties;
 
 use crate::array::Array;
-use crate::gpu::Station;
+use crate::gpu::Gpu;
 use crate::job::{Dot, Reduction};
+use crate::threads;
+use crate::work::Work;
 
 /// One step of intersecting two columns, and all else that an entry of the mask costs a core.
 const STEP: f64 = 1.5e-9;
@@ -36,23 +38,23 @@ const COMPARISONS_PER_CYCLE: f64 = 2.0;
 const BYTES_PER_CYCLE: f64 = 10.0;
 
 fn cores() -> f64 {
-    rayon::current_num_threads() as f64
+    threads::count() as f64
 }
 
 /// The time of a product on one core.
-fn dot_on_one_core(job: &Dot<'_>) -> f64 {
-    job.work.steps * STEP + job.mask.len() as f64 * ENTRY
+fn dot_on_one_core(job: &Dot<'_>, work: Work) -> f64 {
+    work.steps * STEP + job.mask.len() as f64 * ENTRY
 }
 
 /// The number of tasks that the CPU cuts a product into: many for each core, as their work varies.
-pub(crate) fn tasks(job: &Dot<'_>) -> usize {
+pub(crate) fn tasks(job: &Dot<'_>, work: Work) -> usize {
     const PER_CORE: usize = 64;
     const SHORTEST: f64 = 20e-6;
-    let time = dot_on_one_core(job);
-    if time < 2.0 * WAKING {
-        return 1;
+    let time = dot_on_one_core(job, work);
+    if job.is_empty || time < 2.0 * WAKING {
+        return usize::from(!job.is_empty);
     }
-    ((time / SHORTEST) as usize).min(rayon::current_num_threads() * PER_CORE).min(job.mask.len())
+    ((time / SHORTEST) as usize).min(threads::count() * PER_CORE).min(job.mask.len())
 }
 
 /// The time on the CPU of what takes one core `one_core`, and any number of them at least `least`.
@@ -65,44 +67,44 @@ fn across_link(bytes: f64) -> f64 {
 }
 
 /// The time to upload an array, unless it is there.
-fn upload(array: &Array<'_>, station: &Station) -> f64 {
-    match array.kept_on(station.device()) {
+fn upload(array: &Array<'_>, gpu: &Gpu) -> f64 {
+    match array.kept_on(gpu.device()) {
         Some(_) => 0.0,
         None => CALL + across_link(array.len() as f64),
     }
 }
 
 /// The time of the slowest station, given each one's time once it is open and its cycles a second.
-fn on_gpus(stations: &[&Station], time: impl Fn(&Station, f64) -> f64) -> f64 {
-    let times = stations.iter().map(|station| {
-        let &Properties { multiprocessors, clock_khz, .. } = station.device().properties();
+fn on_gpus(gpus: &[&Gpu], time: impl Fn(&Gpu, f64) -> f64) -> f64 {
+    let times = gpus.iter().map(|gpu| {
+        let &Properties { multiprocessors, clock_khz, .. } = gpu.device().properties();
         let cycles = f64::from(multiprocessors) * f64::from(clock_khz) * 1e3;
-        time(station, cycles) + if station.is_open() { 0.0 } else { OPENING }
+        time(gpu, cycles) + if gpu.is_open() { 0.0 } else { OPENING }
     });
     times.fold(0.0, f64::max)
 }
 
 /// Whether these devices would finish a reduction before the CPU. For values on the host they
 /// would not, as the cores read those no slower than the link carries them.
-pub(crate) fn gpus_win_reduction(job: &Reduction<'_>, stations: &[&Station]) -> bool {
-    let (values, share) = (&job.matrix.values, 1.0 / stations.len() as f64);
+pub(crate) fn gpus_win_reduction(job: &Reduction<'_>, gpus: &[&Gpu]) -> bool {
+    let (values, share) = (&job.matrix.values, 1.0 / gpus.len() as f64);
     let bytes = values.len() as f64;
-    let gpus = on_gpus(stations, |station, cycles| {
+    let gpus = on_gpus(gpus, |gpu, cycles| {
         let kernels = bytes * share / (BYTES_PER_CYCLE * cycles);
-        REDUCTION_CALLS * CALL + upload(values, station) + kernels
+        REDUCTION_CALLS * CALL + upload(values, gpu) + kernels
     });
     gpus < on_cpu(bytes / CORE_RATE, bytes / MEMORY_RATE)
 }
 
 /// Whether these devices would finish a product before the CPU.
-pub(crate) fn gpus_win_dot(job: &Dot<'_>, stations: &[&Station]) -> bool {
-    let (arrays, share) = (job.arrays(), 1.0 / stations.len() as f64);
+pub(crate) fn gpus_win_dot(job: &Dot<'_>, work: Work, gpus: &[&Gpu]) -> bool {
+    let (arrays, share) = (job.arrays(), 1.0 / gpus.len() as f64);
     let largest_result = job.mask.offsets.len() as f64
         + job.mask.len() as f64 * (job.mask.index_bytes() + job.value_type().bytes()) as f64;
-    let gpus = on_gpus(stations, |station, cycles| {
-        let uploads: f64 = arrays.iter().map(|array| upload(array, station)).sum();
-        let kernels = job.work.comparisons / (COMPARISONS_PER_CYCLE * cycles);
+    let gpus = on_gpus(gpus, |gpu, cycles| {
+        let uploads: f64 = arrays.iter().map(|array| upload(array, gpu)).sum();
+        let kernels = work.comparisons / (COMPARISONS_PER_CYCLE * cycles);
         PRODUCT_CALLS * CALL + uploads + share * (kernels + across_link(largest_result))
     });
-    gpus < on_cpu(dot_on_one_core(job), 0.0)
+    gpus < on_cpu(dot_on_one_core(job, work), 0.0)
 }

@@ -2,12 +2,12 @@
 
 use wharf::Result;
 
+use crate::arithmetic::Arithmetic;
 use crate::array::Array;
-use crate::cpu::Arithmetic;
-use crate::operators::Operation;
-use crate::raw::{Matrix, Operator, Product};
-use crate::work::Work;
-use crate::{Format, Monoid, Multiply, Type};
+use crate::operators::{Monoid, Multiply, Operation, Operator};
+use crate::structure::Format;
+use crate::types::Type;
+use crate::untyped::{Matrix, Product};
 
 pub(crate) struct Reduction<'a> {
     pub(crate) matrix: &'a Matrix<'a>,
@@ -44,7 +44,8 @@ pub(crate) struct Dot<'a> {
     pub(crate) flipped: bool,
     pub(crate) monoid: Arithmetic<'a>,
     pub(crate) multiply: Arithmetic<'a>,
-    pub(crate) work: Work,
+    /// Whether C is known to be empty without intersecting any columns.
+    pub(crate) is_empty: bool,
 }
 
 impl<'a> Dot<'a> {
@@ -65,17 +66,12 @@ impl<'a> Dot<'a> {
         let operands = [a.to_format(Format::ByColumn)?, b.to_format(Format::ByColumn)?];
         let used = multiply.operation().map_or([true; 2], Operation::reads);
         let reads = [0, 1].map(|k| operands[k].has_own_values() && used[k ^ usize::from(flipped)]);
-        let mut job =
-            Self { mask, operands, reads, valued, flipped, monoid, multiply, work: Work::NONE };
-        // A mask whose entries share a value allows them all, or none.
+        let is_empty = [&mask, a, b].iter().any(|matrix| matrix.is_empty());
+        let mut job = Self { mask, operands, reads, valued, flipped, monoid, multiply, is_empty };
+        // If the mask's entries share a value, that value allows all of them or none.
         if valued && !job.mask.has_own_values() {
             job.valued = false;
-            if !job.mask.value_type().is_true(job.mask.value(0)) {
-                return Ok(job);
-            }
-        }
-        if [&job.mask, a, b].iter().all(|matrix| !matrix.is_empty()) {
-            job.work = Work::of(&job);
+            job.is_empty |= !job.mask.value_type().is_true(job.mask.value(0));
         }
         Ok(job)
     }

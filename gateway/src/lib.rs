@@ -31,26 +31,35 @@ macro_rules! error {
     };
 }
 
+// Each group imports only from the groups above it, and from itself without cycles.
+mod arithmetic;
 mod array;
-mod cost;
-mod cpu;
-mod gateway;
-mod gpu;
-mod job;
-pub mod market;
-mod matrix;
 mod operators;
 mod policy;
+mod threads;
+mod types;
+
+mod job;
+mod partition;
+mod structure;
+mod untyped;
+
+mod cost;
+mod cpu;
+mod gpu;
+mod work;
+
+mod gateway;
+pub mod market;
+mod matrix;
 pub mod raw;
-mod share;
 #[cfg(feature = "sprs")]
 mod sprs;
-mod types;
-mod work;
+mod typed;
 
 pub use crate::gateway::{Answer, Gateway, Place};
 pub use crate::matrix::{Matrix, Product, Values};
 pub use crate::operators::{Monoid, Multiply};
 pub use crate::policy::{Mode, Policy};
-pub use crate::raw::matrix::Format;
+pub use crate::structure::Format;
 pub use crate::types::{Element, Index, Type};

@@ -7,8 +7,10 @@ use std::{fmt, slice};
 use wharf::Result;
 
 use crate::array::Array;
-use crate::raw::matrix::{Header, Storage};
-use crate::{Element, Format, Index, Type, raw};
+use crate::raw;
+use crate::structure::Format;
+use crate::types::{Element, Index, Type};
+use crate::untyped::{Header, Storage};
 
 /// A matrix's values.
 #[derive(Clone, Debug, PartialEq)]

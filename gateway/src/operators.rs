@@ -1,6 +1,8 @@
 //! The built-in operators, and the few operations that they come down to on either processor.
 
-use crate::Type;
+use std::fmt;
+
+use crate::types::Type;
 
 /// How values are added up. Integers wrap.
 ///
@@ -104,6 +106,28 @@ impl Multiply {
             Self::Or => Operation::Or,
         }
         .on(on)
+    }
+}
+
+/// Writes z = f(x, y), given `(z, x, y)`. It is called from several threads at once. Each slice is
+/// one value, aligned if the matrices' values are, and z shares no byte with the others.
+pub type Function<'f> = &'f (dyn Fn(&mut [u8], &[u8], &[u8]) + Sync);
+
+/// A [`Monoid`] or a [`Multiply`], or the caller's function in its place.
+#[derive(Clone, Copy)]
+pub enum Operator<'f, B> {
+    /// One of the gateway's own, which need a built-in type.
+    BuiltIn(B),
+    /// One that runs on the CPU. As a monoid, it must be associative and commutative.
+    User(Function<'f>),
+}
+
+impl<B: fmt::Debug> fmt::Debug for Operator<'_, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn(operator) => operator.fmt(f),
+            Self::User(_) => f.write_str("User"),
+        }
     }
 }
 

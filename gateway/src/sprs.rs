@@ -3,7 +3,9 @@
 use sprs::{CsMatI, CsMatViewI, SpIndex};
 use wharf::{Error, Result};
 
-use crate::{Element, Format, Index, Matrix, Values};
+use crate::matrix::{Matrix, Values};
+use crate::structure::Format;
+use crate::types::{Element, Index};
 
 /// Borrows a view's arrays. Only the offsets of a slice, which do not start at 0, are copied.
 impl<'a, T: Element, I: Index + SpIndex> TryFrom<CsMatViewI<'a, T, I>> for Matrix<'a, T, I> {

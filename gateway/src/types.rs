@@ -8,6 +8,9 @@ use std::fmt::Debug;
 
 use bytemuck::{NoUninit, Pod};
 
+/// The most alignment that an element may need.
+pub(crate) const MAX_ALIGNMENT: usize = 16;
+
 /// What a matrix can hold: any plain type without padding, aligned to at most 16 bytes.
 pub trait Element: NoUninit + Send + Sync {}
 
@@ -59,7 +62,7 @@ impl Type {
     pub fn of<T: Element>() -> Self {
         const {
             assert!(
-                size_of::<T>() > 0 && align_of::<T>() <= crate::array::ALIGNMENT,
+                size_of::<T>() > 0 && align_of::<T>() <= MAX_ALIGNMENT,
                 "elements need a size, and at most 16 bytes of alignment"
             )
         };

@@ -4,12 +4,11 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
-use crate::Index;
 use crate::cpu::steps;
 use crate::job::Dot;
-use crate::types::with_index;
+use crate::partition::part;
+use crate::threads;
+use crate::types::{Index, with_index};
 
 /// The choice of a processor looks at one entry in this many, so that choosing is a small part of
 /// any job, and at no fewer and no more than these.
@@ -29,12 +28,12 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    /// The work of a product that is empty whatever its entries are.
-    pub(crate) const NONE: Self = Self { comparisons: 0.0, steps: 0.0 };
+    const NONE: Self = Self { comparisons: 0.0, steps: 0.0 };
 
     pub(crate) fn of(job: &Dot<'_>) -> Self {
         let (len, (least, most)) = (job.mask.len(), SAMPLES_TO_CHOOSE);
-        let count = (len / ENTRIES_PER_SAMPLE).clamp(least, most).min(len);
+        let count =
+            if job.is_empty { 0 } else { (len / ENTRIES_PER_SAMPLE).clamp(least, most).min(len) };
         (0..count).map(|k| Self::of_entries(job, part(len, k, count))).fold(
             Self::NONE,
             |sum, it| Self {
@@ -67,21 +66,13 @@ fn lengths<I: Index>(job: &Dot<'_>, entry: usize) -> [usize; 2] {
     [a.entries(mask.indices[entry].at()).len(), b.entries(mask.line_of(entry)).len()]
 }
 
-/// Part `k` of `0..len`, cut into `count` whose lengths differ by one at most.
-pub(crate) fn part(len: usize, k: usize, count: usize) -> Range<usize> {
-    let start = |k: usize| k * (len / count) + k.min(len % count);
-    start(k)..start(k + 1)
-}
-
 /// Cuts the mask's entries into `count` ranges of about equal work, each with at least one. A
 /// cut may fall within a column, since one column can be most of the work.
 pub(crate) fn share_out(job: &Dot<'_>, count: usize) -> Vec<Range<usize>> {
     let len = job.mask.len();
     let samples = if count > 1 { SAMPLES_TO_SHARE.min(len) } else { 1 };
-    let works: Vec<_> = (0..samples)
-        .into_par_iter()
-        .map(|k| Work::of_entries(job, part(len, k, samples)).comparisons)
-        .collect();
+    let works: Vec<_> =
+        threads::map(0..samples, |k| Work::of_entries(job, part(len, k, samples)).comparisons);
     let (each, mut done) = (works.iter().sum::<f64>() / count as f64, 0.0);
     let mut shares = Vec::<Range<usize>>::new();
     for (k, work) in works.into_iter().enumerate() {

@@ -37,6 +37,8 @@ unsafe impl GlobalAlloc for Scarce {
 
 #[test]
 fn each_large_allocation_may_fail() {
+    // The lists of tasks grow with the threads, and must stay below the large size.
+    rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
     let gateway =
         Gateway::new(&Wharf::private(&Config::new().with_backend(Backend::Host)).unwrap());
     // The first column is full, and each of the others has its first row.

@@ -157,6 +157,11 @@ impl Standin {
         Self { libraries: "libraries-absent", ..self }
     }
 
+    /// Makes every thread that Rust code starts fail to start, by asking for a stack that cannot fit.
+    pub fn without_threads(self) -> Self {
+        self.env("RUST_MIN_STACK", &(usize::MAX / 16 * 15).to_string())
+    }
+
     /// Changes a setting from the start of the process.
     pub fn set(self, setting: Setting) -> Self {
         let (name, value) = setting.variable();

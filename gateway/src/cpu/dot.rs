@@ -4,40 +4,38 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
 use wharf::Result;
 
 use super::intersect::Intersector;
-use crate::array::{Block, reserve};
+use crate::array::{AlignedBytes, reserve};
 use crate::job::Dot;
-use crate::raw::Matrix;
-use crate::share::{self, Target};
-use crate::types::with_index;
-use crate::work::{Work, part};
-use crate::{Index, cost};
+use crate::partition::{self, Target, part};
+use crate::threads;
+use crate::types::{Index, with_index};
+use crate::untyped::Matrix;
 
 /// Rows, in words of marks, that are worth a table however few entries B has.
 const SMALL_TABLE: usize = 1 << 12;
 
-pub(crate) fn masked_dot(job: &Dot<'_>) -> Result<Matrix<'static>> {
-    with_index!(job.mask.index_bytes(), I => multiply::<I>(job))
+pub(crate) fn masked_dot(job: &Dot<'_>, tasks: usize) -> Result<Matrix<'static>> {
+    with_index!(job.mask.index_bytes(), I => multiply::<I>(job, tasks))
 }
 
-fn multiply<I: Index>(job: &Dot<'_>) -> Result<Matrix<'static>> {
-    let tasks = if job.work == Work::NONE { 0 } else { cost::tasks(job) };
+fn multiply<I: Index>(job: &Dot<'_>, tasks: usize) -> Result<Matrix<'static>> {
     let idle = Mutex::new(Vec::new());
     let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let pieces = (0..tasks).into_par_iter().with_max_len(1).map(|task| {
+    let pieces: Result<Vec<_>> = threads::map(0..tasks, |task| {
         let used = idle().pop();
         let mut intersector: Intersector = used.unwrap_or_default();
         let piece = Piece::<I>::find(job, part(job.mask.len(), task, tasks), &mut intersector);
         // One that has failed may still have marks.
         piece.inspect(|_| idle().push(intersector))
     });
-    let pieces: Vec<_> = pieces.collect::<Result<_>>()?;
+    let pieces = pieces?;
     let shares: Vec<_> = pieces.iter().map(|it| (it.entries.clone(), it.indices.len())).collect();
-    share::assemble(job, &shares, |targets| {
-        pieces.into_par_iter().zip(targets).for_each(|(piece, target)| piece.write(target));
+    partition::assemble(job, &shares, |targets| {
+        let () =
+            threads::map(pieces.into_iter().zip(targets), |(piece, target)| piece.write(target));
         Ok(())
     })
 }
@@ -48,18 +46,19 @@ struct Piece<I> {
     /// For each column that starts in the share, the entries found before it.
     offsets: Vec<usize>,
     indices: Vec<I>,
-    values: Block,
+    values: AlignedBytes,
 }
 
 impl<I: Index> Piece<I> {
     fn find(job: &Dot<'_>, entries: Range<usize>, intersector: &mut Intersector) -> Result<Self> {
         let (mask, [a, b]) =
             (job.mask.structure::<I>(), job.operands.each_ref().map(Matrix::structure::<I>));
-        let (size, columns) = (job.value_type().bytes(), share::columns::<I>(&job.mask, &entries));
+        let (size, columns) =
+            (job.value_type().bytes(), partition::columns::<I>(&job.mask, &entries));
         let (mut offsets, mut indices) = (Vec::new(), Vec::new());
         reserve(&mut offsets, columns.len())?;
         reserve(&mut indices, entries.len())?;
-        let (mut values, mut terms) = (Block::new(entries.len(), size)?, Terms::new(job)?);
+        let (mut values, mut terms) = (AlignedBytes::new(entries.len(), size)?, Terms::new(job)?);
         for (j, run) in mask.runs(entries.clone()) {
             offsets.resize(j + 1 - columns.start, indices.len());
             let (in_b, rows) = (
@@ -97,13 +96,13 @@ impl<I: Index> Piece<I> {
 struct Terms<'j> {
     job: &'j Dot<'j>,
     /// Room for the multiply's operands. If all terms are alike, the first holds the one.
-    operands: [Block; 2],
-    spare: Block,
+    operands: [AlignedBytes; 2],
+    spare: AlignedBytes,
 }
 
 impl<'j> Terms<'j> {
     fn new(job: &'j Dot<'j>) -> Result<Self> {
-        let block = || Block::new(1, job.value_type().bytes());
+        let block = || AlignedBytes::new(1, job.value_type().bytes());
         let mut terms = Self { job, operands: [block()?, block()?], spare: block()? };
         if terms.are_alike() {
             terms.multiply([0, 0], [&[0], &[0]])?;
@@ -138,7 +137,7 @@ impl<'j> Terms<'j> {
         for (k, matrix) in job.operands.iter().enumerate() {
             let room = &mut self.operands[k ^ usize::from(job.flipped)];
             if room.len() < count * size {
-                *room = Block::new(2 * count, size)?;
+                *room = AlignedBytes::new(2 * count, size)?;
             }
             let (values, step) = if job.reads[k] {
                 (&matrix.values[starts[k] * size..], size)

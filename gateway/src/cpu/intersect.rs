@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use wharf::Result;
 
-use crate::Index;
 use crate::array::grow;
+use crate::types::Index;
 
 /// The look-ups that take as long as one comparison of a gallop, whose branches cannot be predicted.
 const LOOKUPS_PER_COMPARISON: usize = 4;

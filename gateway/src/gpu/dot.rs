@@ -6,24 +6,27 @@ use std::sync::Arc;
 
 use wharf::{DeviceBuffer, Result, View};
 
-use super::kernels::{self, Admitting, BLOCK, Columns, Dotting, Packing, Ranking, Share, Span};
-use super::station::{Open, Station};
-use super::{code, on_each};
+use super::device::{Gpu, OpenGpu};
+use super::kernels::{
+    self, Admitting, BLOCK, Columns, Dotting, Packing, Ranking, Share, Span, opcode,
+};
 use crate::array::Array;
 use crate::job::Dot;
-use crate::raw::Matrix;
-use crate::share::{self, Target};
-use crate::work;
+use crate::partition::{self, Target};
+use crate::untyped::Matrix;
+use crate::{threads, work};
 
-pub(crate) fn masked_dot(job: &Dot<'_>, stations: &[&Station]) -> Result<Matrix<'static>> {
-    let shares = work::share_out(job, stations.len());
-    let found = on_each(stations.iter().zip(&shares), |(station, entries)| {
-        Found::find(job, station.open()?, entries.clone())
+pub(crate) fn masked_dot(job: &Dot<'_>, gpus: &[&Gpu]) -> Result<Matrix<'static>> {
+    let shares = work::share_out(job, gpus.len());
+    let found = threads::per_device(gpus.iter().zip(&shares), |(gpu, entries)| {
+        Found::find(job, gpu.open()?, entries.clone())
     })?;
     let counts: Vec<_> = shares.into_iter().zip(found.iter().map(|it| it.count)).collect();
-    share::assemble(job, &counts, |targets| {
-        on_each(found.into_iter().zip(targets), |(found, target)| found.download(job, target))
-            .map(drop)
+    partition::assemble(job, &counts, |targets| {
+        threads::per_device(found.into_iter().zip(targets), |(found, target)| {
+            found.download(job, target)
+        })
+        .map(drop)
     })
 }
 
@@ -31,7 +34,7 @@ pub(crate) fn masked_dot(job: &Dot<'_>, stations: &[&Station]) -> Result<Matrix<
 struct Inputs<'j>(Vec<(&'j Array<'j>, Arc<DeviceBuffer<u8>>)>);
 
 impl<'j> Inputs<'j> {
-    fn gather(job: &'j Dot<'j>, open: &Open) -> Result<Self> {
+    fn gather(job: &'j Dot<'j>, open: &OpenGpu) -> Result<Self> {
         let copies =
             job.arrays().into_iter().map(|array| match array.kept_on(open.queue.device()) {
                 Some(kept) => Ok((array, Arc::clone(kept))),
@@ -62,7 +65,7 @@ impl<'j> Inputs<'j> {
 
 /// A share whose entries have their values and their ranks, and the buffers that `share` points to.
 struct Found<'j> {
-    open: &'j Open,
+    open: &'j OpenGpu,
     share: Share,
     /// The entries that C gets.
     count: usize,
@@ -72,7 +75,7 @@ struct Found<'j> {
 }
 
 impl<'j> Found<'j> {
-    fn find(job: &'j Dot<'j>, open: &'j Open, entries: Range<usize>) -> Result<Self> {
+    fn find(job: &'j Dot<'j>, open: &'j OpenGpu, entries: Range<usize>) -> Result<Self> {
         let (inputs, kernels, len) = (Inputs::gather(job, open)?, &open.kernels, entries.len());
         let (value_type, mask_type, index_bytes) =
             (job.value_type(), job.mask.value_type(), job.mask.index_bytes());
@@ -104,8 +107,8 @@ impl<'j> Found<'j> {
             a,
             b,
             sums: Span::of(&sums),
-            monoid: code(&job.monoid),
-            multiply: code(&job.multiply),
+            monoid: opcode(&job.monoid),
+            multiply: opcode(&job.multiply),
             flipped: job.flipped.into(),
             bias: kernels::bias(value_type),
         };

@@ -4,7 +4,8 @@
 use wharf::{Backend, Device, DeviceBuffer, Kernel, Module, Pod, Result, Status};
 use wharf_kernels::{Image, Images, cuda_images, hip_images};
 
-use crate::Type;
+use crate::arithmetic::Arithmetic;
+use crate::types::Type;
 
 /// Threads in a block.
 pub(super) const BLOCK: usize = 256;
@@ -82,6 +83,11 @@ impl Kernels {
     pub(super) fn of(&self, values: Type) -> &Typed {
         &self.typed[values.bytes().ilog2() as usize + if values.is_float() { 2 } else { 0 }]
     }
+}
+
+/// An operator as the kernels take it.
+pub(super) fn opcode(operator: &Arithmetic<'_>) -> u64 {
+    operator.operation().expect("only built-in operators are sent to a device") as u64
 }
 
 fn sign_bit(values: Type) -> u64 {

@@ -7,6 +7,7 @@ mod agreement;
 mod cpu;
 mod devices;
 mod images;
+mod process;
 mod sample;
 
 use wharf::{Config, Result, Wharf};

@@ -5,28 +5,9 @@ use std::fmt;
 
 use wharf::Result;
 
-use super::structure::Structure;
-use crate::array::{Array, Block};
-use crate::types::with_index;
-use crate::{Index, Type};
-
-/// Which way a matrix is compressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// CSC: there is an offset for each column, and the indices are of rows.
-    ByColumn,
-    /// CSR: there is an offset for each row, and the indices are of columns.
-    ByRow,
-}
-
-impl Format {
-    const fn other(self) -> Self {
-        match self {
-            Self::ByColumn => Self::ByRow,
-            Self::ByRow => Self::ByColumn,
-        }
-    }
-}
+use crate::array::{AlignedBytes, Array};
+use crate::structure::{Format, Structure};
+use crate::types::{Index, Type, with_index};
 
 /// The bytes of a matrix's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,7 +158,7 @@ impl<'a> Matrix<'a> {
             return Ok(self.clone());
         }
         let size = if self.has_own_values() { self.value_type().bytes() } else { 0 };
-        let mut values = Block::new(self.len(), size)?;
+        let mut values = AlignedBytes::new(self.len(), size)?;
         let [offsets, indices] = with_index!(self.index_bytes(), I => {
             self.structure::<I>().recompress(|from, to| {
                 values[to * size..][..size].copy_from_slice(&self.values[from * size..][..size]);
@@ -214,7 +195,7 @@ impl<'a> Matrix<'a> {
         Structure { lines, extent, offsets, indices }
     }
 
-    pub(super) fn arrays_mut(&mut self) -> [&mut Array<'a>; 3] {
+    pub(crate) fn arrays_mut(&mut self) -> [&mut Array<'a>; 3] {
         [&mut self.offsets, &mut self.indices, &mut self.values]
     }
 }
@@ -227,5 +208,28 @@ impl fmt::Debug for Matrix<'_> {
             .field("len", &self.len())
             .field("value_type", &self.value_type())
             .finish_non_exhaustive()
+    }
+}
+
+/// The operands of C⟨M⟩ = Aᵀ·B. All three have one width of index, and A and B one type.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Product<'m> {
+    /// M.
+    pub mask: &'m Matrix<'m>,
+    /// A.
+    pub a: &'m Matrix<'m>,
+    /// B.
+    pub b: &'m Matrix<'m>,
+    /// Whether only the mask's entries that differ from 0 count.
+    pub valued: bool,
+    /// Whether the multiply takes B's value first.
+    pub flipped: bool,
+}
+
+impl<'m> Product<'m> {
+    /// The product with a structural mask, and operands that are not flipped.
+    pub const fn new(mask: &'m Matrix<'m>, a: &'m Matrix<'m>, b: &'m Matrix<'m>) -> Self {
+        Self { mask, a, b, valued: false, flipped: false }
     }
 }

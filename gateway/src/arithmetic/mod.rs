@@ -3,14 +3,14 @@
 //! Slices of several values must be aligned. `spare` is aligned room for one value, which a user's
 //! function needs since its result may not be one of its operands.
 
+mod number;
+
 use wharf::Result;
 
-use super::number::{self, Number};
-use crate::Type;
-use crate::array::Block;
-use crate::operators::Operation;
-use crate::raw::{Function, Operator};
-use crate::types::with_number;
+use self::number::Number;
+use crate::array::AlignedBytes;
+use crate::operators::{Function, Operation, Operator};
+use crate::types::{Type, with_number};
 
 /// The loops of one built-in type.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ impl<'f> Arithmetic<'f> {
     }
 
     /// Replaces each of `x` by the result on it and the same one of `y`.
-    pub(super) fn zip(&self, x: &mut [u8], y: &[u8], spare: &mut [u8]) {
+    pub(crate) fn zip(&self, x: &mut [u8], y: &[u8], spare: &mut [u8]) {
         match *self {
             Self::BuiltIn(operation, loops) => (loops.zip)(operation, x, y),
             Self::User(function) => {
@@ -75,7 +75,7 @@ impl<'f> Arithmetic<'f> {
     }
 
     /// Adds up one or more values.
-    pub(super) fn fold(&self, values: &[u8], sum: &mut [u8], spare: &mut [u8]) {
+    pub(crate) fn fold(&self, values: &[u8], sum: &mut [u8], spare: &mut [u8]) {
         match *self {
             Self::BuiltIn(monoid, loops) => (loops.fold)(monoid, values, sum),
             Self::User(_) => {
@@ -87,7 +87,7 @@ impl<'f> Arithmetic<'f> {
     }
 
     /// Adds up `count` copies of a value, at least one.
-    pub(super) fn repeat(&self, value: &[u8], count: usize, sum: &mut [u8], spare: &mut [u8]) {
+    pub(crate) fn repeat(&self, value: &[u8], count: usize, sum: &mut [u8], spare: &mut [u8]) {
         match *self {
             Self::BuiltIn(monoid, loops) => (loops.repeat)(monoid, value, count, sum),
             Self::User(function) => {
@@ -106,8 +106,8 @@ impl<'f> Arithmetic<'f> {
             Self::BuiltIn(monoid, loops) => (loops.finish)(monoid, sums, result),
             Self::User(_) if sums.is_empty() => {}
             Self::User(_) => {
-                let mut sum = Block::new(1, result.len())?;
-                self.fold(sums, &mut sum, &mut Block::new(1, result.len())?);
+                let mut sum = AlignedBytes::new(1, result.len())?;
+                self.fold(sums, &mut sum, &mut AlignedBytes::new(1, result.len())?);
                 result.copy_from_slice(&sum);
             }
         }

@@ -5,12 +5,16 @@ use std::ops::Range;
 
 use wharf::Result;
 
-use crate::Index;
-use crate::array::Block;
+use crate::array::AlignedBytes;
 use crate::job::Dot;
-use crate::raw::Matrix;
-use crate::raw::matrix::{Header, Storage};
-use crate::types::with_index;
+use crate::types::{Index, with_index};
+use crate::untyped::{Header, Matrix, Storage};
+
+/// Part `k` of `0..len`, cut into `count` whose lengths differ by one at most.
+pub(crate) fn part(len: usize, k: usize, count: usize) -> Range<usize> {
+    let start = |k: usize| k * (len / count) + k.min(len % count);
+    start(k)..start(k + 1)
+}
 
 /// The parts of C's arrays that one share fills.
 pub(crate) struct Target<'a> {
@@ -33,8 +37,9 @@ pub(crate) fn assemble(
     let header = Header { value_type: job.value_type(), storage: Storage::Each, ..job.mask.header };
     let (index_bytes, value_bytes) = (header.index_bytes, header.value_type.bytes());
     let len = shares.iter().map(|(_, found)| found).sum();
-    let mut offsets = Block::new(header.shape.1 + 1, index_bytes)?;
-    let (mut indices, mut values) = (Block::new(len, index_bytes)?, Block::new(len, value_bytes)?);
+    let mut offsets = AlignedBytes::new(header.shape.1 + 1, index_bytes)?;
+    let (mut indices, mut values) =
+        (AlignedBytes::new(len, index_bytes)?, AlignedBytes::new(len, value_bytes)?);
 
     let mut rest = [&mut *offsets, &mut *indices, &mut *values];
     let mut take = |array: usize, bytes| {

@@ -3,14 +3,32 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use wharf::Result;
 
-use crate::array::Block;
-use crate::{Format, Index};
+use crate::array::AlignedBytes;
+use crate::threads;
+use crate::types::Index;
 
 /// Indices that one thread checks at a time. Fewer are not worth waking another for.
 const CHECKED_TOGETHER: usize = 1 << 16;
+
+/// Which way a matrix is compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// CSC: there is an offset for each column, and the indices are of rows.
+    ByColumn,
+    /// CSR: there is an offset for each row, and the indices are of columns.
+    ByRow,
+}
+
+impl Format {
+    pub(crate) const fn other(self) -> Self {
+        match self {
+            Self::ByColumn => Self::ByRow,
+            Self::ByRow => Self::ByColumn,
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Structure<'a, I> {
@@ -45,21 +63,19 @@ impl<'a, I: Index> Structure<'a, I> {
     }
 
     /// Refuses a bad structure, naming its first fault. The other methods need this to have passed.
-    pub(super) fn check(&self, format: Format) -> Result<()> {
+    pub(crate) fn check(&self, format: Format) -> Result<()> {
         let (line, other) = match format {
             Format::ByColumn => ("column", "row"),
             Format::ByRow => ("row", "column"),
         };
         self.check_offsets(line)?;
         let (len, extent) = (self.indices.len(), self.extent);
-        let parts = (0..len.div_ceil(CHECKED_TOGETHER)).into_par_iter();
-        let fault = parts.find_map_first(|part| {
-            let start = part * CHECKED_TOGETHER;
+        let faults: Vec<_> = threads::map((0..len).step_by(CHECKED_TOGETHER), |start| {
             self.runs(start..len.min(start + CHECKED_TOGETHER)).find_map(|(line, run)| {
                 Some((line, self.first_fault(self.entries(line).start, run)?))
             })
         });
-        let Some((number, at)) = fault else { return Ok(()) };
+        let Some((number, at)) = faults.into_iter().flatten().next() else { return Ok(()) };
         let index = self.indices[at];
         Err(if index.wide() >= extent as u64 {
             error!(InvalidValue, "indices[{at}] is {index:?}, in {line} {number}, and there are {extent} {other}s";
@@ -117,9 +133,12 @@ impl<'a, I: Index> Structure<'a, I> {
 
     /// The offsets and indices of the same matrix, compressed the other way by a counting sort.
     /// `moved` is told each entry's old and new position.
-    pub(super) fn recompress(&self, mut moved: impl FnMut(usize, usize)) -> Result<[Block; 2]> {
-        let mut offset_block = Block::new(self.extent.saturating_add(1), size_of::<I>())?;
-        let mut index_block = Block::new(self.indices.len(), size_of::<I>())?;
+    pub(crate) fn recompress(
+        &self,
+        mut moved: impl FnMut(usize, usize),
+    ) -> Result<[AlignedBytes; 2]> {
+        let mut offset_block = AlignedBytes::new(self.extent.saturating_add(1), size_of::<I>())?;
+        let mut index_block = AlignedBytes::new(self.indices.len(), size_of::<I>())?;
         let indices: &mut [I] = bytemuck::cast_slice_mut(&mut index_block);
         // These are each new line's length, then its start, and at last its end.
         let next: &mut [I] = &mut bytemuck::cast_slice_mut(&mut offset_block)[1..];

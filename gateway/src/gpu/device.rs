@@ -8,19 +8,19 @@ use wharf::{
 
 use super::kernels::{self, BLOCK, Kernels};
 
-pub(crate) struct Station {
+pub(crate) struct Gpu {
     device: Device,
-    open: OnceLock<Open>,
+    open: OnceLock<OpenGpu>,
     /// Held while it is opened, so that the kernels are loaded once.
     opening: Mutex<()>,
 }
 
-pub(crate) struct Open {
+pub(crate) struct OpenGpu {
     pub(crate) queue: Queue,
     pub(super) kernels: Kernels,
 }
 
-impl Station {
+impl Gpu {
     /// There is none for a device that cannot run the kernels.
     pub(crate) fn new(device: Device) -> Option<Self> {
         kernels::images(&device).next()?;
@@ -36,7 +36,7 @@ impl Station {
     }
 
     /// If this fails, the next call tries again.
-    pub(crate) fn open(&self) -> Result<&Open> {
+    pub(crate) fn open(&self) -> Result<&OpenGpu> {
         let _alone = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(open) = self.open.get() {
             return Ok(open);
@@ -45,11 +45,11 @@ impl Station {
         let queue = self
             .device
             .queue_with(&QueueOptions::default().with_flags(QueueFlags::NON_BLOCKING))?;
-        Ok(self.open.get_or_init(|| Open { queue, kernels }))
+        Ok(self.open.get_or_init(|| OpenGpu { queue, kernels }))
     }
 }
 
-impl Open {
+impl OpenGpu {
     /// The blocks that the device runs at one time.
     pub(super) fn resident_blocks(&self) -> usize {
         let device = self.queue.device().properties();
