@@ -24,8 +24,8 @@ const USAGE: &str =
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// The lower triangle of the graph's matrix, with its vertices numbered by rising degree, which
-/// keeps every column short. Vertices without an edge get no number, so they take no memory.
+/// The lower triangle of the adjacency matrix, with vertices renumbered by increasing degree, which
+/// keeps every column short. Isolated vertices get no number, so they take no memory.
 fn lower_triangle(mut edges: Vec<(u64, u64)>) -> Result<Matrix<'static, u64>> {
     edges.retain(|(u, v)| u != v);
     edges.par_iter_mut().for_each(|(u, v)| (*u, *v) = (*u.min(v), *u.max(v)));

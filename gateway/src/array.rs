@@ -1,4 +1,5 @@
-//! The bytes of a matrix's arrays: borrowed or owned on the host, and perhaps kept on devices too.
+//! The bytes of a matrix's arrays, which are borrowed or owned on the host and may have device
+//! copies.
 
 use std::alloc::{self, Layout};
 use std::borrow::Cow;
@@ -12,16 +13,16 @@ use wharf::{Device, DeviceBuffer, Error, Queue, Result};
 use crate::types::{Element, MAX_ALIGNMENT};
 
 #[cold]
-fn no_room(count: usize, bytes: usize) -> Error {
+fn out_of_memory(count: usize, bytes: usize) -> Error {
     error!(MemoryError, "the host has no room for {count} elements of {bytes} bytes"; "")
 }
 
-/// Makes room in a list for `len` elements in all. Where `Vec` would abort, this gives an error.
+/// Reserves capacity for `len` elements in total. It returns an error where `Vec` would abort.
 pub(crate) fn reserve<T>(list: &mut Vec<T>, len: usize) -> Result<()> {
-    list.try_reserve(len.saturating_sub(list.len())).map_err(|_| no_room(len, size_of::<T>()))
+    list.try_reserve(len.saturating_sub(list.len())).map_err(|_| out_of_memory(len, size_of::<T>()))
 }
 
-/// Lengthens a list to at least `len` elements, in the same way.
+/// Extends a list to at least `len` elements. It returns an error where `Vec` would abort.
 #[inline]
 pub(crate) fn grow<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<()> {
     if list.len() < len {
@@ -31,19 +32,19 @@ pub(crate) fn grow<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<
     Ok(())
 }
 
-/// Bytes that start as zeros, and are aligned for any element.
+/// Zero-initialised bytes that are aligned for any element.
 pub(crate) struct AlignedBytes {
     start: NonNull<u8>,
     len: usize,
 }
 
-// SAFETY: a block owns its bytes, as a `Box<[u8]>` does.
+// SAFETY: the value owns its bytes, as a `Box<[u8]>` does.
 unsafe impl Send for AlignedBytes {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for AlignedBytes {}
 
 impl AlignedBytes {
-    /// Room for `count` elements of `bytes` each.
+    /// Allocates `count` elements of `bytes` bytes each.
     pub(crate) fn new(count: usize, bytes: usize) -> Result<Self> {
         let allocate = || {
             let len = count.checked_mul(bytes)?;
@@ -51,25 +52,25 @@ impl AlignedBytes {
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(Self::layout(len)?) })?;
             Some(Self { start, len })
         };
-        let block = allocate().ok_or_else(|| no_room(count, bytes))?;
+        let buffer = allocate().ok_or_else(|| out_of_memory(count, bytes))?;
         #[cfg(target_os = "linux")]
-        block.prefer_huge_pages();
-        Ok(block)
+        buffer.prefer_huge_pages();
+        Ok(buffer)
     }
 
     fn layout(len: usize) -> Option<Layout> {
         Layout::from_size_align(len.max(1), MAX_ALIGNMENT).ok()
     }
 
-    /// Faulting a large result in by small pages takes longer than a GPU does to compute it.
+    /// With small pages, the page faults of a large result take longer than its kernels.
     #[cfg(target_os = "linux")]
     fn prefer_huge_pages(&self) {
         const HUGE_PAGE: usize = 2 << 20;
         let skipped = self.start.align_offset(HUGE_PAGE);
         let whole = self.len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if whole > 0 {
-            // SAFETY: the range is within the block, and the advice does not change its contents.
-            // Where it is refused, the pages are merely small.
+            // SAFETY: the range is within the allocation, and the advice does not change its
+            // contents. If the kernel refuses the advice, the pages just stay small.
             unsafe {
                 libc::madvise(self.start.add(skipped).as_ptr().cast(), whole, libc::MADV_HUGEPAGE)
             };
@@ -119,7 +120,7 @@ enum Host<'a> {
     Owned(Arc<dyn Deref<Target = [u8]> + Send + Sync>),
 }
 
-/// Bytes that never change, so that no copy of them can go stale. Clones share all that they have.
+/// Immutable bytes, so device copies cannot go stale. Clones share the bytes and the copies.
 #[derive(Clone)]
 pub(crate) struct Array<'a> {
     host: Host<'a>,
@@ -135,8 +136,8 @@ impl<'a> Array<'a> {
         Self { host, kept: Vec::new() }
     }
 
-    /// Whether the two are the same bytes of the host's memory.
-    pub(crate) fn is(&self, other: &Array<'_>) -> bool {
+    /// Whether both arrays are the same range of host memory.
+    pub(crate) fn same_memory(&self, other: &Array<'_>) -> bool {
         ptr::eq::<[u8]>(&**self, &**other)
     }
 
@@ -157,8 +158,8 @@ impl<'a> Array<'a> {
 }
 
 impl From<AlignedBytes> for Array<'_> {
-    fn from(block: AlignedBytes) -> Self {
-        Self { host: Host::Owned(Arc::new(block)), kept: Vec::new() }
+    fn from(buffer: AlignedBytes) -> Self {
+        Self { host: Host::Owned(Arc::new(buffer)), kept: Vec::new() }
     }
 }
 

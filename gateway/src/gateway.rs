@@ -1,4 +1,4 @@
-//! The branch questions, and the typed calls that ask them and go.
+//! The gateway's policy and devices, and the choice of where a job runs.
 
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +8,7 @@ use wharf::{Result, Status, Wharf};
 
 use crate::cost;
 use crate::gpu::Gpu;
-use crate::job::{Dot, Reduction};
+use crate::job::{MaskedDot, Reduction};
 use crate::policy::{Mode, Policy};
 use crate::types::Type;
 use crate::work::Work;
@@ -38,7 +38,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// What a job gave, and where it ran.
+/// A job's result, and where the job ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Answer<T> {
@@ -54,9 +54,9 @@ impl<T> Answer<T> {
     }
 }
 
-/// A policy, and the devices that it may use. Threads can share one.
+/// A policy, and the devices that it may use. Threads can share a gateway.
 ///
-/// A device is opened, and the kernels are loaded, when a job first goes there. Devices that the
+/// A device is opened, and the kernels are loaded, when the first job runs on it. Devices that the
 /// kernels were not built for, such as those of Wharf's host back end, get no jobs.
 pub struct Gateway {
     policy: Mutex<Policy>,
@@ -69,7 +69,7 @@ impl Gateway {
         Self { policy: Mutex::default(), gpus: wharf.devices().filter_map(Gpu::new).collect() }
     }
 
-    /// The policy in force.
+    /// The current policy.
     pub fn policy(&self) -> Policy {
         self.lock_policy().map(|policy| *policy).unwrap_or_default()
     }
@@ -91,8 +91,8 @@ impl Gateway {
 
     /// Opens the devices that the policy allows, and loads the kernels.
     ///
-    /// [`Mode::Auto`] charges that to the first job, so a program with many jobs of well under a
-    /// second each should call this, or they will all stay on the CPU.
+    /// [`Mode::Auto`] counts that cost against the first job. A program whose jobs each take well
+    /// under a second should therefore call this, or all of them will stay on the CPU.
     pub fn warm_up(&self) -> Result<()> {
         self.allowed_gpus()?.into_iter().try_for_each(|gpu| {
             gpu.open()?;
@@ -115,7 +115,7 @@ impl Gateway {
         self.choose(job.len() as f64, most, |gpus| cost::gpus_win_reduction(job, gpus))
     }
 
-    pub(crate) fn choose_for_dot(&self, job: &Dot<'_>, work: Work) -> Result<Vec<&Gpu>> {
+    pub(crate) fn choose_for_dot(&self, job: &MaskedDot<'_>, work: Work) -> Result<Vec<&Gpu>> {
         let most =
             job.monoid.operation().and(job.multiply.operation()).map_or(0, |_| job.mask.len());
         self.choose(work.comparisons, most, |gpus| cost::gpus_win_dot(job, work, gpus))
@@ -137,7 +137,8 @@ impl Gateway {
         Ok(gpus)
     }
 
-    /// Runs a job on these devices, or on the CPU if there are none or one runs out of memory.
+    /// Runs a job on these devices, or on the CPU if the list is empty or a device runs out of
+    /// memory.
     pub(crate) fn run<T>(
         gpus: &[&Gpu],
         on_gpus: impl FnOnce(&[&Gpu]) -> Result<T>,

@@ -1,4 +1,5 @@
-//! A call's arguments, checked and brought to the one form that both processors take.
+//! Validates a call's arguments, and normalises them to the form that the CPU and GPU code both
+//! take.
 
 use wharf::Result;
 
@@ -23,8 +24,8 @@ impl<'a> Reduction<'a> {
         })
     }
 
-    /// The values that have to be read. The answer follows from one if they are shared, or if any
-    /// will do.
+    /// The number of values that must be read. It is 0 if one value decides the result, which is so
+    /// for a shared value and for [`Monoid::Any`].
     pub(crate) fn len(&self) -> usize {
         let reads_all =
             self.matrix.has_own_values() && self.monoid.operation() != Some(Operation::First);
@@ -33,13 +34,13 @@ impl<'a> Reduction<'a> {
 }
 
 /// A masked dot product whose three matrices are all compressed by column.
-pub(crate) struct Dot<'a> {
+pub(crate) struct MaskedDot<'a> {
     pub(crate) mask: Matrix<'a>,
     /// A and B.
     pub(crate) operands: [Matrix<'a>; 2],
-    /// Whether the terms depend on values that A, and B, have for each entry.
+    /// For A and for B, whether the multiply needs values that are stored for each entry.
     pub(crate) reads: [bool; 2],
-    /// Whether each entry of the mask has a value that decides.
+    /// Whether each mask entry's own value must be tested.
     pub(crate) valued: bool,
     pub(crate) flipped: bool,
     pub(crate) monoid: Arithmetic<'a>,
@@ -48,8 +49,8 @@ pub(crate) struct Dot<'a> {
     pub(crate) is_empty: bool,
 }
 
-impl<'a> Dot<'a> {
-    /// A mask that is compressed by row gives the job of finding Cᵀ⟨Mᵀ⟩ = Bᵀ·A.
+impl<'a> MaskedDot<'a> {
+    /// If the mask is compressed by row, the job computes the transpose, Cᵀ⟨Mᵀ⟩ = Bᵀ·A.
     pub(crate) fn new(
         product: &Product<'a>,
         monoid: Operator<'a, Monoid>,
@@ -80,13 +81,14 @@ impl<'a> Dot<'a> {
         self.operands[0].value_type()
     }
 
-    /// Whether the mask's entry allows one in C.
+    /// Whether this entry of the mask allows an entry of C.
     #[inline]
     pub(crate) fn allows(&self, entry: usize) -> bool {
         !self.valued || self.mask.value_type().is_true(self.mask.value(entry))
     }
 
-    /// The arrays that the product reads. One that serves twice, as in a triangle count, comes once.
+    /// The distinct arrays that the product reads. In a triangle count, all three matrices share
+    /// theirs.
     pub(crate) fn arrays(&self) -> Vec<&Array<'a>> {
         let [a, b] = &self.operands;
         let mut arrays = Vec::<&Array<'_>>::new();
@@ -94,7 +96,7 @@ impl<'a> Dot<'a> {
             for array in
                 [&matrix.offsets, &matrix.indices].into_iter().chain(read.then_some(&matrix.values))
             {
-                if !arrays.iter().any(|known| known.is(array)) {
+                if !arrays.iter().any(|known| known.same_memory(array)) {
                     arrays.push(array);
                 }
             }

@@ -1,5 +1,5 @@
-//! A sparse library's gateway to the GPU: it decides whether a job should go there, and reduces or
-//! multiplies sparse matrices wherever it has decided.
+//! A sparse library's gateway to the GPU. It decides whether a job should run on the CPU or on
+//! GPUs, and then reduces or multiplies sparse matrices there.
 //!
 //! ```
 //! use wharf_gateway::{Format, Gateway, Matrix, Monoid, Multiply, Product, Values};
@@ -16,13 +16,16 @@
 //! # Ok::<(), wharf::Error>(())
 //! ```
 //!
-//! - A [`Policy`] says how many devices an amount of work deserves.
-//! - A [`Matrix`] borrows or owns its arrays, and has had its structure checked.
-//! - A [`Gateway`] answers the branch questions, and has the calls that ask them and go.
-//! - [`raw`] has the same for types that are known only at run time, and [`market`] reads files.
+//! - A [`Policy`] says how many devices an amount of work may use.
+//! - A [`Matrix`] borrows or owns its arrays, and has a validated structure.
+//! - A [`Gateway`] says where a job would run, and runs it there.
+//! - [`raw`] has the same calls for types that are known only at run time.
+//! - [`market`] reads Matrix Market files.
 //!
-//! Work on the CPU runs in rayon's current pool. The crate reaches a device only through the public
-//! API of [`wharf`].
+//! Work on the CPU runs in rayon's current pool, or on the calling thread if that pool cannot
+//! start. In a child that was forked after Wharf's first init, jobs give `NotSupported`.
+//!
+//! The crate reaches a device only through the public API of [`wharf`].
 
 /// Makes an error: `error!(InvalidSize, "n is {n}"; "the rule")`.
 macro_rules! error {

@@ -1,4 +1,4 @@
-//! Sparse matrices with their types, over those of `raw`.
+//! Typed sparse matrices, which wrap the untyped ones of `raw`.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -15,11 +15,11 @@ use crate::untyped::{Header, Storage};
 /// A matrix's values.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values<'a, T: Element> {
-    /// One for each entry. A slice or a `Vec` converts to this.
+    /// A value for each entry. A slice or a `Vec` converts to this.
     Each(Cow<'a, [T]>),
-    /// One for all entries.
+    /// One value that all entries share.
     Shared(T),
-    /// None: the matrix is a pattern. With a built-in type, each entry reads as 1.
+    /// No values: the matrix is a pattern. With a built-in type, each entry reads as 1.
     None,
 }
 
@@ -35,14 +35,14 @@ impl<T: Element> From<Vec<T>> for Values<'_, T> {
     }
 }
 
-/// A sparse matrix, compressed by row or by column, whose structure is sound.
+/// A sparse matrix, compressed by row or by column, whose structure has been validated.
 ///
 /// It borrows or owns arrays on the host, and never changes them.
-/// [`Gateway::keep`](crate::Gateway::keep) gives it copies on the devices. Clones share both.
+/// [`Gateway::keep`](crate::Gateway::keep) gives it copies on the devices. Clones share the arrays
+/// and the copies.
 #[derive(Clone)]
 pub struct Matrix<'a, T, I = u32> {
-    /// Its indices are `I`s. Its values are valid `T`s, and if it has one for each entry, they are
-    /// aligned.
+    /// The indices are `I`s, and the values are valid `T`s. A value for each entry is also aligned.
     pub(crate) raw: raw::Matrix<'a>,
     types: PhantomData<(T, I)>,
 }
@@ -50,10 +50,11 @@ pub struct Matrix<'a, T, I = u32> {
 impl<'a, T: Element, I: Index> Matrix<'a, T, I> {
     /// A matrix of `shape` (rows, columns), from arrays that are borrowed or owned.
     ///
-    /// Column k (or row k, [`Format::ByRow`]) has the entries from `offsets[k]` up to
-    /// `offsets[k + 1]`. The offsets start at 0, never go back and end at the number of indices. The
-    /// indices of a column rise strictly, and are in range. Anything else is an `InvalidValue` that
-    /// gives the first fault's position, and an array of the wrong length is an `InvalidSize`.
+    /// Column k (or row k, with [`Format::ByRow`]) has the entries from `offsets[k]` up to
+    /// `offsets[k + 1]`. The offsets must start at 0, never decrease, and end at the number of
+    /// indices. A column's indices must be strictly increasing and in range. Breaking these rules
+    /// gives `InvalidValue` with the first bad position, and an array of the wrong length gives
+    /// `InvalidSize`.
     pub fn new(
         format: Format,
         shape: (usize, usize),
@@ -75,7 +76,7 @@ impl<'a, T: Element, I: Index> Matrix<'a, T, I> {
 
     /// # Safety
     ///
-    /// The matrix is as the field `raw` needs.
+    /// The matrix meets the invariant of the field `raw`.
     pub(crate) const unsafe fn from_raw(raw: raw::Matrix<'a>) -> Self {
         Self { raw, types: PhantomData }
     }
@@ -85,7 +86,7 @@ impl<'a, T: Element, I: Index> Matrix<'a, T, I> {
         self.raw.format()
     }
 
-    /// Its rows and columns.
+    /// Its numbers of rows and columns.
     pub const fn shape(&self) -> (usize, usize) {
         self.raw.shape()
     }
@@ -141,18 +142,18 @@ impl<'a, T: Element, I: Index> Matrix<'a, T, I> {
         })
     }
 
-    /// The transpose, which is the same arrays in the other format. Nothing moves.
+    /// The transpose, which reads the same arrays in the other format. Nothing is copied.
     #[must_use]
     pub fn transpose(self) -> Self {
         Self { raw: self.raw.transpose(), ..self }
     }
 
-    /// The same matrix in this format. If that is the other one, it has new arrays, on the host.
+    /// The same matrix in this format. A change of format allocates new arrays on the host.
     pub fn to_format(&self, format: Format) -> Result<Self> {
         Ok(Self { raw: self.raw.to_format(format)?, types: PhantomData })
     }
 
-    /// Lets go of its copies on the devices.
+    /// Releases its copies on the devices.
     pub fn evict(&mut self) {
         self.raw.evict();
     }
@@ -168,7 +169,7 @@ impl<T, I> fmt::Debug for Matrix<'_, T, I> {
 ///
 /// The bytes are those of a valid `T`.
 pub(crate) unsafe fn read<T: Element>(bytes: &[u8]) -> T {
-    // SAFETY: the slice is long enough, and the caller vouches for what it holds.
+    // SAFETY: the slice is long enough, and the caller guarantees that it holds a valid `T`.
     unsafe { bytes[..size_of::<T>()].as_ptr().cast::<T>().read_unaligned() }
 }
 
@@ -176,16 +177,17 @@ pub(crate) unsafe fn read<T: Element>(bytes: &[u8]) -> T {
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Product<'m, T, I = u32> {
-    /// A and B are those of a `Matrix<T, I>`.
+    /// A and B come from a `Matrix<T, I>`.
     pub(crate) raw: raw::Product<'m>,
     types: PhantomData<(T, I)>,
 }
 
 impl<'m, T: Element, I: Index> Product<'m, T, I> {
-    /// With a structural mask: each of its entries allows one in C, whatever its value.
+    /// A product with a structural mask: each mask entry allows an entry of C, whatever its value.
     ///
-    /// A is k × m, B is k × n, and the mask m × n. The dot products are of columns, so each call
-    /// first converts an A or B that is compressed by row: [`Matrix::to_format`] does that once.
+    /// A is k × m, B is k × n, and the mask is m × n. The dot products are between columns, so
+    /// every call converts an A or B that is compressed by row. Use [`Matrix::to_format`] to
+    /// convert it only once.
     pub fn new<M: Element>(
         mask: &'m Matrix<'m, M, I>,
         a: &'m Matrix<'m, T, I>,
@@ -195,13 +197,14 @@ impl<'m, T: Element, I: Index> Product<'m, T, I> {
         Self { raw, types: PhantomData }
     }
 
-    /// With a valued mask, of a built-in type: only entries that differ from 0 allow one in C.
+    /// Makes the mask valued: only its nonzero entries allow an entry of C. Its type must be built
+    /// in.
     pub const fn valued(mut self) -> Self {
         self.raw.valued = true;
         self
     }
 
-    /// With the multiply's operands flipped, so that it takes B's value first.
+    /// Flips the multiply's operands, so that it takes B's value first.
     pub const fn flipped(mut self) -> Self {
         self.raw.flipped = true;
         self

@@ -1,13 +1,13 @@
-//! The built-in operators, and the few operations that they come down to on either processor.
+//! The operators, and the primitive operations that implement the built-in ones on the CPU and GPU.
 
 use std::fmt;
 
 use crate::types::Type;
 
-/// How values are added up. Integers wrap.
+/// How a reduction or a dot product combines its terms. Integers wrap.
 ///
-/// On `bool`, plus and max are or, and times and min are and. On numbers, and, or and xor are
-/// logical: all but 0 is true, and they give 1 or 0.
+/// On `bool`, `Plus` and `Max` mean `Or`, and `Times` and `Min` mean `And`. On numbers, `And`, `Or`
+/// and `Xor` are logical: they take any nonzero value as true, and give 1 or 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Monoid {
@@ -15,9 +15,10 @@ pub enum Monoid {
     Plus,
     /// The product, whose identity is 1.
     Times,
-    /// The least, which is NaN only if all are. The identity is the greatest value, or infinity.
+    /// The minimum, which is NaN only if all values are. The identity is the type's greatest value,
+    /// or infinity.
     Min,
-    /// The greatest, which is NaN only if all are. The identity is the least value.
+    /// The maximum, which is NaN only if all values are. The identity is the type's least value.
     Max,
     /// Any one of the values, which here is always the first. The identity is 0.
     Any,
@@ -51,7 +52,7 @@ impl Monoid {
 
 /// How a value x of A and a value y of B give a term of a dot product.
 ///
-/// Those that are also a [`Monoid`] behave as it does. On `bool`, minus is xor.
+/// An operator with the name of a [`Monoid`] behaves like that monoid. On `bool`, `Minus` is xor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Multiply {
@@ -109,16 +110,16 @@ impl Multiply {
     }
 }
 
-/// Writes z = f(x, y), given `(z, x, y)`. It is called from several threads at once. Each slice is
-/// one value, aligned if the matrices' values are, and z shares no byte with the others.
+/// Writes z = f(x, y), given `(z, x, y)`. Several threads call it at once. Each slice holds one
+/// value, and is aligned if the matrices' values are. z does not overlap x or y.
 pub type Function<'f> = &'f (dyn Fn(&mut [u8], &[u8], &[u8]) + Sync);
 
 /// A [`Monoid`] or a [`Multiply`], or the caller's function in its place.
 #[derive(Clone, Copy)]
 pub enum Operator<'f, B> {
-    /// One of the gateway's own, which need a built-in type.
+    /// A built-in operator, which needs a built-in type.
     BuiltIn(B),
-    /// One that runs on the CPU. As a monoid, it must be associative and commutative.
+    /// A function that runs on the CPU. As a monoid, it must be associative and commutative.
     User(Function<'f>),
 }
 
@@ -148,7 +149,7 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
-    /// A `bool` is computed as a byte, so its operations must be those that keep it at 0 or 1.
+    /// A `bool` is computed as a byte, so it gets operations that keep the byte at 0 or 1.
     fn on(self, values: Type) -> Self {
         match self {
             Self::Plus | Self::Max if values == Type::Bool => Self::Or,

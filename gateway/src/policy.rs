@@ -1,4 +1,4 @@
-//! How many devices an amount of work deserves. Whether they would be quicker is for `cost`.
+//! How many devices an amount of work may use. `cost` decides whether they would beat the CPU.
 
 use wharf::Result;
 
@@ -6,12 +6,12 @@ use wharf::Result;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// One for each whole chunk of work, if that is expected to be quicker than the CPU.
+    /// Use one GPU for each whole chunk of work, if that is expected to beat the CPU.
     #[default]
     Auto,
-    /// None.
+    /// Use no GPU.
     Never,
-    /// All, for any work that they can do.
+    /// Use all GPUs, for any work that they can do.
     Always,
 }
 
@@ -62,7 +62,7 @@ impl Policy {
         self.mode
     }
 
-    /// The work that earns one device.
+    /// The amount of work for each device under [`Mode::Auto`].
     pub const fn chunk(&self) -> f64 {
         self.chunk
     }

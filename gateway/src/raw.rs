@@ -1,12 +1,13 @@
 //! The gateway for callers that know their types only at run time, as a GraphBLAS does.
 //!
-//! A value is its bytes, and a matrix carries its [`Type`](crate::Type). The typed API and the C
-//! interface are both thin layers over this one, whose calls are documented where they have types.
+//! A value is passed as bytes, and a matrix carries its [`Type`](crate::Type). The typed API and
+//! the C interface are both thin layers over this module. Each function is documented at its typed
+//! counterpart.
 
 use wharf::Result;
 
 use crate::gateway::{Answer, Gateway, Place};
-use crate::job::{Dot, Reduction};
+use crate::job::{MaskedDot, Reduction};
 pub use crate::operators::{Function, Operator};
 use crate::operators::{Monoid, Multiply};
 pub use crate::untyped::{Matrix, Product, Values};
@@ -33,8 +34,8 @@ pub fn reduce_place(
     Ok(Place::of(&gateway.choose_for_reduction(&Reduction::new(matrix, monoid)?)?))
 }
 
-/// As [`Gateway::reduce`]. `result` has the size of one value. If a user-defined monoid has nothing
-/// to add up, `result` stays as it was, so start it at the identity.
+/// As [`Gateway::reduce`]. `result` has the size of one value. With a user-defined monoid and an
+/// empty matrix, `result` is left unchanged, so initialise it to the identity.
 pub fn reduce(
     gateway: &Gateway,
     matrix: &Matrix<'_>,
@@ -64,7 +65,7 @@ pub fn masked_dot_place(
     monoid: Operator<'_, Monoid>,
     multiply: Operator<'_, Multiply>,
 ) -> Result<Place> {
-    let job = Dot::new(product, monoid, multiply)?;
+    let job = MaskedDot::new(product, monoid, multiply)?;
     Ok(Place::of(&gateway.choose_for_dot(&job, Work::of(&job))?))
 }
 
@@ -75,7 +76,7 @@ pub fn masked_dot(
     monoid: Operator<'_, Monoid>,
     multiply: Operator<'_, Multiply>,
 ) -> Result<Answer<Matrix<'static>>> {
-    let job = Dot::new(product, monoid, multiply)?;
+    let job = MaskedDot::new(product, monoid, multiply)?;
     let work = Work::of(&job);
     let answer = Gateway::run(
         &gateway.choose_for_dot(&job, work)?,

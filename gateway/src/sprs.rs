@@ -7,7 +7,7 @@ use crate::matrix::{Matrix, Values};
 use crate::structure::Format;
 use crate::types::{Element, Index};
 
-/// Borrows a view's arrays. Only the offsets of a slice, which do not start at 0, are copied.
+/// Borrows a view's arrays. The offsets are copied only for a slice, where they do not start at 0.
 impl<'a, T: Element, I: Index + SpIndex> TryFrom<CsMatViewI<'a, T, I>> for Matrix<'a, T, I> {
     type Error = Error;
 
@@ -35,7 +35,7 @@ impl<'a, T: Element, I: Index + SpIndex> TryFrom<&'a CsMatI<T, I>> for Matrix<'a
     }
 }
 
-/// Copies a matrix, with a value for each entry. A pattern has none to give, and is refused.
+/// Copies a matrix, with a value for each entry. A pattern is refused, because it has no values.
 impl<T: Element, I: Index + SpIndex> TryFrom<&Matrix<'_, T, I>> for CsMatI<T, I> {
     type Error = Error;
 

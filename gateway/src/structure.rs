@@ -1,5 +1,5 @@
-//! The offsets and indices of a compressed matrix: checking them, walking them, and turning them
-//! the other way. A *line* is a column or a row, whichever has the offsets.
+//! Validates, traverses and converts the offsets and indices of a compressed matrix. A *line* is a
+//! column in CSC, and a row in CSR.
 
 use std::ops::Range;
 
@@ -9,8 +9,8 @@ use crate::array::AlignedBytes;
 use crate::threads;
 use crate::types::Index;
 
-/// Indices that one thread checks at a time. Fewer are not worth waking another for.
-const CHECKED_TOGETHER: usize = 1 << 16;
+/// The number of indices that one task validates. Fewer are not worth waking a thread for.
+const INDICES_PER_TASK: usize = 1 << 16;
 
 /// Which way a matrix is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Format {
 #[derive(Clone, Copy)]
 pub(crate) struct Structure<'a, I> {
     pub(crate) lines: usize,
-    /// What the indices stay below.
+    /// The length of a line, which every index is less than.
     pub(crate) extent: usize,
     pub(crate) offsets: &'a [I],
     pub(crate) indices: &'a [I],
@@ -50,7 +50,7 @@ impl<'a, I: Index> Structure<'a, I> {
         self.offsets.partition_point(|offset| offset.at() <= entry) - 1
     }
 
-    /// The lines that have any of these entries, each with those that it has.
+    /// Splits a range of entries by line, and skips the lines that have none of them.
     pub(crate) fn runs(
         self,
         entries: Range<usize>,
@@ -62,7 +62,8 @@ impl<'a, I: Index> Structure<'a, I> {
             .filter(|(_, run)| !run.is_empty())
     }
 
-    /// Refuses a bad structure, naming its first fault. The other methods need this to have passed.
+    /// Returns an error that names the first violation, if any. The other methods assume a valid
+    /// structure.
     pub(crate) fn check(&self, format: Format) -> Result<()> {
         let (line, other) = match format {
             Format::ByColumn => ("column", "row"),
@@ -70,9 +71,9 @@ impl<'a, I: Index> Structure<'a, I> {
         };
         self.check_offsets(line)?;
         let (len, extent) = (self.indices.len(), self.extent);
-        let faults: Vec<_> = threads::map((0..len).step_by(CHECKED_TOGETHER), |start| {
-            self.runs(start..len.min(start + CHECKED_TOGETHER)).find_map(|(line, run)| {
-                Some((line, self.first_fault(self.entries(line).start, run)?))
+        let faults: Vec<_> = threads::map((0..len).step_by(INDICES_PER_TASK), |start| {
+            self.runs(start..len.min(start + INDICES_PER_TASK)).find_map(|(line, run)| {
+                Some((line, self.first_invalid(self.entries(line).start, run)?))
             })
         });
         let Some((number, at)) = faults.into_iter().flatten().next() else { return Ok(()) };
@@ -120,7 +121,7 @@ impl<'a, I: Index> Structure<'a, I> {
     }
 
     /// The first entry of `run` that is out of range or out of order, in a line that begins at `start`.
-    fn first_fault(&self, start: usize, mut run: Range<usize>) -> Option<usize> {
+    fn first_invalid(&self, start: usize, mut run: Range<usize>) -> Option<usize> {
         let outside = |at: usize| self.indices[at].wide() >= self.extent as u64;
         let indices = &self.indices[start.max(run.start.saturating_sub(1))..run.end];
         // With no early exit, this loop is vectorised.
@@ -131,8 +132,8 @@ impl<'a, I: Index> Structure<'a, I> {
         run.find(|&at| outside(at) || at > start && self.indices[at] <= self.indices[at - 1])
     }
 
-    /// The offsets and indices of the same matrix, compressed the other way by a counting sort.
-    /// `moved` is told each entry's old and new position.
+    /// Converts between CSC and CSR by a counting sort, and returns the new offsets and indices.
+    /// `moved` is called with each entry's old and new position.
     pub(crate) fn recompress(
         &self,
         mut moved: impl FnMut(usize, usize),
@@ -140,7 +141,7 @@ impl<'a, I: Index> Structure<'a, I> {
         let mut offset_block = AlignedBytes::new(self.extent.saturating_add(1), size_of::<I>())?;
         let mut index_block = AlignedBytes::new(self.indices.len(), size_of::<I>())?;
         let indices: &mut [I] = bytemuck::cast_slice_mut(&mut index_block);
-        // These are each new line's length, then its start, and at last its end.
+        // This holds each new line's length, then its start, and finally its end.
         let next: &mut [I] = &mut bytemuck::cast_slice_mut(&mut offset_block)[1..];
         for index in self.indices {
             next[index.at()] = I::of(next[index.at()].at() + 1);

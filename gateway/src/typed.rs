@@ -10,10 +10,10 @@ use crate::raw;
 use crate::types::{Element, Index};
 
 impl Gateway {
-    /// Copies a matrix to each device that the policy allows, where it stays until it is dropped or
-    /// [evicted](Matrix::evict). Its arrays on the host stay too, for jobs that run on the CPU.
+    /// Copies a matrix to each device that the policy allows. The copies last until the matrix is
+    /// dropped or [evicted](Matrix::evict). The host arrays remain, for jobs that run on the CPU.
     ///
-    /// If a device has no room, the result is `MemoryError` and the matrix is as it was.
+    /// If a device is out of memory, this returns `MemoryError` and leaves the matrix unchanged.
     pub fn keep<T: Element, I: Index>(&self, matrix: &mut Matrix<'_, T, I>) -> Result<()> {
         raw::keep(self, &mut matrix.raw)
     }
@@ -27,7 +27,7 @@ impl Gateway {
         raw::reduce_place(self, &matrix.raw, BuiltIn(monoid))
     }
 
-    /// Adds up a matrix of a built-in type. With no entries, the result is the monoid's identity.
+    /// Reduces a matrix of a built-in type. With no entries, the result is the monoid's identity.
     ///
     /// If a device runs out of memory, the CPU takes over.
     pub fn reduce<T: Element, I: Index>(
@@ -41,7 +41,7 @@ impl Gateway {
         Ok(Answer { value: unsafe { read(&bytes) }, place })
     }
 
-    /// Adds up a matrix of any type on the CPU, with a function that is associative and commutative.
+    /// Reduces a matrix of any type on the CPU, with an associative and commutative function.
     pub fn reduce_with<T: Element, I: Index>(
         &self,
         matrix: &Matrix<'_, T, I>,
@@ -51,7 +51,7 @@ impl Gateway {
         let mut bytes = bytemuck::bytes_of(&identity).to_vec();
         // SAFETY: the function is given the matrix's values, and its own results.
         raw::reduce(self, &matrix.raw, User(&unsafe { on_bytes(add) }), &mut bytes)?;
-        // SAFETY: the result is one of those, or still the identity.
+        // SAFETY: the result is a value of the matrix, a result of `add`, or the identity.
         Ok(unsafe { read(&bytes) })
     }
 
@@ -66,11 +66,11 @@ impl Gateway {
         raw::masked_dot_place(self, &product.raw, BuiltIn(monoid), BuiltIn(multiply))
     }
 
-    /// C⟨M⟩ = Aᵀ·B, for a built-in type. C is on the host, in the mask's format.
+    /// Computes C⟨M⟩ = Aᵀ·B for a built-in type. C is on the host, in the mask's format.
     ///
-    /// It has an entry (i, j) where the mask allows one and column i of A shares an index with
-    /// column j of B. Each shared index gives a term, and the entry is the terms added up: a lone
-    /// one is unchanged. If a device runs out of memory, the CPU takes over.
+    /// C has an entry (i, j) where the mask allows one and column i of A shares an index with
+    /// column j of B. Each shared index gives a term, and the monoid combines the terms. A single
+    /// term is stored unchanged. If a device runs out of memory, the CPU takes over.
     pub fn masked_dot<T: Element, I: Index>(
         &self,
         product: &Product<'_, T, I>,
@@ -80,7 +80,8 @@ impl Gateway {
         self.multiply(product, BuiltIn(monoid), BuiltIn(multiply))
     }
 
-    /// The same for any type on the CPU, with an `add` that is associative and commutative.
+    /// As [`masked_dot`](Self::masked_dot), but for any type and on the CPU. `add` must be
+    /// associative and commutative.
     pub fn masked_dot_with<T: Element, I: Index>(
         &self,
         product: &Product<'_, T, I>,
@@ -99,14 +100,15 @@ impl Gateway {
         multiply: Operator<'_, Multiply>,
     ) -> Result<Answer<Matrix<'static, T, I>>> {
         let answer = raw::masked_dot(self, &product.raw, monoid, multiply)?;
-        // SAFETY: C has the operands' types, in aligned blocks, and the operators give valid values.
+        // SAFETY: C has the operands' types and aligned arrays, and the operators give valid
+        // values.
         Ok(answer.map(|c| unsafe { Matrix::from_raw(c) }))
     }
 }
 
 /// # Safety
 ///
-/// The result is only ever given the bytes of valid `T`s.
+/// The returned closure is called only with the bytes of valid `T`s.
 unsafe fn on_bytes<T: Element>(
     function: impl Fn(T, T) -> T + Sync,
 ) -> impl Fn(&mut [u8], &[u8], &[u8]) + Sync {

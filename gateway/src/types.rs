@@ -1,7 +1,7 @@
 //! The types of values and of indices.
 //!
-//! Below the typed API a value is its bytes and a [`Type`], so the algorithms are compiled once for
-//! each width of index, in this crate, whatever types an application uses.
+//! Below the typed API, a value is its bytes and a [`Type`]. The algorithms are therefore compiled
+//! in this crate, once for each index width, whatever types an application uses.
 
 use std::any::TypeId;
 use std::fmt::Debug;
@@ -36,8 +36,8 @@ pub enum Type {
     User(usize),
 }
 
-/// Evaluates `$body` with `$number` standing for the Rust type that a built-in [`Type`] is computed
-/// in, or `$otherwise` for a user's type.
+/// Evaluates `$body` with `$number` as the Rust type in which a built-in [`Type`] is computed. For
+/// a user-defined type, it evaluates `$otherwise`.
 macro_rules! with_number {
     ($type:expr, $number:ident => $body:expr, $user:pat => $otherwise:expr) => {
         with_number!(@ $type, $number, $body, $user, $otherwise;
@@ -58,7 +58,7 @@ macro_rules! with_number {
 pub(crate) use with_number;
 
 impl Type {
-    /// The type that `T` is.
+    /// The [`Type`] that describes `T`.
     pub fn of<T: Element>() -> Self {
         const {
             assert!(
@@ -116,7 +116,7 @@ impl Type {
 pub trait Index: Pod + Ord + Debug + Send + Sync + sealed::Position {}
 
 pub(crate) mod sealed {
-    /// Conversions that a checked structure makes exact.
+    /// Conversions between indices and `usize`. They are lossless for a validated structure.
     pub trait Position {
         const MOST: u64;
         fn wide(self) -> u64;

@@ -12,11 +12,11 @@ use crate::types::{Index, Type, with_index};
 /// The bytes of a matrix's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Values<'a> {
-    /// One for each entry.
+    /// A value for each entry.
     Each(&'a [u8]),
-    /// One for all entries.
+    /// One value that all entries share.
     Shared(&'a [u8]),
-    /// None, which a built-in type reads as 1.
+    /// No values. With a built-in type, each entry reads as 1.
     None,
 }
 
@@ -27,7 +27,7 @@ pub(crate) enum Storage {
     None,
 }
 
-/// What a matrix is, apart from its arrays.
+/// A matrix's description, without its arrays.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Header {
     pub(crate) format: Format,
@@ -39,13 +39,13 @@ pub(crate) struct Header {
 
 /// A [`Matrix`](crate::Matrix) without its type parameters.
 ///
-/// The kernels rely on its structure, which was checked or was made by this crate.
+/// The kernels rely on its structure being valid, so this crate either validated it or built it.
 #[derive(Clone)]
 pub struct Matrix<'a> {
     pub(crate) header: Header,
     pub(crate) offsets: Array<'a>,
     pub(crate) indices: Array<'a>,
-    /// Without values of its own, a matrix of a built-in type has the number 1 here.
+    /// For a pattern of a built-in type, this holds the number 1.
     pub(crate) values: Array<'a>,
 }
 
@@ -100,7 +100,7 @@ impl<'a> Matrix<'a> {
         self.header.format
     }
 
-    /// Its rows and columns.
+    /// Its numbers of rows and columns.
     pub const fn shape(&self) -> (usize, usize) {
         self.header.shape
     }
@@ -211,7 +211,8 @@ impl fmt::Debug for Matrix<'_> {
     }
 }
 
-/// The operands of C⟨M⟩ = Aᵀ·B. All three have one width of index, and A and B one type.
+/// The operands of C⟨M⟩ = Aᵀ·B. All three have the same index width, and A and B have the same
+/// type.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Product<'m> {
@@ -221,7 +222,7 @@ pub struct Product<'m> {
     pub a: &'m Matrix<'m>,
     /// B.
     pub b: &'m Matrix<'m>,
-    /// Whether only the mask's entries that differ from 0 count.
+    /// Whether only the mask's nonzero entries allow an entry of C.
     pub valued: bool,
     /// Whether the multiply takes B's value first.
     pub flipped: bool,

@@ -1,7 +1,7 @@
-//! An operator on a type, built in or the user's, applied to the bytes of values.
+//! Applies a built-in or user-defined operator to values that are given as bytes.
 //!
-//! Slices of several values must be aligned. `spare` is aligned room for one value, which a user's
-//! function needs since its result may not be one of its operands.
+//! Slices of several values must be aligned. `scratch` is an aligned buffer for one value. A user's
+//! function needs it, because the function's result must not alias its operands.
 
 mod number;
 
@@ -53,7 +53,7 @@ impl<'f> Arithmetic<'f> {
         }
     }
 
-    /// What a GPU would do in its place, if one can.
+    /// The built-in operation, which a GPU can also run. A user's function has none.
     pub(crate) const fn operation(&self) -> Option<Operation> {
         match self {
             Self::BuiltIn(operation, _) => Some(*operation),
@@ -61,46 +61,50 @@ impl<'f> Arithmetic<'f> {
         }
     }
 
-    /// Replaces each of `x` by the result on it and the same one of `y`.
-    pub(crate) fn zip(&self, x: &mut [u8], y: &[u8], spare: &mut [u8]) {
+    /// Sets each `x[i]` to the operator's result on `x[i]` and `y[i]`.
+    pub(crate) fn zip(&self, x: &mut [u8], y: &[u8], scratch: &mut [u8]) {
         match *self {
             Self::BuiltIn(operation, loops) => (loops.zip)(operation, x, y),
             Self::User(function) => {
-                for (x, y) in x.chunks_mut(spare.len()).zip(y.chunks(spare.len())) {
-                    function(spare, x, y);
-                    x.copy_from_slice(spare);
+                for (x, y) in x.chunks_mut(scratch.len()).zip(y.chunks(scratch.len())) {
+                    function(scratch, x, y);
+                    x.copy_from_slice(scratch);
                 }
             }
         }
     }
 
-    /// Adds up one or more values.
-    pub(crate) fn fold(&self, values: &[u8], sum: &mut [u8], spare: &mut [u8]) {
+    /// Reduces one or more values.
+    pub(crate) fn fold(&self, values: &[u8], sum: &mut [u8], scratch: &mut [u8]) {
         match *self {
             Self::BuiltIn(monoid, loops) => (loops.fold)(monoid, values, sum),
             Self::User(_) => {
                 let (first, rest) = values.split_at(sum.len());
                 sum.copy_from_slice(first);
-                rest.chunks(first.len()).for_each(|value| self.zip(sum, value, spare));
+                rest.chunks(first.len()).for_each(|value| self.zip(sum, value, scratch));
             }
         }
     }
 
-    /// Adds up `count` copies of a value, at least one.
-    pub(crate) fn repeat(&self, value: &[u8], count: usize, sum: &mut [u8], spare: &mut [u8]) {
+    /// Reduces `count` copies of a value. `count` is at least 1.
+    pub(crate) fn repeat(&self, value: &[u8], count: usize, sum: &mut [u8], scratch: &mut [u8]) {
         match *self {
             Self::BuiltIn(monoid, loops) => (loops.repeat)(monoid, value, count, sum),
             Self::User(function) => {
                 sum.copy_from_slice(value);
                 for and_one in number::doublings(count) {
-                    function(spare, sum, sum);
-                    if and_one { function(sum, spare, value) } else { sum.copy_from_slice(spare) }
+                    function(scratch, sum, sum);
+                    if and_one {
+                        function(sum, scratch, value)
+                    } else {
+                        sum.copy_from_slice(scratch)
+                    }
                 }
             }
         }
     }
 
-    /// Gives a reduction's result from the sums of its parts. `result` need not be aligned.
+    /// Combines partial sums into a reduction's result. `result` need not be aligned.
     pub(crate) fn finish(&self, sums: &[u8], result: &mut [u8]) -> Result<()> {
         match *self {
             Self::BuiltIn(monoid, loops) => (loops.finish)(monoid, sums, result),

@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 
 use crate::operators::Operation;
 
-/// Separate running sums, which the compiler keeps in vector registers.
+/// The number of independent accumulators, which the compiler keeps in vector registers.
 const LANES: usize = 16;
 
 pub(super) trait Number: Pod + PartialOrd {
@@ -15,7 +15,7 @@ pub(super) trait Number: Pod + PartialOrd {
     const LEAST: Self;
     const GREATEST: Self;
 
-    /// A count, wrapped or rounded.
+    /// Converts a count, wrapping it for integers and rounding it for floats.
     fn count(count: usize) -> Self;
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
@@ -71,8 +71,8 @@ fn apply<N: Number>(operation: Operation, x: N, y: N) -> N {
     }
 }
 
-/// Evaluates `$body` with `$known` as a constant, if the operation is one of those listed, so that
-/// no loop in it has to choose.
+/// If the operation is in the list, evaluates `$body` with it as the constant `$known`, so that
+/// loops in the body do not branch on the operation.
 macro_rules! specialised {
     ($operation:expr, [$($name:ident),*], $known:ident => $body:expr, _ => $otherwise:expr) => {
         match $operation {
@@ -85,7 +85,7 @@ macro_rules! specialised {
     };
 }
 
-/// Replaces each of `x` by the operation's result on it and the same one of `y`.
+/// Sets each `x[i]` to the operation's result on `x[i]` and `y[i]`.
 pub(super) fn zip<N: Number>(operation: Operation, x: &mut [u8], y: &[u8]) {
     let pairs = cast_slice_mut::<_, N>(x).iter_mut().zip(cast_slice(y));
     specialised!(operation, [Plus, Times, Minus, Min, Max, Second, Pair, And, Or, Xor],
@@ -93,7 +93,7 @@ pub(super) fn zip<N: Number>(operation: Operation, x: &mut [u8], y: &[u8]) {
         _ => {})
 }
 
-/// Adds up one or more values.
+/// Reduces one or more values.
 pub(super) fn fold<N: Number>(monoid: Operation, values: &[u8], sum: &mut [u8]) {
     let values: &[N] = cast_slice(values);
     let total = specialised!(monoid, [Plus, Times, Min, Max, And, Or, Xor],
@@ -115,7 +115,7 @@ fn fold_in_lanes<N: Number>(values: &[N], add: impl Fn(N, N) -> N + Copy) -> N {
     lanes[1..].iter().chain(rest).copied().fold(lanes[0], add)
 }
 
-/// Adds up `count` copies of a value, at least one.
+/// Reduces `count` copies of a value. `count` is at least 1.
 pub(super) fn repeat<N: Number>(monoid: Operation, value: &[u8], count: usize, sum: &mut [u8]) {
     let value: N = pod_read_unaligned(value);
     let total = match monoid {
@@ -128,12 +128,13 @@ pub(super) fn repeat<N: Number>(monoid: Operation, value: &[u8], count: usize, s
     sum.copy_from_slice(bytemuck::bytes_of(&total));
 }
 
-/// The steps from 1 to `count`. Each doubles, and says whether to add one more.
+/// The double-and-add steps from 1 to `count`. Each item says whether to add one after doubling.
 pub(super) fn doublings(count: usize) -> impl Iterator<Item = bool> {
     (0..count.ilog2()).rev().map(move |bit| count >> bit & 1 == 1)
 }
 
-/// Ends a reduction. No values give the identity, and a logical monoid gives 1 or 0 even of one.
+/// Combines partial sums. An empty slice gives the identity, and a logical monoid gives 1 or 0 even
+/// for a single value.
 pub(super) fn finish<N: Number>(monoid: Operation, sums: &[u8], result: &mut [u8]) {
     let identity = match monoid {
         Operation::Times | Operation::And => N::ONE,

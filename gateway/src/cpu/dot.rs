@@ -1,5 +1,5 @@
-//! The masked dot product on the CPU. Tasks take equal numbers of the mask's entries, cut anywhere,
-//! and there are many of them, so that threads which draw long columns take fewer.
+//! The masked dot product on the CPU. The mask's entries are split into equal tasks, regardless of
+//! column boundaries. There are many tasks, so a thread that gets long columns takes fewer of them.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -8,49 +8,55 @@ use wharf::Result;
 
 use super::intersect::Intersector;
 use crate::array::{AlignedBytes, reserve};
-use crate::job::Dot;
-use crate::partition::{self, Target, part};
+use crate::job::MaskedDot;
+use crate::partition::{self, OutputSlices, part};
 use crate::threads;
 use crate::types::{Index, with_index};
 use crate::untyped::Matrix;
 
-/// Rows, in words of marks, that are worth a table however few entries B has.
-const SMALL_TABLE: usize = 1 << 12;
+/// A bitmap of up to this many words is allowed, however few entries B has.
+const SMALL_BITMAP_WORDS: usize = 1 << 12;
 
-pub(crate) fn masked_dot(job: &Dot<'_>, tasks: usize) -> Result<Matrix<'static>> {
+pub(crate) fn masked_dot(job: &MaskedDot<'_>, tasks: usize) -> Result<Matrix<'static>> {
     with_index!(job.mask.index_bytes(), I => multiply::<I>(job, tasks))
 }
 
-fn multiply<I: Index>(job: &Dot<'_>, tasks: usize) -> Result<Matrix<'static>> {
+fn multiply<I: Index>(job: &MaskedDot<'_>, tasks: usize) -> Result<Matrix<'static>> {
     let idle = Mutex::new(Vec::new());
     let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let pieces: Result<Vec<_>> = threads::map(0..tasks, |task| {
+    let results: Result<Vec<_>> = threads::map(0..tasks, |task| {
         let used = idle().pop();
         let mut intersector: Intersector = used.unwrap_or_default();
-        let piece = Piece::<I>::find(job, part(job.mask.len(), task, tasks), &mut intersector);
-        // One that has failed may still have marks.
-        piece.inspect(|_| idle().push(intersector))
+        let result =
+            TaskResult::<I>::compute(job, part(job.mask.len(), task, tasks), &mut intersector);
+        // After a failure, the intersector's bitmap may not be clear, so it is not reused.
+        result.inspect(|_| idle().push(intersector))
     });
-    let pieces = pieces?;
-    let shares: Vec<_> = pieces.iter().map(|it| (it.entries.clone(), it.indices.len())).collect();
-    partition::assemble(job, &shares, |targets| {
+    let results = results?;
+    let partitions: Vec<_> =
+        results.iter().map(|it| (it.entries.clone(), it.indices.len())).collect();
+    partition::assemble(job, &partitions, |targets| {
         let () =
-            threads::map(pieces.into_iter().zip(targets), |(piece, target)| piece.write(target));
+            threads::map(results.into_iter().zip(targets), |(result, target)| result.write(target));
         Ok(())
     })
 }
 
-/// What one task found.
-struct Piece<I> {
+/// One task's part of C.
+struct TaskResult<I> {
     entries: Range<usize>,
-    /// For each column that starts in the share, the entries found before it.
+    /// For each column that starts in the partition, the number of earlier result entries.
     offsets: Vec<usize>,
     indices: Vec<I>,
     values: AlignedBytes,
 }
 
-impl<I: Index> Piece<I> {
-    fn find(job: &Dot<'_>, entries: Range<usize>, intersector: &mut Intersector) -> Result<Self> {
+impl<I: Index> TaskResult<I> {
+    fn compute(
+        job: &MaskedDot<'_>,
+        entries: Range<usize>,
+        intersector: &mut Intersector,
+    ) -> Result<Self> {
         let (mask, [a, b]) =
             (job.mask.structure::<I>(), job.operands.each_ref().map(Matrix::structure::<I>));
         let (size, columns) =
@@ -67,14 +73,17 @@ impl<I: Index> Piece<I> {
             );
             let column = &b.indices[in_b.clone()];
             let lengths = rows.clone().map(|i| a.entries(i.at()).len());
-            intersector.begin(column, lengths, b.extent, SMALL_TABLE + b.indices.len());
+            intersector.begin(column, lengths, b.extent, SMALL_BITMAP_WORDS + b.indices.len());
             for i in rows {
                 let in_a = a.entries(i.at());
-                let count =
-                    intersector.meet(&a.indices[in_a.clone()], column, !terms.are_alike())?;
+                let count = intersector.intersect(
+                    &a.indices[in_a.clone()],
+                    column,
+                    !terms.are_constant(),
+                )?;
                 if count > 0 {
                     let sum = &mut values[indices.len() * size..][..size];
-                    terms.add_up([in_a.start, in_b.start], &intersector.positions, count, sum)?;
+                    terms.reduce([in_a.start, in_b.start], &intersector.positions, count, sum)?;
                     indices.push(i);
                 }
             }
@@ -84,7 +93,7 @@ impl<I: Index> Piece<I> {
         Ok(Self { entries, offsets, indices, values })
     }
 
-    fn write(self, target: Target<'_>) {
+    fn write(self, target: OutputSlices<'_>) {
         let offsets = bytemuck::cast_slice_mut(target.offsets).iter_mut();
         offsets.zip(self.offsets).for_each(|(offset, found)| *offset = I::of(target.base + found));
         target.indices.copy_from_slice(bytemuck::cast_slice(&self.indices));
@@ -92,76 +101,77 @@ impl<I: Index> Piece<I> {
     }
 }
 
-/// Turns the places where two columns meet into a value.
+/// Computes an entry of C from the positions at which two columns intersect.
 struct Terms<'j> {
-    job: &'j Dot<'j>,
-    /// Room for the multiply's operands. If all terms are alike, the first holds the one.
+    job: &'j MaskedDot<'j>,
+    /// Buffers for the multiply's operands. If the terms are constant, the first holds that
+    /// constant.
     operands: [AlignedBytes; 2],
-    spare: AlignedBytes,
+    scratch: AlignedBytes,
 }
 
 impl<'j> Terms<'j> {
-    fn new(job: &'j Dot<'j>) -> Result<Self> {
+    fn new(job: &'j MaskedDot<'j>) -> Result<Self> {
         let block = || AlignedBytes::new(1, job.value_type().bytes());
-        let mut terms = Self { job, operands: [block()?, block()?], spare: block()? };
-        if terms.are_alike() {
+        let mut terms = Self { job, operands: [block()?, block()?], scratch: block()? };
+        if terms.are_constant() {
             terms.multiply([0, 0], [&[0], &[0]])?;
         }
         Ok(terms)
     }
 
-    fn are_alike(&self) -> bool {
+    fn are_constant(&self) -> bool {
         self.job.reads == [false; 2]
     }
 
-    /// Adds up the terms at the first `count` positions, in columns that begin at `starts`.
-    fn add_up(
+    /// Reduces the terms at the first `count` positions, in columns that begin at `starts`.
+    fn reduce(
         &mut self,
         starts: [usize; 2],
         positions: &[Vec<usize>; 2],
         count: usize,
         sum: &mut [u8],
     ) -> Result<()> {
-        if self.are_alike() {
-            self.job.monoid.repeat(&self.operands[0], count, sum, &mut self.spare);
+        if self.are_constant() {
+            self.job.monoid.repeat(&self.operands[0], count, sum, &mut self.scratch);
         } else {
             let bytes = self.multiply(starts, positions.each_ref().map(|it| &it[..count]))?;
-            self.job.monoid.fold(&self.operands[0][..bytes], sum, &mut self.spare);
+            self.job.monoid.fold(&self.operands[0][..bytes], sum, &mut self.scratch);
         }
         Ok(())
     }
 
-    /// Leaves the terms in the first operand's room, and gives their bytes.
+    /// Writes the terms to the first operand's buffer, and returns their size in bytes.
     fn multiply(&mut self, starts: [usize; 2], positions: [&[usize]; 2]) -> Result<usize> {
-        let (job, count, size) = (self.job, positions[0].len(), self.spare.len());
+        let (job, count, size) = (self.job, positions[0].len(), self.scratch.len());
         for (k, matrix) in job.operands.iter().enumerate() {
-            let room = &mut self.operands[k ^ usize::from(job.flipped)];
-            if room.len() < count * size {
-                *room = AlignedBytes::new(2 * count, size)?;
+            let buffer = &mut self.operands[k ^ usize::from(job.flipped)];
+            if buffer.len() < count * size {
+                *buffer = AlignedBytes::new(2 * count, size)?;
             }
             let (values, step) = if job.reads[k] {
                 (&matrix.values[starts[k] * size..], size)
             } else {
                 (matrix.value(0), 0)
             };
-            // With a size that is known, each copy is a single move.
+            // With a constant size, each copy compiles to a single move.
             match size {
-                1 => gather(room, values, positions[k], step, 1),
-                2 => gather(room, values, positions[k], step, 2),
-                4 => gather(room, values, positions[k], step, 4),
-                8 => gather(room, values, positions[k], step, 8),
-                _ => gather(room, values, positions[k], step, size),
+                1 => gather(buffer, values, positions[k], step, 1),
+                2 => gather(buffer, values, positions[k], step, 2),
+                4 => gather(buffer, values, positions[k], step, 4),
+                8 => gather(buffer, values, positions[k], step, 8),
+                _ => gather(buffer, values, positions[k], step, size),
             }
         }
         let ([x, y], bytes) = (&mut self.operands, count * size);
-        job.multiply.zip(&mut x[..bytes], &y[..bytes], &mut self.spare);
+        job.multiply.zip(&mut x[..bytes], &y[..bytes], &mut self.scratch);
         Ok(bytes)
     }
 }
 
 #[inline(always)]
-fn gather(room: &mut [u8], values: &[u8], positions: &[usize], step: usize, size: usize) {
-    for (slot, position) in room.chunks_exact_mut(size).zip(positions) {
+fn gather(buffer: &mut [u8], values: &[u8], positions: &[usize], step: usize, size: usize) {
+    for (slot, position) in buffer.chunks_exact_mut(size).zip(positions) {
         slot.copy_from_slice(&values[position * step..][..size]);
     }
 }

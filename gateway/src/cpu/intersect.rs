@@ -1,8 +1,8 @@
 //! Finds the indices that two sorted columns share.
 //!
-//! A column of B that meets many of A is *marked* in a table, after which each index of theirs
-//! costs one look-up. Where that would cost more, the shorter column gallops through the longer, so
-//! no entry costs much more than its shorter column, however long the other is.
+//! A column of B that is intersected with many columns of A is marked in a bitmap, after which each
+//! index of A costs one look-up. If that would cost more, the shorter column is found in the longer
+//! by galloping search. No entry therefore costs much more than the length of its shorter column.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use wharf::Result;
 use crate::array::grow;
 use crate::types::Index;
 
-/// The look-ups that take as long as one comparison of a gallop, whose branches cannot be predicted.
+/// One galloping comparison costs this many look-ups, because its branches cannot be predicted.
 const LOOKUPS_PER_COMPARISON: usize = 4;
 
 /// The cost of galloping, in look-ups.
@@ -26,7 +26,7 @@ pub(crate) fn steps(a: usize, b: usize) -> usize {
     a.min(gallop_steps(a, b))
 }
 
-/// The marks of 32 rows.
+/// The bitmap's word for 32 rows.
 #[derive(Clone, Copy, Default)]
 struct Word {
     bits: u32,
@@ -37,16 +37,17 @@ struct Word {
 /// Intersects columns of A with one column of B after another.
 #[derive(Default)]
 pub(super) struct Intersector {
-    /// All clear unless `marked`, and empty until it is first needed.
-    table: Vec<Word>,
+    /// It is all zeros unless `marked`, and is empty until it is first needed.
+    bitmap: Vec<Word>,
     marked: bool,
-    /// Where the shared indices are in the two columns, in rising order. What follows them is stale.
+    /// The positions of the shared indices in each column, in increasing order. Anything beyond the
+    /// count that `intersect` returned is stale.
     pub(super) positions: [Vec<usize>; 2],
 }
 
 impl Intersector {
-    /// Marks `b`, if that repays itself over columns of A of these lengths. A table for `rows` may
-    /// take about as much memory as `budget` indices do.
+    /// Starts on column `b`, and marks it if that pays off over columns of A of these lengths. The
+    /// bitmap for `rows` may have up to `budget` words.
     pub(super) fn begin<I: Index>(
         &mut self,
         b: &[I],
@@ -62,30 +63,30 @@ impl Intersector {
         self.marked = words <= budget
             && u32::try_from(b.len()).is_ok()
             && savings.any(|saved| saved > 3 * b.len())
-            && grow(&mut self.table, words).is_ok();
+            && grow(&mut self.bitmap, words).is_ok();
         if self.marked {
             for (position, row) in b.iter().enumerate().rev() {
-                let word = &mut self.table[row.at() / 32];
+                let word = &mut self.bitmap[row.at() / 32];
                 *word = Word { bits: word.bits | 1 << (row.at() % 32), first: position as u32 };
             }
         }
     }
 
-    /// Undoes `begin`.
+    /// Clears the marks that `begin` set.
     pub(super) fn end<I: Index>(&mut self, b: &[I]) {
         if self.marked {
-            b.iter().for_each(|row| self.table[row.at() / 32].bits = 0);
+            b.iter().for_each(|row| self.bitmap[row.at() / 32].bits = 0);
         }
     }
 
-    /// The number of indices that `a` shares with the `b` that was begun. Their `positions` are
-    /// sure to be found only if `locate` is set.
-    pub(super) fn meet<I: Index>(&mut self, a: &[I], b: &[I], locate: bool) -> Result<usize> {
+    /// Counts the indices that `a` shares with the `b` that was passed to `begin`. `positions` is
+    /// valid afterwards only if `locate` is set.
+    pub(super) fn intersect<I: Index>(&mut self, a: &[I], b: &[I], locate: bool) -> Result<usize> {
         let part = overlap(a, b);
-        // One more, since a look-up writes its position before it knows whether to keep it.
-        let room = part.len().min(b.len()) + 1;
-        self.positions.iter_mut().try_for_each(|positions| grow(positions, room))?;
-        let [in_a, in_b] = self.positions.each_mut().map(|positions| &mut positions[..room]);
+        // The extra slot is there because a look-up stores its position before testing the mark.
+        let capacity = part.len().min(b.len()) + 1;
+        self.positions.iter_mut().try_for_each(|positions| grow(positions, capacity))?;
+        let [in_a, in_b] = self.positions.each_mut().map(|positions| &mut positions[..capacity]);
         if !self.marked || part.len() > gallop_steps(part.len(), b.len()) {
             let whole = 0..b.len();
             return Ok(if part.len() <= b.len() {
@@ -94,8 +95,8 @@ impl Intersector {
                 gallop(b, whole, a, in_b, in_a)
             });
         }
-        let table = &self.table[..];
-        let is_marked = |row: I| (table[row.at() / 32].bits >> (row.at() % 32) & 1) as usize;
+        let bitmap = &self.bitmap[..];
+        let is_marked = |row: I| (bitmap[row.at() / 32].bits >> (row.at() % 32) & 1) as usize;
         if !locate {
             return Ok(a[part].iter().map(|&row| is_marked(row)).sum());
         }
@@ -105,14 +106,14 @@ impl Intersector {
             count += is_marked(a[position]);
         }
         for (in_b, &in_a) in in_b.iter_mut().zip(&in_a[..count]) {
-            let (word, bit) = (table[a[in_a].at() / 32], a[in_a].at() % 32);
+            let (word, bit) = (bitmap[a[in_a].at() / 32], a[in_a].at() % 32);
             *in_b = (word.first + (word.bits & ((1 << bit) - 1)).count_ones()) as usize;
         }
         Ok(count)
     }
 }
 
-/// The part of `a` from the first index of `b` to its last.
+/// The positions of `a` whose indices lie between the first and the last index of `b`.
 fn overlap<I: Index>(a: &[I], b: &[I]) -> Range<usize> {
     let (Some(a_first), Some(a_last), Some(first), Some(last)) =
         (a.first(), a.last(), b.first(), b.last())
@@ -123,7 +124,7 @@ fn overlap<I: Index>(a: &[I], b: &[I]) -> Range<usize> {
     start..if a_last > last { a.partition_point(|index| index <= last) } else { a.len() }
 }
 
-/// Looks for each index in this part of `short` in `long`, by doubling steps from where the last was.
+/// Searches `long` for each index in this part of `short`, with doubling steps from the last match.
 fn gallop<I: Index>(
     short: &[I],
     part: Range<usize>,

@@ -1,4 +1,4 @@
-//! One device as the gateway uses it: a queue and the kernels, made on first use.
+//! One device with the gateway's queue and kernels, which are created on first use.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -11,7 +11,7 @@ use super::kernels::{self, BLOCK, Kernels};
 pub(crate) struct Gpu {
     device: Device,
     open: OnceLock<OpenGpu>,
-    /// Held while it is opened, so that the kernels are loaded once.
+    /// This is held while the device is opened, so that the kernels are loaded only once.
     opening: Mutex<()>,
 }
 
@@ -50,19 +50,19 @@ impl Gpu {
 }
 
 impl OpenGpu {
-    /// The blocks that the device runs at one time.
+    /// The number of blocks that can be resident on the device at once.
     pub(super) fn resident_blocks(&self) -> usize {
         let device = self.queue.device().properties();
         (device.multiprocessors as usize * device.threads_per_multiprocessor as usize / BLOCK)
             .max(1)
     }
 
-    /// Enough blocks for `count` items at one for each thread, but no more than run at one time.
+    /// Enough blocks for one thread for each of `count` items, but no more than can be resident.
     pub(super) fn blocks_for(&self, count: usize) -> usize {
         count.div_ceil(BLOCK).min(self.resident_blocks())
     }
 
-    /// Memory from the device's pool.
+    /// Allocates uninitialised memory from the device's pool.
     ///
     /// # Safety
     ///
@@ -74,15 +74,15 @@ impl OpenGpu {
 
     /// # Safety
     ///
-    /// The parameter is the kernel's. Its spans are of live buffers of this device, which hold what
-    /// `kernels/parameters.h` says.
+    /// The parameter has the type that the kernel takes. Its spans refer to live buffers of this
+    /// device, whose contents are as `kernels/parameters.h` describes.
     pub(super) unsafe fn launch(
         &self,
         kernel: &Kernel,
         blocks: usize,
         parameter: impl Argument,
     ) -> Result<()> {
-        // The kernels count their threads in 32 bits, and stride over what is left.
+        // The kernels index threads with 32 bits, and cover the rest with grid-stride loops.
         let blocks = blocks.min(u32::MAX as usize / BLOCK) as u32;
         // SAFETY: the caller vouches for the parameter, and dropped buffers outlast the launch.
         unsafe { self.queue.launch(kernel, Grid::linear(blocks, BLOCK as u32), &[&parameter]) }

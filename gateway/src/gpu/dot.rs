@@ -1,5 +1,5 @@
-//! The masked dot product on devices. Each finds its share's values and counts them. Then C is
-//! allocated, and each packs its entries and downloads them straight into their place.
+//! The masked dot product on GPUs. Each device computes and counts its partition's entries. The
+//! host then allocates C, and each device compacts its entries and downloads them directly into C.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,17 +11,17 @@ use super::kernels::{
     self, Admitting, BLOCK, Columns, Dotting, Packing, Ranking, Share, Span, opcode,
 };
 use crate::array::Array;
-use crate::job::Dot;
-use crate::partition::{self, Target};
+use crate::job::MaskedDot;
+use crate::partition::{self, OutputSlices};
 use crate::untyped::Matrix;
 use crate::{threads, work};
 
-pub(crate) fn masked_dot(job: &Dot<'_>, gpus: &[&Gpu]) -> Result<Matrix<'static>> {
-    let shares = work::share_out(job, gpus.len());
-    let found = threads::per_device(gpus.iter().zip(&shares), |(gpu, entries)| {
-        Found::find(job, gpu.open()?, entries.clone())
+pub(crate) fn masked_dot(job: &MaskedDot<'_>, gpus: &[&Gpu]) -> Result<Matrix<'static>> {
+    let partitions = work::balance(job, gpus.len());
+    let found = threads::per_device(gpus.iter().zip(&partitions), |(gpu, entries)| {
+        DeviceResult::compute(job, gpu.open()?, entries.clone())
     })?;
-    let counts: Vec<_> = shares.into_iter().zip(found.iter().map(|it| it.count)).collect();
+    let counts: Vec<_> = partitions.into_iter().zip(found.iter().map(|it| it.count)).collect();
     partition::assemble(job, &counts, |targets| {
         threads::per_device(found.into_iter().zip(targets), |(found, target)| {
             found.download(job, target)
@@ -34,7 +34,7 @@ pub(crate) fn masked_dot(job: &Dot<'_>, gpus: &[&Gpu]) -> Result<Matrix<'static>
 struct Inputs<'j>(Vec<(&'j Array<'j>, Arc<DeviceBuffer<u8>>)>);
 
 impl<'j> Inputs<'j> {
-    fn gather(job: &'j Dot<'j>, open: &OpenGpu) -> Result<Self> {
+    fn gather(job: &'j MaskedDot<'j>, open: &OpenGpu) -> Result<Self> {
         let copies =
             job.arrays().into_iter().map(|array| match array.kept_on(open.queue.device()) {
                 Some(kept) => Ok((array, Arc::clone(kept))),
@@ -44,7 +44,7 @@ impl<'j> Inputs<'j> {
     }
 
     fn span(&self, array: &Array<'_>) -> Span {
-        let copy = self.0.iter().find(|(known, _)| known.is(array));
+        let copy = self.0.iter().find(|(known, _)| known.same_memory(array));
         Span::of(&copy.expect("the job lists every array that it reads").1)
     }
 
@@ -63,25 +63,26 @@ impl<'j> Inputs<'j> {
     }
 }
 
-/// A share whose entries have their values and their ranks, and the buffers that `share` points to.
-struct Found<'j> {
+/// A partition whose values and output positions are computed, and the buffers that `share` points
+/// to.
+struct DeviceResult<'j> {
     open: &'j OpenGpu,
     share: Share,
-    /// The entries that C gets.
+    /// The number of entries that C gets.
     count: usize,
     sums: DeviceBuffer<u8>,
     _marks: DeviceBuffer<u64>,
     _inputs: Inputs<'j>,
 }
 
-impl<'j> Found<'j> {
-    fn find(job: &'j Dot<'j>, open: &'j OpenGpu, entries: Range<usize>) -> Result<Self> {
+impl<'j> DeviceResult<'j> {
+    fn compute(job: &'j MaskedDot<'j>, open: &'j OpenGpu, entries: Range<usize>) -> Result<Self> {
         let (inputs, kernels, len) = (Inputs::gather(job, open)?, &open.kernels, entries.len());
         let (value_type, mask_type, index_bytes) =
             (job.value_type(), job.mask.value_type(), job.mask.index_bytes());
         let blocks = open.blocks_for(len);
-        // SAFETY: `admit` writes the marks but the last, which is `rank`'s, `dot` the sums, and
-        // `tally` the totals, each before any other reads them.
+        // SAFETY: each element is written before it is read. `admit` writes every mark but the
+        // last, `rank` the last mark, `dot` the sums, and `tally` the totals.
         let (marks, sums, totals) = unsafe {
             (
                 open.scratch::<u64>(len + 1)?,
@@ -113,10 +114,11 @@ impl<'j> Found<'j> {
             bias: kernels::bias(value_type),
         };
         let ranking = Ranking { marks: share.marks, totals: Span::of(&totals) };
-        // With a block for each tile, the device balances them. A small mask is spread over it all.
+        // One block for each tile lets the device balance the load. A small mask is spread over all
+        // of the resident blocks.
         let tiles = len.div_ceil(BLOCK).max(len.min(open.resident_blocks()));
-        // SAFETY: the matrices are sound and their shapes agree, the entries are the mask's, and the
-        // buffers have the sizes that these grids need.
+        // SAFETY: the matrices are validated and their shapes agree, the range lies within the
+        // mask, and the buffers have the sizes that these grids need.
         unsafe {
             open.launch(&kernels.admit, blocks, admitting)?;
             open.launch(&kernels.of(value_type).dot[index_bytes / 8], tiles, dotting)?;
@@ -128,9 +130,10 @@ impl<'j> Found<'j> {
         Ok(Self { open, share, count: count[0] as usize, sums, _marks: marks, _inputs: inputs })
     }
 
-    fn download(self, job: &Dot<'_>, target: Target<'_>) -> Result<()> {
+    fn download(self, job: &MaskedDot<'_>, target: OutputSlices<'_>) -> Result<()> {
         let open = self.open;
-        // SAFETY: `pack` writes all three whole. Their sizes follow from the ranks and the share.
+        // SAFETY: `pack` writes every byte of the three buffers, whose sizes follow from the ranks
+        // and the partition.
         let (offsets, indices, values) = unsafe {
             let offsets = open.scratch::<u8>(target.offsets.len())?;
             let (indices, values) =

@@ -85,7 +85,7 @@ impl Kernels {
     }
 }
 
-/// An operator as the kernels take it.
+/// An operator's number in the kernels' parameters.
 pub(super) fn opcode(operator: &Arithmetic<'_>) -> u64 {
     operator.operation().expect("only built-in operators are sent to a device") as u64
 }
@@ -94,7 +94,7 @@ fn sign_bit(values: Type) -> u64 {
     1 << (8 * values.bytes() - 1)
 }
 
-/// What the kernels flip so as to compare a type's values as unsigned ones.
+/// The bits that the kernels flip in order to compare a type's values as unsigned integers.
 pub(super) fn bias(values: Type) -> u64 {
     if matches!(values, Type::I8 | Type::I16 | Type::I32 | Type::I64) {
         sign_bit(values)
@@ -103,7 +103,7 @@ pub(super) fn bias(values: Type) -> u64 {
     }
 }
 
-/// The bits that are all clear in a value that equals 0.
+/// The mask of the bits that make a value nonzero. It omits a float's sign, so −0.0 is false.
 pub(super) fn truth(values: Type) -> u64 {
     if values.is_float() { !sign_bit(values) } else { u64::MAX }
 }
@@ -124,7 +124,7 @@ impl Span {
     }
 }
 
-/// Declares parameters, which only the kernels read.
+/// Declares the kernels' parameter structs, whose fields the host never reads.
 macro_rules! parameters {
     ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
         #[derive(Clone, Copy)]

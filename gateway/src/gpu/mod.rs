@@ -1,6 +1,6 @@
-//! The GPUs' path: each device gets a share of the job, and a thread of its own to drive it.
+//! The GPUs' implementation of the jobs. Each device gets a partition, and a thread that drives it.
 //!
-//! Whatever a job needs on a device comes from the pool, and goes back when it ends, however it ends.
+//! A job's device memory comes from the pool, and returns to it when the job succeeds or fails.
 
 mod device;
 mod dot;
@@ -16,7 +16,7 @@ use crate::job::Reduction;
 use crate::partition::part;
 use crate::threads;
 
-/// Adds up an equal part of the values on each device, and gives the sums in order.
+/// Reduces an equal part of the values on each device, and returns the partial sums in order.
 pub(crate) fn reduce(job: &Reduction<'_>, gpus: &[&Gpu]) -> Result<AlignedBytes> {
     let (values, value_type) = (&job.matrix.values, job.matrix.value_type());
     let (size, monoid, bias) = (value_type.bytes(), opcode(&job.monoid), kernels::bias(value_type));
@@ -39,17 +39,18 @@ pub(crate) fn reduce(job: &Reduction<'_>, gpus: &[&Gpu]) -> Result<AlignedBytes>
             };
             let (kernel, blocks) =
                 (&open.kernels.of(value_type).reduce, open.blocks_for(mine.len()));
-            // SAFETY: the first launch gives each block a value and writes its sum. The second
-            // adds those up into the value that follows them, which is all that is read afterwards.
-            let room = unsafe {
-                let room = open.scratch::<u8>((blocks + 1) * size)?;
-                let sums = Span { bytes: (blocks * size) as u64, ..Span::of(&room) };
+            // SAFETY: in the first launch, each block has at least one value and writes its sum.
+            // The second launch reduces those sums into the last slot, and only that slot is
+            // downloaded.
+            let buffer = unsafe {
+                let buffer = open.scratch::<u8>((blocks + 1) * size)?;
+                let sums = Span { bytes: (blocks * size) as u64, ..Span::of(&buffer) };
                 let total = Span { address: sums.address + sums.bytes, bytes: size as u64 };
                 open.launch(kernel, blocks, Reducing { values, sums, monoid, bias })?;
                 open.launch(kernel, 1, Reducing { values: sums, sums: total, monoid, bias })?;
-                room
+                buffer
             };
-            open.queue.copy(View::from(&room).range(0, blocks * size..)?, result)
+            open.queue.copy(View::from(&buffer).range(0, blocks * size..)?, result)
         },
     )?;
     Ok(results)
