@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
 #define FAILS(call, status, words) REQUIRE((call) == (status) && strstr(wharf_last_error(), words))
@@ -82,6 +83,9 @@ struct triple {
 static void add(void *z, const void *x, const void *y, void *user_data) {
     const struct triple *p = x, *q = y;
     REQUIRE(*(int32_t *)user_data == 10);
+    /* This runs on one of the gateway's threads, which must not take the program's signals. */
+    sigset_t blocked;
+    REQUIRE(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, SIGTERM) == 1);
     *(struct triple *)z = (struct triple){p->x + q->x, p->y + q->y, p->z + q->z};
 }
 
@@ -145,6 +149,33 @@ static void bad_arguments_are_refused(void) {
     OK(wharf_sparse_release(l));
 }
 
+static int32_t devices_at_thread_exit = -1;
+
+static void use_the_gateway(void *unused) {
+    (void)unused;
+    OK(wharf_init());
+    set_mode(WHARF_GATEWAY_MODE_ALWAYS);
+    devices_at_thread_exit = triangles_are_counted();
+    OK(wharf_finalize());
+}
+
+/* The first use creates whatever thread-local state the destructor will find destroyed. */
+static void *use_it_now_and_at_exit(void *key) {
+    use_the_gateway(NULL);
+    devices_at_thread_exit = -1;
+    OK(pthread_key_create(key, use_the_gateway));
+    OK(pthread_setspecific(*(pthread_key_t *)key, key));
+    return NULL;
+}
+
+static void calls_work_from_a_keys_destructor(void) {
+    pthread_t thread;
+    pthread_key_t key;
+    OK(pthread_create(&thread, NULL, use_it_now_and_at_exit, &key));
+    OK(pthread_join(thread, NULL));
+    REQUIRE(devices_at_thread_exit >= 0);
+}
+
 int main(void) {
     FAILS(wharf_gateway_warm_up(), WHARF_NOT_INITIALIZED, "wharf_gateway_warm_up");
     /* The second round starts from the default policy again. */
@@ -157,5 +188,6 @@ int main(void) {
         bad_arguments_are_refused();
         OK(wharf_finalize());
     }
+    calls_work_from_a_keys_destructor();
     return 0;
 }

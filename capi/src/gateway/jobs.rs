@@ -1,4 +1,4 @@
-//! Reductions and masked dot products: where they would run, and the calls that ask and go.
+//! Runs reductions and masked dot products, and says where they would run.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -9,7 +9,8 @@ use wharf_gateway::raw::Operator::{self, BuiltIn, User};
 use wharf_gateway::raw::{self, Product};
 use wharf_gateway::{Gateway, Monoid, Multiply, Place};
 
-use super::{State, constant, wharf_sparse_t};
+use super::constant::constant;
+use super::state::{State, wharf_sparse_t};
 use crate::arguments::{UserData, entries};
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
@@ -18,17 +19,17 @@ use crate::status::wharf_status;
 pub const WHARF_MONOID_PLUS: i32 = 0;
 /// The product.
 pub const WHARF_MONOID_TIMES: i32 = 1;
-/// The least, which is NaN only if all are.
+/// The minimum, which is NaN only if all values are.
 pub const WHARF_MONOID_MIN: i32 = 2;
-/// The greatest, which is NaN only if all are.
+/// The maximum, which is NaN only if all values are.
 pub const WHARF_MONOID_MAX: i32 = 3;
-/// Any one, which here is always the first.
+/// Any one of the values, which here is always the first.
 pub const WHARF_MONOID_ANY: i32 = 4;
-/// Whether all differ from 0: 1 or 0.
+/// 1 if all values are nonzero, and otherwise 0.
 pub const WHARF_MONOID_AND: i32 = 5;
-/// Whether any does.
+/// 1 if any value is nonzero, and otherwise 0.
 pub const WHARF_MONOID_OR: i32 = 6;
-/// Whether an odd number do.
+/// 1 if an odd number of values are nonzero, and otherwise 0.
 pub const WHARF_MONOID_XOR: i32 = 7;
 
 /// A multiply, of x from A and y from B: x * y.
@@ -52,9 +53,9 @@ pub const WHARF_MULTIPLY_AND: i32 = 8;
 /// x || y.
 pub const WHARF_MULTIPLY_OR: i32 = 9;
 
-/// A product's flag: only the mask's entries that differ from 0 count. Without it, all do.
+/// A flag for a product: only the mask's nonzero entries allow an entry of C. Without it, all do.
 pub const WHARF_DOT_VALUED: u32 = 1;
-/// A product's flag: the multiply takes B's value first.
+/// A flag for a product: the multiply takes B's value first.
 pub const WHARF_DOT_FLIPPED: u32 = 2;
 
 /// The caller's operator, which writes `*z = f(*x, *y)`. It is called from several of Wharf's
@@ -80,7 +81,7 @@ type Function = Box<dyn Fn(&mut [u8], &[u8], &[u8]) + Sync>;
 
 /// # Safety
 ///
-/// The result is only given values that the operator takes, with `user_data`.
+/// The returned closure is called only with values that `operator` accepts along with `user_data`.
 unsafe fn function(
     name: &str,
     operator: wharf_operator,
@@ -164,9 +165,9 @@ pub extern "C" fn wharf_gateway_reduce_place(
     })
 }
 
-/// Adds up a matrix of a built-in type with one of `WHARF_MONOID_*`. No entries give the identity.
-/// `devices` may be null, and gets the number that did the work, where 0 is the CPU. That takes
-/// over if a device runs out of memory.
+/// Reduces a matrix of a built-in type with one of `WHARF_MONOID_*`. An empty matrix gives the
+/// identity. Unless it is null, `devices` gets the number of devices that did the work, where 0
+/// means the CPU. The CPU takes over if a device runs out of memory.
 ///
 /// # Safety
 ///
@@ -185,11 +186,12 @@ pub unsafe extern "C" fn wharf_gateway_reduce(
     })
 }
 
-/// Adds up a matrix of any type on the CPU. `add` is associative and commutative.
+/// Reduces a matrix of any type on the CPU. `add` must be associative and commutative.
 ///
 /// # Safety
 ///
-/// `add` takes the matrix's values, `identity` is one, and `result` has room for one.
+/// `add` takes values of the matrix's type, `identity` is such a value, and `result` has room for
+/// one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wharf_gateway_reduce_with(
     matrix: wharf_sparse_t,
@@ -229,8 +231,9 @@ pub extern "C" fn wharf_gateway_masked_dot_place(
 /// Makes the new matrix C = A' * B, in the mask's format, with an entry (i, j) only where the mask
 /// allows one and column i of A shares an index with column j of B.
 ///
-/// All three have one size of index, and A and B one built-in type. An A or B that is compressed
-/// by row is converted first. `flags` combines `WHARF_DOT_*`, and `devices` is as for a reduction.
+/// All three matrices have the same index size, and A and B have the same built-in type. An A or B
+/// that is compressed by row is converted first. `flags` combines `WHARF_DOT_*`, and `devices` is
+/// as for `wharf_gateway_reduce`.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_gateway_masked_dot(
     mask: wharf_sparse_t,
@@ -252,7 +255,8 @@ pub extern "C" fn wharf_gateway_masked_dot(
     })
 }
 
-/// The same for any type on the CPU. `add` is associative and commutative.
+/// As `wharf_gateway_masked_dot`, but for any type and on the CPU. `add` must be associative and
+/// commutative.
 ///
 /// # Safety
 ///

@@ -2,17 +2,15 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wharf::Result;
 use wharf_core::error;
 use wharf_gateway::raw::{self, Matrix, Values};
 use wharf_gateway::{Format, Index, Type};
 
-use super::{State, constant};
+use super::constant::constant;
+use super::state::{State, wharf_sparse_t};
 use crate::arguments::{entries, natural};
-use crate::handles::Object;
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
@@ -53,14 +51,7 @@ pub const WHARF_VALUES_SHARED: i32 = 1;
 /// There are no values. With a built-in type, each entry reads as 1.
 pub const WHARF_VALUES_NONE: i32 = 2;
 
-/// What a sparse matrix's handle seems to point to.
-#[derive(Debug)]
-pub struct wharf_sparse;
-
-/// A sparse matrix whose structure has been checked.
-pub type wharf_sparse_t = *mut wharf_sparse;
-
-/// What a sparse matrix is made of. Its arrays are in host memory, and aligned.
+/// The description of a sparse matrix. Its arrays are aligned, and in host memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct wharf_sparse_parts {
@@ -80,39 +71,13 @@ pub struct wharf_sparse_parts {
     pub cols: i64,
     /// The number of entries.
     pub entries: i64,
-    /// Where each column (or row) starts, from 0 and never going back, and then `entries`.
+    /// The start of each column (or row), followed by `entries`. They start at 0 and never
+    /// decrease.
     pub offsets: *const c_void,
-    /// Each entry's row (or column), from 0. They rise strictly within a column (or row).
+    /// Each entry's row (or column), from 0. They strictly increase within a column (or row).
     pub indices: *const c_void,
-    /// As many values as `storage` says. An array with nothing in it may be null.
+    /// As many values as `storage` says. An empty array may be null.
     pub values: *const c_void,
-}
-
-/// The caller's arrays are borrowed for as long as the handle lives, which `'static` stands for.
-pub(super) struct Sparse(Mutex<Matrix<'static>>);
-
-impl Sparse {
-    fn lock(&self) -> MutexGuard<'_, Matrix<'static>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Object for Arc<Sparse> {
-    type Opaque = wharf_sparse;
-    const NAME: &str = "matrix";
-    const TAG: u8 = b'S';
-}
-
-impl State {
-    pub(super) fn adopt(&self, matrix: Matrix<'static>) -> Result<wharf_sparse_t> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        self.matrices.share(NEXT_ID.fetch_add(1, Relaxed), &Arc::new(Sparse(Mutex::new(matrix))))
-    }
-
-    /// The matrix as it is now. A clone shares all its arrays.
-    pub(super) fn matrix(&self, handle: wharf_sparse_t) -> Result<Matrix<'static>> {
-        Ok(self.matrices.get(handle)?.lock().clone())
-    }
 }
 
 /// The types in the order of their constants.
@@ -172,8 +137,8 @@ unsafe fn borrow<I: Index>(state: &State, parts: &wharf_sparse_parts) -> Result<
     state.run(|_| Matrix::new(format, shape, offsets, indices, value_type, values))
 }
 
-/// Makes a matrix that borrows the caller's arrays. Indices that are unsorted, repeated or out of
-/// range, and offsets that go back, give `WHARF_INVALID_VALUE` and the first fault's position.
+/// Makes a matrix that borrows the caller's arrays. Unsorted, repeated or out-of-range indices, and
+/// decreasing offsets, give `WHARF_INVALID_VALUE` with the first bad position.
 ///
 /// # Safety
 ///
@@ -198,7 +163,7 @@ pub unsafe extern "C" fn wharf_sparse_create(
     })
 }
 
-/// A matrix's parts. Those of a product are Wharf's, and last until its release.
+/// Describes a matrix. The arrays of a product belong to Wharf, and last until its release.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_sparse_get_parts(
     matrix: wharf_sparse_t,
@@ -229,8 +194,8 @@ pub extern "C" fn wharf_sparse_get_parts(
     })
 }
 
-/// Copies a matrix to each device that the policy allows, where it stays between calls. Its arrays
-/// on the host are still needed. If a device has no room, nothing changes.
+/// Copies a matrix to each device that the policy allows, where it stays between calls. Its host
+/// arrays are still needed. If a device is out of memory, nothing changes.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_sparse_keep(matrix: wharf_sparse_t) -> wharf_status {
     with_session("wharf_sparse_keep", |session| {
