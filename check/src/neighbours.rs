@@ -6,8 +6,8 @@ use std::thread;
 
 use crate::Case;
 use crate::kit::{
-    Axis, Context, KIB, Kind, Layout, MODES, Op, Setup, Side, Trial, Verdict, ensure, page_bytes,
-    same_bytes,
+    self, Axis, Context, KIB, Kind, Layout, MODES, Op, Setup, Side, Trial, Verdict, ensure,
+    page_bytes, same_bytes,
 };
 
 pub(crate) fn cases() -> Vec<Case> {
@@ -30,20 +30,19 @@ fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
         let layout = Layout::new(width, &[(BYTES / width / 2, 1, 2)]);
         let request = layout.request(device.at(0), host.as_ptr().cast_mut().cast())?;
         let over = AtomicBool::new(false);
-        let (done, lost) = thread::scope(|scope| {
-            let counter = scope.spawn(|| {
+        let lost = thread::scope(|scope| {
+            let counter = kit::spawn(scope, || {
                 let mut counts = (0..=u8::MAX).cycle().take_while(|_| !over.load(Relaxed));
                 counts.any(|count| {
                     gaps().any(|gap| gap.swap(count.wrapping_add(1), Relaxed) != count)
                 })
-            });
+            })?;
             // SAFETY: both sides outlive the calls, and the other thread touches only gaps.
             let get = |mode| unsafe { rig.complete(Op::Get, &request, mode) };
             let done = MODES.repeat(50).into_iter().try_for_each(get);
             over.store(true, Relaxed);
-            (done, counter.join().unwrap_or(true))
-        });
-        done?;
+            Verdict::Ok(done.map(|()| counter.join().unwrap_or(true))?)
+        })?;
         ensure!(!lost, "a get of {layout} wrote to a gap");
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! `wharf check --soak`: runs the soak, tells how it gets on, and gives the seed of a failure.
+//! `wharf check --soak`: runs the soak, reports its progress, and gives the seed of a failure.
 
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
@@ -6,7 +6,8 @@ use std::{fmt, mem};
 use serde::Serialize;
 use wharf::Wharf;
 use wharf_check::Options;
-use wharf_check::soak::{Footprint, Tally};
+use wharf_check::kit::Stop;
+use wharf_check::soak::{Counts, Footprint, Load, Soak};
 
 use crate::failure::{Failure, Result};
 use crate::info::Info;
@@ -19,47 +20,63 @@ const INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) fn run(wharf: Wharf, options: &Options, seconds: u32, output: Output) -> Result<()> {
     let (machine, seed) = (Info(wharf.report()), options.seed);
     output.progress(format_args!("{machine}\n\nSoaking for {seconds} s with seed {seed}."))?;
-    let (start, mut tally, mut due) = (Instant::now(), Tally::default(), INTERVAL);
-    let report = |tally: &Tally| {
-        if let Some(&last) = tally.footprints.last().filter(|_| start.elapsed() >= due) {
+    let mut soak = Soak::new(*options, wharf.device(0)?).map_err(|stop| match stop {
+        Stop::Skip(need) => lacking(&need),
+        Stop::Fail(how) => Failure::Device(how),
+    })?;
+    let (start, mut due) = (Instant::now(), INTERVAL);
+    let failure = loop {
+        match soak.round(Load::FULL) {
+            Ok(()) => {}
+            Err(Stop::Skip(need)) => return Err(lacking(&need)),
+            Err(Stop::Fail(how)) => break Some((how, soak.next.seed)),
+        }
+        if let Some(&last) = soak.footprints.last().filter(|_| start.elapsed() >= due) {
             due = start.elapsed() + INTERVAL;
-            let (done, held) = (Done::new(tally, start), Held::from(last));
-            // The document meets the same error, and reports it.
-            let _ = output.progress(format_args!("{done}; {held}"));
+            output.progress(format_args!(
+                "{}; {}",
+                Totals::new(&soak, start),
+                Usage::from(last)
+            ))?;
+        }
+        if start.elapsed().as_secs() >= seconds.into() {
+            break soak.growth().map(|how| (how, seed));
         }
     };
-    let duration = Duration::from_secs(seconds.into());
-    let failure = tally.soak(options, &wharf.device(0)?, duration, report).err();
+    let [early, late] = soak.trend().map_or([None; 2], |trend| trend.map(|it| Some(it.into())));
+    let totals = Totals::new(&soak, start);
     if failure.is_some() {
         // After a hang, closing the device would hang too.
-        mem::forget(wharf);
+        mem::forget((soak, wharf));
     }
-    let [early, late] = tally.trend().map_or([None; 2], |trend| trend.map(|it| Some(it.into())));
-    let (failure, replay_seed) = failure.map(|failure| (failure.how, failure.seed)).unzip();
-    let done = Done::new(&tally, start);
-    output.document(&Results { machine, seed, done, early, late, failure, replay_seed })?;
+    let (failure, replay_seed) = failure.unzip();
+    output.document(&Results { machine, seed, totals, early, late, failure, replay_seed })?;
     replay_seed.map_or(Ok(()), |seed| {
         let replay = format!("wharf check --soak {seconds} --seed {seed}");
-        Err(Failure::Wrong(format!("the soak failed, and `{replay}` starts with what led to that")))
+        Err(Failure::Wrong(format!("the soak failed, and `{replay}` starts with the same round")))
     })
 }
 
+fn lacking(need: &str) -> Failure {
+    Failure::Input(format!("the soak {need}"))
+}
+
 #[derive(Debug, Serialize)]
-struct Done {
+struct Totals {
     seconds: f64,
     rounds: usize,
     transfers: u64,
     inits: u64,
 }
 
-impl Done {
-    fn new(Tally { transfers, inits, footprints }: &Tally, start: Instant) -> Self {
-        let (seconds, rounds) = (start.elapsed().as_secs_f64(), footprints.len());
-        Self { seconds, rounds, transfers: *transfers, inits: *inits }
+impl Totals {
+    fn new(soak: &Soak, start: Instant) -> Self {
+        let (Counts { transfers, inits }, rounds) = (soak.counts, soak.footprints.len());
+        Self { seconds: start.elapsed().as_secs_f64(), rounds, transfers, inits }
     }
 }
 
-impl fmt::Display for Done {
+impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seconds, rounds, transfers, inits } = *self;
         write!(
@@ -71,20 +88,20 @@ impl fmt::Display for Done {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-struct Held {
+struct Usage {
     heap_bytes: usize,
     resident_bytes: usize,
     device_bytes: usize,
     threads: usize,
 }
 
-impl From<Footprint> for Held {
+impl From<Footprint> for Usage {
     fn from(Footprint { heap_bytes, resident_bytes, device_bytes, threads }: Footprint) -> Self {
         Self { heap_bytes, resident_bytes, device_bytes, threads }
     }
 }
 
-impl fmt::Display for Held {
+impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (resident, device) = (Size(self.resident_bytes), Size(self.device_bytes));
         write!(
@@ -101,9 +118,9 @@ struct Results {
     machine: Info,
     seed: u64,
     #[serde(flatten)]
-    done: Done,
-    early: Option<Held>,
-    late: Option<Held>,
+    totals: Totals,
+    early: Option<Usage>,
+    late: Option<Usage>,
     failure: Option<String>,
     replay_seed: Option<u64>,
 }
@@ -115,8 +132,8 @@ impl fmt::Display for Results {
             None => writeln!(f, "There were too few rounds to judge the memory.")?,
         }
         match &self.failure {
-            Some(how) => write!(f, "Failed after {}: {how}", self.done),
-            None => write!(f, "Passed: {}", self.done),
+            Some(how) => write!(f, "Failed after {}: {how}", self.totals),
+            None => write!(f, "Passed: {}", self.totals),
         }
     }
 }

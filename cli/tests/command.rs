@@ -273,3 +273,18 @@ fn the_plot_is_xml_that_names_the_device_and_each_layout() {
     assert!(words.contains(&"box <3-D>") && words.contains(&"pinned to device"), "{svg}");
     assert!(words.iter().any(|text| text.ends_with(report["device"].as_str().unwrap())));
 }
+
+#[test]
+fn threads_that_cannot_start_are_named_and_cause_no_panic() {
+    let machine = Standin::cuda().without_threads();
+    for arguments in ["bench --quick scalar", "bench --quick shapes", "check --soak 0"] {
+        wharf(&machine, &format!("{arguments} --json")).refused(2, "thread");
+    }
+    assert!(wharf(&machine, "info").text().contains("Device 0"));
+    assert!(wharf(&machine, "plan --shape 4").text().contains("route: "));
+    for filter in ["thread", "order/an_event_is"] {
+        let results = wharf(&machine, &format!("check --json {filter}")).json();
+        let reasons = list(&results["cases"]).iter().filter_map(|case| case["reason"].as_str());
+        assert!(reasons.into_iter().any(|it| it.starts_with("needs a thread")), "{results}");
+    }
+}

@@ -64,6 +64,9 @@ pub struct Arena {
     wharf: Wharf,
 }
 
+// SAFETY: an arena owns its allocation and its stream, and the platform takes calls from any thread.
+unsafe impl Send for Arena {}
+
 impl Rig {
     /// An arena whose bytes are untouched. If the machine has no such memory, the case is skipped.
     pub fn arena(&self, kind: Kind, bytes: usize) -> Verdict<Arena> {

@@ -26,7 +26,7 @@ pub use setup::Setup;
 pub use spy::{Detail, Effect, Made, Seen, Spy};
 pub use trial::{MODES, Op, Trial};
 pub use verdict::{Stop, Verdict, refused, same_bytes};
-pub(crate) use verdict::{catching, ensure, ensure_eq, pinning};
+pub(crate) use verdict::{catching, ensure, ensure_eq, no_thread, pinning, spawn};
 pub use watchdog::{Pulse, watch};
 pub use wharf_core::layout::Side;
 pub use wharf_core::plan::Mode;

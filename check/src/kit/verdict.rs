@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe, Location};
+use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use wharf::{Error, Status};
 
@@ -92,6 +93,19 @@ pub(crate) fn pinning(result: Result<(), Error>) -> Verdict {
         }
         result => Ok(result?),
     }
+}
+
+/// Skips a case for which the system cannot start a thread.
+pub(crate) fn no_thread(cause: impl fmt::Display) -> Stop {
+    Stop::Skip(format!("needs a thread, and none can start: {cause}"))
+}
+
+/// Starts a thread in `scope`, or skips the case.
+pub(crate) fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Verdict<ScopedJoinHandle<'scope, T>> {
+    Builder::new().spawn_scoped(scope, work).map_err(no_thread)
 }
 
 /// Fails unless the call was refused with this status and a message that holds these words.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use super::{Stop, Verdict, catching, lock};
+use super::{Stop, Verdict, catching, lock, no_thread};
 
 /// How watched work shows that it gets on: the count of its steps, and each thread's latest.
 #[derive(Debug, Default)]
@@ -29,11 +29,11 @@ pub fn watch<T: Send + 'static>(
 ) -> Verdict<T> {
     let (pulse, (running, ended)) = (Arc::new(Pulse::default()), mpsc::channel::<()>());
     let watched = Arc::clone(&pulse);
-    let thread = thread::spawn(move || {
+    let thread = thread::Builder::new().spawn(move || {
         let _running = running;
         catching(|| work(&watched))
     });
-    let mut seen = 0;
+    let (thread, mut seen) = (thread.map_err(no_thread)?, 0);
     while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
         let (beats, latest) = &*lock(&pulse.0);
         if *beats == seen {

@@ -10,8 +10,8 @@ use super::gate::{delay, waits_for_queue};
 use super::{RING, STAGED, enqueue, near, noisy, on_rigs};
 use crate::Case;
 use crate::kit::{
-    Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Stop, Trial, Verdict, ensure, ensure_eq,
-    refused,
+    self, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Stop, Trial, Verdict, ensure,
+    ensure_eq, refused,
 };
 
 pub(super) fn cases() -> Vec<Case> {
@@ -99,7 +99,7 @@ fn only_make_current_changes_a_threads_device(rig: &Rig) -> Verdict {
     };
     [Some(last), None].into_iter().try_for_each(|chosen| {
         thread::scope(|threads| {
-            threads.spawn(|| use_every_device(chosen)).join().expect("it does not panic")
+            kit::spawn(threads, || use_every_device(chosen))?.join().expect("it does not panic")
         })
     })
 }
@@ -161,9 +161,9 @@ fn whole_lines(context: &Context) -> Verdict {
     thread::scope(|threads| {
         let work = || (0..ROUNDS).try_for_each(|_| queue.get(&buffer, &mut [0; 3]));
         [(); THREADS]
-            .map(|()| threads.spawn(work))
+            .map(|()| kit::spawn(threads, work))
             .into_iter()
-            .try_for_each(|thread| thread.join().expect("no thread panics"))
+            .try_for_each(|thread| -> Verdict { Ok(thread?.join().expect("no thread panics")?) })
     })?;
     let lines: Vec<_> = told.try_iter().collect();
     ensure_eq!(lines.len(), THREADS * ROUNDS);

@@ -13,7 +13,7 @@ use wharf::{Queue, Status};
 use wharf_core::platform::{EventKind, Heap};
 use wharf_core::{Callback, Handle, Stream};
 
-use crate::kit::{Rig, Stop, Verdict, ensure};
+use crate::kit::{self, Rig, Stop, Verdict, ensure};
 
 /// Runs `body` while the queue's stream stands still, and fails if it waits for that stream.
 ///
@@ -37,7 +37,7 @@ pub(super) fn waits_for_queue(
 ) -> Verdict {
     thread::scope(|threads| {
         let thread = hold(rig, &rig.queue, || {
-            let thread = threads.spawn(work);
+            let thread = kit::spawn(threads, work)?;
             linger();
             ensure!(!thread.is_finished(), "{what} ended while its queue was held");
             Ok(thread)
@@ -79,11 +79,11 @@ fn behind_gate<T>(
 
     let (open, opened) = mpsc::channel::<()>();
     thread::scope(|threads| {
-        let watchdog = threads.spawn(move || {
+        let watchdog = kit::spawn(threads, move || {
             let forced = opened.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
             flag.store(1, Ordering::Release);
             forced
-        });
+        })?;
         // SAFETY: the queue keeps its stream live. The flag stays until the stream has passed the
         // event, which is waited for even if `body` panics.
         unsafe {

@@ -7,7 +7,7 @@ use wharf::{Config, QueueFlags, ViewMut};
 use super::gate::{delay, hold, linger};
 use super::{STAGED, enqueue, near, noisy, queue_with, send, with_rigs};
 use crate::Case;
-use crate::kit::{KIB, Kind, Mode, Rig, Verdict, ensure, same_bytes};
+use crate::kit::{self, KIB, Kind, Mode, Rig, Verdict, ensure, same_bytes};
 
 type Change = fn(Config) -> Config;
 type Body = fn(&Rig) -> Verdict;
@@ -131,10 +131,11 @@ fn many_threads(rig: &Rig) -> Verdict {
     };
     thread::scope(|threads| {
         let sizes = [1, 100, 5 * KIB, 70 * KIB, 300 * KIB, STAGED, STAGED, STAGED];
-        let running =
-            sizes.map(|bytes| rig.noise(bytes)).map(|noise| threads.spawn(move || work(noise)));
+        let running = sizes
+            .map(|bytes| rig.noise(bytes))
+            .map(|noise| kit::spawn(threads, move || work(noise)));
         running
             .into_iter()
-            .try_for_each(|thread| -> Verdict { thread.join().expect("no thread panics") })
+            .try_for_each(|thread| -> Verdict { thread?.join().expect("no thread panics") })
     })
 }

@@ -1,31 +1,31 @@
-//! What the process holds while Wharf holds nothing, and whether that grows.
+//! Measures the process's memory and threads between rounds, and detects their growth.
 
-use std::fs;
+use std::{fs, hint};
 
 use wharf::{Device, Result};
 
 use crate::kit::MIB;
 
-/// The allocator keeps some freed memory, and a driver grows its own tables now and then.
+/// The growth that is allowed, because the allocator keeps some freed memory, and a driver
+/// sometimes enlarges its own tables.
 const SLACK: Footprint =
     Footprint { heap_bytes: 4 * MIB, resident_bytes: 16 * MIB, device_bytes: 16 * MIB, threads: 2 };
 
 /// With fewer rounds than this in each quarter, one round's noise would decide.
-const LEAST_ROUNDS: usize = 5;
+const MIN_ROUNDS: usize = 5;
 
-/// NVIDIA's driver sets this much of the device aside for managed memory, gives it back as it is used
-/// and freed, and then takes as much again. So the device's figure is a sawtooth, whose floor counts.
-const RESERVE_BYTES: usize = 128 * MIB;
-/// The reserve lasts about 20 rounds. A quarter with fewer than this may miss the floor.
-const FLOOR_ROUNDS: usize = 40;
+/// Growth at this rate in two successive quarters is a leak, even while it is within the slack. The
+/// rate is half of 1 MiB a round, so that a leak of that size shows in the shortest soak although a
+/// driver allocates in blocks of 2 MiB.
+const LEAK_BYTES_PER_ROUND: usize = MIB / 2;
 
-/// What a process holds. A figure that the system does not give is 0.
+/// A process's memory and threads. A figure that the system does not report is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Footprint {
-    /// What it has allocated and not freed, a driver's share included. This tells a leak from a heap
-    /// that has only spread over more pages.
+    /// The heap that is allocated and not freed, including a driver's. Unlike resident memory, this
+    /// does not grow with fragmentation.
     pub heap_bytes: usize,
-    /// Its resident memory.
+    /// Its resident memory, which includes pinned memory.
     pub resident_bytes: usize,
     /// The device's memory that is in use, by any process.
     pub device_bytes: usize,
@@ -33,15 +33,24 @@ pub struct Footprint {
     pub threads: usize,
 }
 
-/// Keeps glibc from raising its thresholds, after which each thread's arena would hold on to tens of
-/// MiB that have been freed. It also gets few arenas: by default a large machine has a hundred, and
-/// each goes on gathering pages that one small, lasting allocation keeps resident.
-pub(super) fn steady_allocator() {
+/// Fixes glibc's `mmap` threshold, which would otherwise rise until each malloc arena kept tens of
+/// MiB of freed memory. It also limits the arenas to four. A large machine has a hundred by
+/// default, and in each of them small, long-lived allocations keep ever more pages resident.
+pub(super) fn configure_allocator() {
     #[cfg(target_env = "gnu")]
     // SAFETY: the settings only change where later allocations go.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, MIB as libc::c_int);
         libc::mallopt(libc::M_ARENA_MAX, 4);
+    }
+}
+
+/// Fills the calling thread's cache of small freed blocks. Glibc counts those blocks as in use, so a
+/// cache that filled slowly would look like a leak of up to 240 KiB for each thread.
+pub(super) fn fill_allocator_cache() {
+    // The cache holds seven blocks of each of these sizes.
+    for bytes in (24..=1032).step_by(16) {
+        hint::black_box([(); 7].map(|()| Vec::<u8>::with_capacity(bytes)));
     }
 }
 
@@ -77,24 +86,32 @@ impl Footprint {
             threads: figure("Threads:").unwrap_or(0),
         })
     }
+
+    /// Subtracts the soak's own list of footprints, which grows with each round.
+    pub(super) fn without(mut self, history: &Vec<Self>) -> Self {
+        self.heap_bytes = self.heap_bytes.saturating_sub(history.capacity() * size_of::<Self>());
+        self.resident_bytes = self.resident_bytes.saturating_sub(size_of_val(&history[..]));
+        self
+    }
 }
 
-/// Says what has grown over these rounds by more than noise can explain.
+/// Names everything that has grown over these rounds by more than noise can explain.
 pub(super) fn growth(footprints: &[Footprint]) -> Option<String> {
-    let [early, late] = trend(footprints)?;
-    let saws = !footprints.is_sorted_by_key(|it| it.device_bytes);
-    let reserve = if saws && footprints.len() / 4 < FLOOR_ROUNDS { RESERVE_BYTES } else { 0 };
-    let slack = Footprint { device_bytes: SLACK.device_bytes + reserve, ..SLACK };
     let figures = |it: Footprint| [it.heap_bytes, it.resident_bytes, it.device_bytes, it.threads];
     let names = ["bytes of heap", "bytes of resident memory", "bytes of device memory", "threads"];
-    let [early, late, slack] = [early, late, slack].map(figures);
-    let grown = (0..names.len()).find(|&i| late[i] > early[i] + slack[i])?;
-    Some(format!("the process grew from {} to {} {}", early[grown], late[grown], names[grown]))
+    let ([early, middle, late], slack) = (quarters(footprints)?.map(figures), figures(SLACK));
+    let step = footprints.len() / 4 * LEAK_BYTES_PER_ROUND;
+    let grown = (0..names.len()).filter(|&i| {
+        late[i] > early[i] + slack[i] || (middle[i] > early[i] + step && late[i] > middle[i] + step)
+    });
+    let grown =
+        Vec::from_iter(grown.map(|i| format!("from {} to {} {}", early[i], late[i], names[i])));
+    (!grown.is_empty()).then(|| format!("the process grew {}", grown.join(", and ")))
 }
 
-/// The medians of the second quarter and of the last, and for the device their floors. The first
-/// quarter warms up.
-pub(super) fn trend(footprints: &[Footprint]) -> Option<[Footprint; 2]> {
+/// The typical footprint of each quarter of the rounds, except the first, which is the warm-up.
+/// That is the median, but for the device it is the minimum, which other processes disturb least.
+pub(super) fn quarters(footprints: &[Footprint]) -> Option<[Footprint; 3]> {
     let quarter = footprints.len() / 4;
     let typical = |start: usize| {
         let ranked = |rank: usize, figure: fn(&Footprint) -> usize| {
@@ -108,14 +125,16 @@ pub(super) fn trend(footprints: &[Footprint]) -> Option<[Footprint; 2]> {
             threads: ranked(quarter / 2, |it| it.threads),
         }
     };
-    (quarter >= LEAST_ROUNDS).then(|| [quarter, footprints.len() - quarter].map(typical))
+    (quarter >= MIN_ROUNDS).then(|| [3, 2, 1].map(|k| typical(footprints.len() - k * quarter)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::array;
+
     use super::*;
 
-    /// The verdict on these rounds, each with this many MiB of each memory and this many threads.
+    /// The verdict on these rounds. `figures` gives a round's MiB of each memory, and its threads.
     fn growth_over(rounds: usize, figures: impl Fn(usize) -> [usize; 4]) -> Option<String> {
         let footprint = |[heap, resident, device, threads]: [usize; 4]| Footprint {
             heap_bytes: heap * MIB,
@@ -130,21 +149,16 @@ mod tests {
         growth_over(100, figures)
     }
 
-    /// The device's MiB as an H200 gives them.
-    fn sawtooth(round: usize) -> usize {
-        704 - 6 * round % 128
-    }
-
     #[test]
     fn warming_up_and_spikes_are_no_growth() {
         assert_eq!(growth(|round| [round.min(25), 10 * round.min(25), 500, 3]), None);
         assert_eq!(growth(|round| [5, if round > 95 { 900 } else { 50 }, 500, 3]), None);
-        assert_eq!(trend(&[SLACK; 4 * LEAST_ROUNDS - 1]), None);
+        assert_eq!(quarters(&[SLACK; 4 * MIN_ROUNDS - 1]), None);
     }
 
     #[test]
     fn a_steady_leak_of_anything_is_named() {
-        assert!(growth(|round| [round, round, 0, 1]).unwrap().ends_with("heap"));
+        assert!(growth(|round| [round, round, 0, 1]).unwrap().contains("heap, and from"));
         assert!(growth(|round| [0, round, 0, 1]).unwrap().ends_with("resident memory"));
         assert!(growth(|round| [0, 0, round, 1]).unwrap().ends_with("device memory"));
         assert_eq!(
@@ -154,24 +168,28 @@ mod tests {
     }
 
     #[test]
-    fn the_drivers_reserve_is_no_growth_wherever_the_soak_ends() {
-        for rounds in 1..400 {
-            assert_eq!(growth_over(rounds, |round| [0, 0, sawtooth(round), 1]), None, "{rounds}");
+    fn a_mebibyte_a_round_is_named_in_a_soak_of_any_length() {
+        for rounds in 4 * MIN_ROUNDS..200 {
+            for (figure, name) in ["heap", "resident memory", "device memory"].iter().enumerate() {
+                // A driver's figures rise in steps of 2 MiB.
+                let leak = |round| array::from_fn(|i| if i == figure { round / 2 * 2 } else { 1 });
+                let verdict = growth_over(rounds, leak);
+                assert!(verdict.is_some_and(|it| it.ends_with(name)), "{name} in {rounds} rounds");
+            }
         }
     }
 
     #[test]
-    fn the_drivers_reserve_hides_no_leak_from_a_long_soak() {
-        for rounds in 4 * FLOOR_ROUNDS..400 {
-            let verdict = growth_over(rounds, |round| [0, 0, sawtooth(round) + round / 2, 1]);
-            assert!(verdict.unwrap().ends_with("device memory"));
-        }
+    fn a_single_step_is_growth_only_beyond_the_slack() {
+        let step = |at, mib| growth_over(20, |round| [0, 0, if round < at { 0 } else { mib }, 1]);
+        assert!((0..20).all(|at| step(at, 16).is_none()));
+        assert!(step(12, 18).is_some());
     }
 
     #[test]
     #[cfg(target_env = "gnu")]
     fn the_heap_counts_what_is_allocated() {
-        let _held = std::hint::black_box(Vec::<u8>::with_capacity(256 * MIB));
+        let _held = hint::black_box(Vec::<u8>::with_capacity(256 * MIB));
         assert!(trim_heap() >= 256 * MIB);
     }
 }

@@ -1,77 +1,71 @@
 //! The soak: rounds of random transfers on many threads and queues, with every byte checked.
 //!
-//! A round has its own settings, starts and ends with no runtime, and follows from its seed alone,
-//! apart from how its threads interleave. So a soak that starts with the seed of a failed round
-//! does that round first. `round` runs one, `caller` is one of its threads, and `footprint` judges
-//! what the process holds between them.
+//! A round has its own settings, and starts and ends with no runtime. Its seed decides everything
+//! but how its threads interleave, so a soak that starts with a failed round's seed repeats that
+//! round first. `round` runs one round on the `threads`, each of which acts as a `client`.
+//! `footprint` measures the process between rounds, and looks for growth.
 
-mod caller;
+mod client;
 mod footprint;
 mod round;
+mod threads;
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use wharf::Device;
 
 pub use footprint::Footprint;
+pub use round::{Counts, Load};
 
 use crate::Options;
-use crate::kit::{Rng, Stop, watch};
+use crate::kit::{Rng, Verdict, watch};
+use threads::Threads;
 
-/// How long all threads may stand still before that is a hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// If no thread makes progress for this long, the round has hung.
+const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What a soak has done so far.
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    /// Transfers and round trips that were checked.
-    pub transfers: u64,
-    /// Inits, each with its finalize.
-    pub inits: u64,
-    /// What the process held after each round.
+/// A soak in progress. Its rounds use the process's runtime, which nothing else may hold.
+#[derive(Debug)]
+pub struct Soak {
+    /// The back end, and the seed of the next round. After a failure, it is the failed round's seed.
+    pub next: Options,
+    /// The totals of all rounds so far.
+    pub counts: Counts,
+    /// The process's footprint after each round.
     pub footprints: Vec<Footprint>,
+    device: Device,
+    threads: Arc<Threads>,
 }
 
-/// How a soak failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    /// The seed that makes a soak start with the same round, or for a leak, the same rounds.
-    pub seed: u64,
-    /// What went wrong. After a hang, threads are still stuck.
-    pub how: String,
-}
-
-impl Tally {
-    /// Runs rounds until `duration` has passed, and at least one. `report` is called after each.
-    /// They use the process's runtime, which nothing else may hold. `device` is a private one's.
-    pub fn soak(
-        &mut self,
-        options: &Options,
-        device: &Device,
-        duration: Duration,
-        mut report: impl FnMut(&Self),
-    ) -> Result<(), Failure> {
-        footprint::steady_allocator();
-        let (start, mut next) = (Instant::now(), *options);
-        while self.footprints.is_empty() || start.elapsed() < duration {
-            let done = watch(PATIENCE, move |pulse| round::run(&next, pulse));
-            let (done, footprint) = done
-                .and_then(|done| Ok((done, Footprint::now(device)?)))
-                .map_err(|(Stop::Fail(how) | Stop::Skip(how))| Failure { seed: next.seed, how })?;
-            self.transfers += done.transfers;
-            self.inits += done.inits;
-            self.footprints.push(footprint);
-            report(self);
-            next.seed = Rng::with_seed(!next.seed).u64(..);
-        }
-        match footprint::growth(&self.footprints) {
-            Some(how) => Err(Failure { seed: options.seed, how }),
-            None => Ok(()),
-        }
+impl Soak {
+    /// Starts the soak's threads. `device` belongs to a private runtime, and stays open throughout.
+    pub fn new(options: Options, device: Device) -> Verdict<Self> {
+        footprint::configure_allocator();
+        let threads = Arc::new(Threads::new(&device)?);
+        let (counts, footprints) = Default::default();
+        Ok(Self { next: options, counts, footprints, device, threads })
     }
 
-    /// The typical footprint once the process was warm, and at the end. Too few rounds have none.
+    /// Runs one round. If it hangs, its threads stay stuck, and dropping the soak may hang too.
+    pub fn round(&mut self, load: Load) -> Verdict {
+        let (threads, options) = (Arc::clone(&self.threads), self.next);
+        self.counts += watch(HANG_TIMEOUT, move |pulse| {
+            threads.install(|| round::run(&threads, &options, load, pulse))
+        })?;
+        let footprint = Footprint::now(&self.device)?;
+        self.footprints.push(footprint.without(&self.footprints));
+        self.next.seed = Rng::with_seed(!options.seed).u64(..);
+        Ok(())
+    }
+
+    /// The typical footprint after the warm-up, and at the end, if there were enough rounds.
     pub fn trend(&self) -> Option<[Footprint; 2]> {
-        footprint::trend(&self.footprints)
+        footprint::quarters(&self.footprints).map(|[early, _, late]| [early, late])
+    }
+
+    /// Names everything that has grown by more than noise can explain.
+    pub fn growth(&self) -> Option<String> {
+        footprint::growth(&self.footprints)
     }
 }

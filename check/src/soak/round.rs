@@ -1,34 +1,57 @@
 //! One round of the soak, in two halves.
 //!
-//! In the first, no thread holds the runtime for long, so it is started and ended under their feet.
-//! In the second, all threads share all queues, and whichever is the last to finish finalizes.
+//! In the first half, each thread inits and finalizes repeatedly, so the runtime starts and ends while
+//! other threads use it. In the second, all threads share all queues, and the last to finish finalizes.
 
+use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
-use std::{iter, thread};
 
 use wharf::{Config, LogLevel, Priority, Queue, QueueFlags, QueueOptions, Result, Wharf};
 
-use super::caller::Caller;
+use super::client::Client;
+use super::threads::{THREADS, Threads};
 use crate::Options;
-use crate::kit::{KIB, MIB, Pulse, Rng, Setup, Stop, Verdict, catching, ensure, lock};
+use crate::kit::{Arena, KIB, MIB, Pulse, Rng, Setup, Verdict, catching, ensure, lock};
 
-/// The number of threads, and of the queues that they share.
-const THREADS: usize = 16;
-/// How often each thread starts afresh in the first half.
-const LIVES: usize = 3;
-/// What each thread does in the second half.
-const ERRANDS: usize = 24;
-
-/// What a round, or one of its threads, has done.
-#[derive(Default)]
-pub(super) struct Done {
-    pub(super) transfers: u64,
-    pub(super) inits: u64,
+/// How much each thread does in a round.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    /// How often it inits and finalizes in the first half.
+    pub restarts: u64,
+    /// Its operations in the second half.
+    pub operations: u64,
 }
 
-pub(super) fn run(options: &Options, pulse: &Pulse) -> Verdict<Done> {
+impl Load {
+    /// The load of `wharf check --soak`.
+    pub const FULL: Self = Self { restarts: 3, operations: 24 };
+}
+
+/// What a thread, a round or a soak has done.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    /// The transfers and round trips that were checked.
+    pub transfers: u64,
+    /// The inits, each of which had its finalize.
+    pub inits: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.transfers += other.transfers;
+        self.inits += other.inits;
+    }
+}
+
+pub(super) fn run(
+    threads: &Threads,
+    options: &Options,
+    load: Load,
+    pulse: &Pulse,
+) -> Verdict<Counts> {
     let mut rng = Rng::with_seed(options.seed);
-    // Half of the rounds have what an application has. Only a rig's spy can limit pinning.
+    // Half of the rounds use the default settings. Limits on pinning are left out, because only a
+    // rig's spy can impose them.
     let setups = Setup::ALL.into_iter().filter(|setup| setup.pin_limit == usize::MAX);
     let setup = rng.choice(Vec::from_iter(setups)).filter(|_| rng.bool()).unwrap_or(Setup::DEFAULT);
     let warnings = Arc::new(Mutex::new(Vec::new()));
@@ -36,82 +59,74 @@ pub(super) fn run(options: &Options, pulse: &Pulse) -> Verdict<Done> {
     let config = (setup.change)(Config::new().with_backend(options.backend).with_host_devices(3))
         .with_log(LogLevel::Warn)
         .with_log_sink(move |_, line| lock(&sink).push(line.to_owned()));
-    // For a megabyte, a tiny ring takes thousands of steps. With no kernels it can take a driver
-    // call for each element, and so long that it would pass for a hang.
-    let room = match setup.name {
+    // A tiny ring takes thousands of steps for a megabyte. Without kernels, a transfer can take a
+    // driver call for each element, and so last long enough to look like a hang.
+    let arena_bytes = match setup.name {
         name if name.contains("tiny") => 64 * KIB,
         name if name.contains("without_kernels") => 256 * KIB,
         _ => 4 * MIB,
     };
 
-    let mut done = Done::default();
+    let mut total = Counts::default();
     let halves = || {
-        on_threads(&mut done, &mut rng, iter::repeat_n((), THREADS), |thread, rng, ()| {
-            churn(&config, thread, rng, pulse)
+        let first = threads.run(&mut rng, (), |thread, rng, managed, ()| {
+            churn(&config, thread, rng, managed, load.restarts, pulse)
         })?;
         let wharf = Wharf::with_config(&config)?;
         let queues = (0..THREADS).map(|_| queue(&wharf, &mut rng)).collect::<Result<Vec<_>>>()?;
         drop(wharf);
-        on_threads(&mut done, &mut rng, iter::repeat_n(queues, THREADS), |thread, rng, queues| {
-            share(&config, Caller::new(thread, rng, room, pulse), queues)
-        })
+        let second = threads.run(&mut rng, queues, |thread, rng, managed, queues| {
+            let client = Client::new(thread, rng, arena_bytes, managed, pulse);
+            share_queues(&config, client, queues, load.operations)
+        })?;
+        first.into_iter().chain(second).for_each(|counts| total += counts);
+        Ok(())
     };
     catching(halves).map_err(|stop| stop.during(setup.name))?;
     let leak = lock(&warnings).iter().find(|line| line.contains("leaked")).cloned();
     ensure!(leak.is_none(), "finalize found a leak: {leak:?}");
-    Ok(done)
+    Ok(total)
 }
 
-/// Gives each input to `work` on a thread of its own, and adds up what they did.
-fn on_threads<T: Send>(
-    total: &mut Done,
-    rng: &mut Rng,
-    inputs: impl Iterator<Item = T>,
-    work: impl Fn(usize, Rng, T) -> Verdict<Done> + Sync,
-) -> Verdict {
-    let verdicts: Vec<_> = thread::scope(|threads| {
-        let start = |(thread, input)| {
-            let (work, rng) = (&work, rng.fork());
-            threads.spawn(move || catching(|| work(thread, rng, input)))
-        };
-        let started = Vec::from_iter(inputs.enumerate().map(start));
-        started.into_iter().map(|thread| thread.join().expect("its panics are caught")).collect()
-    });
-    for (thread, verdict) in verdicts.into_iter().enumerate() {
-        let done = verdict.map_err(|stop: Stop| stop.during(format_args!("thread {thread}")))?;
-        total.transfers += done.transfers;
-        total.inits += done.inits;
-    }
-    Ok(())
-}
-
-/// Inits, makes a queue, does one errand and finalizes, a few times.
-fn churn(config: &Config, thread: usize, mut rng: Rng, pulse: &Pulse) -> Verdict<Done> {
+/// Repeatedly inits, makes a queue, does one operation and finalizes.
+fn churn(
+    config: &Config,
+    thread: usize,
+    mut rng: Rng,
+    managed: &[Arena],
+    inits: u64,
+    pulse: &Pulse,
+) -> Verdict<Counts> {
     let mut transfers = 0;
-    for _ in 0..LIVES {
+    for _ in 0..inits {
         pulse.beat(thread, "init".into());
         let wharf =
             if rng.u8(..4) == 0 { Wharf::private(config) } else { Wharf::with_config(config) };
         let queues = [queue(&wharf?, &mut rng)?];
-        transfers += Caller::new(thread, rng.fork(), 128 * KIB, pulse).errand(&queues)?;
+        transfers += Client::new(thread, rng.fork(), 128 * KIB, managed, pulse).operate(&queues)?;
         pulse.beat(thread, "finalize".into());
     }
     pulse.beat(thread, "done".into());
-    Ok(Done { transfers, inits: LIVES as u64 })
+    Ok(Counts { transfers, inits })
 }
 
-/// Does errands on any of the queues, each within an init of its own.
-fn share(config: &Config, mut caller: Caller<'_>, queues: Vec<Queue>) -> Verdict<Done> {
+/// Does operations on random queues, each within an init of its own.
+fn share_queues(
+    config: &Config,
+    mut client: Client<'_>,
+    queues: Vec<Queue>,
+    operations: u64,
+) -> Verdict<Counts> {
     let mut transfers = 0;
-    for _ in 0..ERRANDS {
+    for _ in 0..operations {
         let _hold = Wharf::with_config(config)?;
-        transfers += caller.errand(&queues)?;
+        transfers += client.operate(&queues)?;
     }
-    caller.finish(queues);
-    Ok(Done { transfers, inits: ERRANDS as u64 })
+    client.finish(queues);
+    Ok(Counts { transfers, inits: operations })
 }
 
-/// A queue with any properties. Most are of the first device.
+/// A queue with random properties. Most queues are on the first device.
 fn queue(wharf: &Wharf, rng: &mut Rng) -> Result<Queue> {
     let device = wharf.device(rng.u32(..wharf.device_count().max(1)) * u32::from(rng.bool()))?;
     if rng.u8(..16) == 0 {
@@ -121,7 +136,7 @@ fn queue(wharf: &Wharf, rng: &mut Rng) -> Result<Queue> {
     let flags = flags.into_iter().filter(|_| rng.u8(..3) == 0).collect();
     let priority = if rng.bool() { Priority::Normal } else { Priority::High };
     let options = QueueOptions::default().with_flags(flags).with_priority(priority);
-    // Sixteen rings of the default size would make a round a test of how fast the driver pins.
+    // With sixteen rings of the default size, a round would mostly be spent pinning memory.
     let small = options.with_staging_bytes((256 * KIB) << rng.u8(..4));
     let tiny = wharf::raw::settings(wharf).staging_bytes < MIB;
     device.queue_with(if tiny || rng.u8(..8) == 0 { &options } else { &small })

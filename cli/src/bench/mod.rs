@@ -100,6 +100,8 @@ impl Options {
 pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let (cases, shapes) = options.choose()?;
     let memories = distinct(options.memory.iter().copied());
+    // Rayon would start its threads on first use, and panic if it could not.
+    rayon::ThreadPoolBuilder::new().build_global()?;
     let wharf = machine::open()?;
     let device = wharf.device(options.device)?;
     arena::check_room(&device, &cases, &memories)?;
