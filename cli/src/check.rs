@@ -1,4 +1,4 @@
-//! `wharf check`: runs the conformance suite, and tells of each case as it ends.
+//! `wharf check`: runs the conformance suite, and reports each case as it ends.
 //!
 //! Cases run one at a time and in the order of `--list`, so one that hangs is the next on the list.
 
@@ -67,16 +67,20 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
         Results { machine, seed, passed: 0, failed: 0, skipped: 0, cases: Vec::new() };
     for case in &cases {
         let start = Instant::now();
-        let (tally, outcome, reason) = match case.run(&suite) {
+        let (counter, outcome, reason) = match case.run(&suite) {
             Outcome::Passed => (&mut results.passed, "passed", None),
             Outcome::Skipped(reason) => (&mut results.skipped, "skipped", Some(reason)),
             Outcome::Failed(reason) => (&mut results.failed, "failed", Some(reason)),
         };
-        *tally += 1;
-        let ran =
-            Ran { name: case.name(), outcome, reason, seconds: start.elapsed().as_secs_f64() };
-        output.progress(&ran)?;
-        results.cases.push(ran);
+        *counter += 1;
+        let result = CaseResult {
+            name: case.name(),
+            outcome,
+            reason,
+            seconds: start.elapsed().as_secs_f64(),
+        };
+        output.progress(&result)?;
+        results.cases.push(result);
     }
     output.document(&results)?;
     match results.failed {
@@ -103,14 +107,14 @@ impl fmt::Display for List<'_> {
 }
 
 #[derive(Debug, Serialize)]
-struct Ran<'a> {
+struct CaseResult<'a> {
     name: &'a str,
     outcome: &'static str,
     reason: Option<String>,
     seconds: f64,
 }
 
-impl fmt::Display for Ran<'_> {
+impl fmt::Display for CaseResult<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:<7} {:>7.3} s  {}", self.outcome, self.seconds, self.name)?;
         self.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
@@ -124,10 +128,10 @@ struct Results<'a> {
     passed: usize,
     failed: usize,
     skipped: usize,
-    cases: Vec<Ran<'a>>,
+    cases: Vec<CaseResult<'a>>,
 }
 
-/// The text is only the last line, since each case has been told of already.
+/// The text is only the totals, because each case has already been reported.
 impl fmt::Display for Results<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use wharf::Status;
 
-/// The end of every page of help. clap's own refusals exit with 2 as well.
+/// The end of every help page. Clap's own usage errors also exit with 2.
 pub(crate) const EXIT_CODES: &str = "\
 Exit codes:
   0  success
@@ -18,9 +18,9 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Why the command failed, as a sentence.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// It ran to its end, and found something wrong.
+    /// The command finished, and found wrong bytes or failed checks.
     Wrong(String),
-    /// An argument, a setting or a file is at fault, or asks for more memory than there is.
+    /// An argument, a setting or a file is invalid, or the machine lacks the memory or the threads.
     Input(String),
     /// The device is missing, or has failed.
     Device(String),

@@ -1,8 +1,8 @@
 //! A strided array as the user describes it: one shape, with strides on the host and on the device.
 //!
-//! The library decides what is a valid transfer. This adds only what follows from owning the
-//! memory: a layout is not empty, has a size that a machine might have, and starts wherever its
-//! negative strides need it to.
+//! The library decides which transfers are valid. Since the command allocates the memory, it adds
+//! three rules: a layout is not empty, it has a size that a machine could hold, and its first
+//! element is offset to leave room for negative strides.
 
 use std::fmt;
 use std::ptr;
@@ -14,7 +14,7 @@ use wharf_core::{Request, overlaps_itself};
 
 use crate::output::{Size, counted};
 
-/// More than any GPU has: 1 TiB, or on a 32-bit machine 1 GiB.
+/// This is more than any GPU has: 1 TiB, or 1 GiB on a 32-bit machine.
 const MAX_SPAN_BYTES: usize = 1 << if usize::BITS < 64 { 30 } else { 40 };
 
 /// Which way the bytes go.
@@ -68,7 +68,7 @@ macro_rules! display_as_argument {
 
 display_as_argument!(Direction, Memory);
 
-/// Where a layout's elements lie in a buffer that just holds them.
+/// Where a layout's elements lie in the smallest buffer that holds them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Side {
     /// In bytes, one for each axis.
@@ -77,9 +77,9 @@ pub(crate) struct Side {
     #[serde(skip)]
     pub(crate) origin: usize,
     pub(crate) span_bytes: usize,
-    /// Whether no two elements share a byte.
+    /// Whether the strides are valid for a destination, so that no two elements share a byte.
     #[serde(skip)]
-    writable: bool,
+    pub(crate) writable: bool,
 }
 
 impl Side {
@@ -152,9 +152,9 @@ impl Layout {
         Ok(Self { elem_bytes, shape: shape.to_vec(), payload_bytes, host, device })
     }
 
-    /// The same transfer as a careful user would write it: without axes of one element, with the
-    /// others in the order of host memory, and with none that runs backwards on both sides.
-    pub(crate) fn tidied(&self) -> Self {
+    /// The same transfer as a careful user would write it. Axes of one element are dropped, the
+    /// rest are sorted by host stride, and an axis that is reversed on both sides runs forwards.
+    pub(crate) fn normalized(&self) -> Self {
         let (host, device) = (&self.host.strides, &self.device.strides);
         let mut axes: Vec<_> = (0..self.shape.len()).filter(|&i| self.shape[i] > 1).collect();
         axes.sort_by_key(|&i| if host[i] == 0 { device[i].abs() } else { host[i].abs() });
@@ -166,8 +166,8 @@ impl Layout {
             .expect("the same elements are as valid in another order")
     }
 
-    /// The layout between `side`, which is one of this one's, and a dense array. The dense array
-    /// takes the place of the device side, so packing goes up and unpacking down.
+    /// The layout between `side`, which is this layout's host or device side, and a dense array.
+    /// The dense array acts as the device side, so packing is `Up` and unpacking is `Down`.
     pub(crate) fn packing(&self, side: &Side) -> Self {
         let strides = dense_strides(self.elem_bytes as i64, &self.shape);
         let dense = Side { strides, origin: 0, span_bytes: self.payload_bytes, writable: true };
@@ -179,7 +179,7 @@ impl Layout {
         direction.order(&self.host, &self.device)
     }
 
-    /// Why the layout cannot go this way, if it cannot.
+    /// The reason why the layout cannot be copied in this direction, if there is one.
     pub(crate) fn refusal(&self, direction: Direction) -> Option<String> {
         let ([_, dst], [_, name]) = (self.sides(direction), direction.order("host", "device"));
         (!dst.writable).then(|| {
@@ -203,8 +203,9 @@ impl Layout {
         Ok(request.expect("a layout is not empty"))
     }
 
-    /// The same between buffers that do not exist, but are aligned and apart as real ones would be.
-    pub(crate) fn imagined_request(&self, direction: Direction) -> wharf::Result<Request> {
+    /// The transfer between made-up addresses, which are aligned and disjoint as real buffers would
+    /// be.
+    pub(crate) fn dummy_request(&self, direction: Direction) -> wharf::Result<Request> {
         self.request(direction, [1, 2].map(|n| ptr::without_provenance_mut(n * MAX_SPAN_BYTES)))
     }
 }
@@ -243,9 +244,12 @@ mod tests {
     }
 
     #[test]
-    fn tidying_orders_the_axes_and_undoes_a_shared_reversal() {
+    fn normalizing_orders_the_axes_and_undoes_a_shared_reversal() {
         let layout = Layout::new(4, &[2, 1, 3], Some(&[-50, 7, 4]), Some(&[-12, 7, -4])).unwrap();
-        assert_eq!(Ok(layout.tidied()), Layout::new(4, &[3, 2], Some(&[4, 50]), Some(&[-4, 12])));
+        assert_eq!(
+            Ok(layout.normalized()),
+            Layout::new(4, &[3, 2], Some(&[4, 50]), Some(&[-4, 12]))
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use wharf::{Backend, Config, Wharf};
 use crate::failure::Result;
 use crate::output::notice;
 
-/// A runtime that has a device. Only `auto` falls back, and never silently.
+/// Returns a runtime that has a device. Only `auto` falls back to the host, and it prints a note.
 pub(crate) fn open() -> Result<Wharf> {
     let wharf = Wharf::private(&Config::new())?;
     match wharf.device(0) {

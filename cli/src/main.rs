@@ -1,6 +1,6 @@
 //! The `wharf` command. `docs/command.md` is its reference.
 //!
-//! Each subcommand makes one document, which prints as text or as JSON. Beside JSON, nothing else
+//! Each subcommand produces one document, which prints as text or as JSON. With JSON, nothing else
 //! goes to standard output.
 
 mod bench;

@@ -1,6 +1,6 @@
 //! Writes documents to standard output, and everything else to standard error.
 //!
-//! A reader that has gone away is no failure: the exit code still tells how the work went.
+//! A closed pipe is not a failure, so the exit code still reports the result of the work.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -28,7 +28,7 @@ impl Output {
         })
     }
 
-    /// Prints a line at once: as text it comes before the document, and beside JSON it is a notice.
+    /// Prints a line immediately: on standard output for text, and on standard error for JSON.
     pub(crate) fn progress(self, line: impl Display) -> Result<()> {
         match self {
             Self::Text => to_stdout(|out| writeln!(out, "{line}")),
@@ -50,7 +50,7 @@ fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
     }
 }
 
-/// Prints a line on standard error. If that is closed, there is nobody to tell.
+/// Prints a line on standard error. A failure is ignored, since there is nowhere to report it.
 pub(crate) fn notice(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }

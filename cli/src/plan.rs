@@ -49,7 +49,7 @@ pub(crate) struct Options {
     memory: Memory,
     /// Plan an async call, not a blocking one
     #[arg(long = "async")]
-    deferred: bool,
+    is_async: bool,
     /// List every step, not only the first few
     #[arg(long)]
     all_steps: bool,
@@ -76,7 +76,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let planner = Planner {
         abilities: typical_gpu(),
         settings: Config::new().settings()?,
-        mode: if options.deferred { Mode::Async } else { Mode::Blocking },
+        mode: if options.is_async { Mode::Async } else { Mode::Blocking },
     };
     let shown = if options.all_steps { usize::MAX } else { SHOWN_STEPS };
     let plans = cases.iter().map(|case| {
@@ -87,7 +87,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
         Ok(Planned::new(case, &shape, &plan, shown))
     });
     let plans = plans.collect::<Result<_>>()?;
-    output.document(&Plans { direction, memory, deferred: options.deferred, plans })
+    output.document(&Plans { direction, memory, is_async: options.is_async, plans })
 }
 
 /// The abilities of an H100.
@@ -102,7 +102,7 @@ fn typical_gpu() -> Abilities {
     abilities
 }
 
-/// Puts to the planner the question that a runtime would.
+/// Calls the library's planner with the inputs that a runtime would give it.
 #[derive(Debug)]
 pub(crate) struct Planner {
     pub(crate) abilities: Abilities,
@@ -127,7 +127,7 @@ impl Planner {
         let [src, dst] = direction.order(host, device);
         let alone = Situation::new(Sides::on(0, src, dst), mode, abilities, settings.staging_bytes);
         let situation = Situation { workers: settings.workers(mode), ..alone };
-        let shape = Strided::new(&layout.imagined_request(direction)?, situation.lead());
+        let shape = Strided::new(&layout.dummy_request(direction)?, situation.lead());
         let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
         Ok((shape, plan))
     }
@@ -138,7 +138,7 @@ struct Plans<'a> {
     direction: Direction,
     memory: Memory,
     #[serde(rename = "async")]
-    deferred: bool,
+    is_async: bool,
     plans: Vec<Planned<'a>>,
 }
 
@@ -191,7 +191,7 @@ impl<'a> Planned<'a> {
 impl fmt::Display for Plans<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [from, to] = self.direction.order(self.memory, Memory::Device);
-        let call = if self.deferred { "An async" } else { "A blocking" };
+        let call = if self.is_async { "An async" } else { "A blocking" };
         write!(f, "{call} transfer from {from} memory to {to} memory, on a typical GPU.")?;
         for Planned { case, summary, step_count, steps, .. } in &self.plans {
             write!(f, "\n\n{}: {}\n  route: {summary}", case.name, case.layout)?;

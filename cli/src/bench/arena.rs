@@ -1,7 +1,7 @@
 //! The benchmark's memory, allocated and pinned once for its largest layout.
 //!
-//! Buffers are filled and read back with the vendor's contiguous copy, so that a fault in Wharf
-//! cannot hide itself.
+//! Buffers are filled and read back with the vendor's contiguous copy, so that a bug in Wharf
+//! cannot mask itself.
 
 use std::fmt::Display;
 use std::mem::MaybeUninit;
@@ -13,6 +13,7 @@ use wharf::raw::{self, AllocationKind};
 use wharf::{Backend, Device};
 use wharf_core::platform::Heap;
 
+use super::oracle::{self, CHUNK_BYTES};
 use super::vendor::Vendor;
 use crate::cases::Case;
 use crate::failure::{Failure, Result};
@@ -21,21 +22,18 @@ use crate::output::Size;
 
 const PAGE_BYTES: usize = 4096;
 
-/// One thread's share of filling or comparing.
-pub(super) const CHUNK_BYTES: usize = 1 << 20;
+/// With a smaller staging buffer, call overhead would dominate the filling of a device buffer.
+pub(super) const MIN_STAGING_BYTES: usize = 16 << 20;
 
-/// With a smaller stage, filling a device buffer would be mostly calls.
-pub(super) const MIN_STAGE_BYTES: usize = 16 << 20;
-
-/// The sizes that hold each of some layouts.
+/// The buffer sizes that are enough for every layout in a set.
 #[derive(Clone, Copy, Debug, Default)]
-struct Needs {
+struct BufferSizes {
     host_span: usize,
     device_span: usize,
     payload: usize,
 }
 
-impl Needs {
+impl BufferSizes {
     fn with(self, Case { layout, .. }: &Case) -> Self {
         Self {
             host_span: self.host_span.max(layout.host.span_bytes),
@@ -48,36 +46,37 @@ impl Needs {
         self.host_span.max(self.device_span)
     }
 
-    fn stage(self) -> usize {
-        self.payload.max(self.span().min(MIN_STAGE_BYTES))
+    fn staging(self) -> usize {
+        self.payload.max(self.span().min(MIN_STAGING_BYTES))
     }
 
-    /// What an [`Arena`] takes of the host's memory, and of the device's.
+    /// The bytes that an [`Arena`] takes on the host, and on the device.
     fn totals(self, memories: &[Memory]) -> [usize; 2] {
         let on_device = memories.iter().filter(|&&memory| memory == Memory::Device).count();
         let sum = |sizes: [usize; 4]| sizes.into_iter().fold(0, usize::saturating_add);
         let host_sides = (memories.len() - on_device) * self.host_span;
         [
-            sum([host_sides, self.span(), self.span(), self.stage()]),
+            sum([host_sides, self.span(), self.span(), self.staging()]),
             sum([on_device * self.host_span, self.device_span, self.payload, 0]),
         ]
     }
 }
 
-/// The memory that is free. Linux would grant more, and end the process when it was touched.
-pub(super) struct Room {
+/// The free memory. Linux would overcommit beyond it, and kill the process when the pages were
+/// touched.
+pub(super) struct FreeMemory {
     host_free: u64,
     device_free: u64,
     shared: bool,
 }
 
-impl Room {
+impl FreeMemory {
     pub(super) fn of(device: &Device) -> Result<Self> {
         let mut system = System::new();
         system.refresh_memory();
         let in_cgroup =
             system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
-        // Where the system does not tell, as without `/proc`, every figure is 0.
+        // If the system reports nothing, as without `/proc`, every figure is 0.
         let in_system = (system.total_memory() > 0).then(|| system.available_memory());
         Ok(Self {
             host_free: in_system.into_iter().chain(in_cgroup).min().unwrap_or(u64::MAX),
@@ -87,7 +86,7 @@ impl Room {
         })
     }
 
-    /// Refuses something that takes more than there is.
+    /// Returns an error if these host and device bytes exceed the free memory.
     pub(super) fn check(&self, what: impl Display, [on_host, on_device]: [usize; 2]) -> Result<()> {
         let on_host = on_host.saturating_add(if self.shared { on_device } else { 0 });
         for (place, needed, free) in
@@ -105,16 +104,16 @@ impl Room {
     }
 }
 
-/// Refuses the first layout for which there is no room.
-pub(super) fn check_room(device: &Device, cases: &[Case], memories: &[Memory]) -> Result<()> {
-    let (room, mut needs) = (Room::of(device)?, Needs::default());
+/// Returns an error for the first layout that does not fit in memory.
+pub(super) fn check_fit(device: &Device, cases: &[Case], memories: &[Memory]) -> Result<()> {
+    let (free, mut sizes) = (FreeMemory::of(device)?, BufferSizes::default());
     cases.iter().try_for_each(|case| {
-        needs = needs.with(case);
-        room.check(case, needs.totals(memories))
+        sizes = sizes.with(case);
+        free.check(case, sizes.totals(memories))
     })
 }
 
-/// Bytes of one kind of memory. Those of the host start as zeros, with every page touched.
+/// A buffer in one kind of memory. A host buffer starts as zeros, with every page touched.
 #[derive(Debug)]
 pub(super) struct Buffer {
     device: Device,
@@ -152,11 +151,11 @@ impl Buffer {
         unsafe { slice::from_raw_parts_mut(self.start, len) }
     }
 
-    /// Sets the first `len` bytes. `make` is given them chunk by chunk, each with its offset.
+    /// Writes the first `len` bytes. `make` is called to fill each chunk, with the chunk's offset.
     pub(super) fn write(
         &mut self,
         len: usize,
-        stage: &mut Stage,
+        staging: &mut Staging,
         make: impl Fn(usize, &mut [u8]) + Sync,
     ) -> wharf::Result<()> {
         let make_all = |offset, bytes: &mut [u8]| {
@@ -168,32 +167,36 @@ impl Buffer {
             return Ok(());
         }
         assert!(len <= self.len);
-        for offset in (0..len).step_by(stage.buffer.len) {
-            let part = stage.buffer.len.min(len - offset);
-            make_all(offset, stage.buffer.bytes(part));
+        for offset in (0..len).step_by(staging.buffer.len) {
+            let part = staging.buffer.len.min(len - offset);
+            make_all(offset, staging.buffer.bytes(part));
             // SAFETY: both buffers hold the part, and both are borrowed.
-            unsafe { stage.vendor.copy_run([stage.buffer.start, self.start.add(offset)], part) }?;
+            unsafe {
+                staging.vendor.copy_contiguous([staging.buffer.start, self.start.add(offset)], part)
+            }?;
         }
         Ok(())
     }
 
-    /// The offset of the first byte that is not the expected one.
+    /// The offset of the first byte that differs from `expected`.
     pub(super) fn first_difference(
         &mut self,
         expected: &[u8],
-        stage: &mut Stage,
+        staging: &mut Staging,
     ) -> wharf::Result<Option<usize>> {
         if self.memory != Memory::Device {
             return Ok(first_difference(self.bytes(expected.len()), expected));
         }
         assert!(expected.len() <= self.len);
-        let step = stage.buffer.len;
+        let step = staging.buffer.len;
         for (offset, part) in (0..).step_by(step).zip(expected.chunks(step)) {
             // SAFETY: both buffers hold the part, and both are borrowed.
             unsafe {
-                stage.vendor.copy_run([self.start.add(offset), stage.buffer.start], part.len())
+                staging
+                    .vendor
+                    .copy_contiguous([self.start.add(offset), staging.buffer.start], part.len())
             }?;
-            if let Some(place) = first_difference(stage.buffer.bytes(part.len()), part) {
+            if let Some(place) = first_difference(staging.buffer.bytes(part.len()), part) {
                 return Ok(Some(offset + place));
             }
         }
@@ -214,19 +217,19 @@ impl Drop for Buffer {
             Memory::Pinned => Heap::Pinned.into(),
             Memory::Device => Heap::Device.into(),
         };
-        // SAFETY: `new` allocated it as this kind, and no transfer is in flight. A failure is the
-        // device's, which the call that met it has reported.
+        // SAFETY: `new` allocated it as this kind, and no transfer is in flight. The free fails
+        // only if the device has failed, and an earlier call has reported that.
         let _ = unsafe { raw::free(raw::wharf_of(&self.device), kind, self.start) };
     }
 }
 
-/// Pinned memory that holds any payload, and the way from there to the device.
-pub(super) struct Stage {
+/// A pinned buffer that is large enough for any payload, and the vendor's copy for moving it.
+pub(super) struct Staging {
     pub(super) buffer: Buffer,
     vendor: Vendor,
 }
 
-impl Stage {
+impl Staging {
     pub(super) fn new(device: &Device, vendor: &Vendor, len: usize) -> wharf::Result<Self> {
         Ok(Self { buffer: Buffer::new(device, Memory::Pinned, len)?, vendor: vendor.clone() })
     }
@@ -237,11 +240,11 @@ pub(super) struct Arena {
     /// The host side, in each memory that was asked for.
     pub(super) host_sides: Vec<(Memory, Buffer)>,
     pub(super) device_side: Buffer,
-    /// What every source holds.
+    /// The random bytes that every source holds.
     pub(super) noise: Buffer,
     /// What the destination should hold.
     pub(super) expected: Buffer,
-    pub(super) stage: Stage,
+    pub(super) staging: Staging,
     /// Device memory that holds any payload.
     pub(super) scratch: Buffer,
 }
@@ -253,18 +256,18 @@ impl Arena {
         cases: &[Case],
         memories: &[Memory],
     ) -> wharf::Result<Self> {
-        let needs = cases.iter().fold(Needs::default(), Needs::with);
+        let sizes = cases.iter().fold(BufferSizes::default(), BufferSizes::with);
         let buffer = |memory, len| Buffer::new(device, memory, len);
-        let host_side = |&memory: &Memory| Ok((memory, buffer(memory, needs.host_span)?));
-        let mut noise = buffer(Memory::Pageable, needs.span())?;
-        super::oracle::fill_with_noise(noise.bytes(needs.span()));
+        let host_side = |&memory: &Memory| Ok((memory, buffer(memory, sizes.host_span)?));
+        let mut noise = buffer(Memory::Pageable, sizes.span())?;
+        oracle::fill_random(noise.bytes(sizes.span()));
         Ok(Self {
             host_sides: memories.iter().map(host_side).collect::<wharf::Result<_>>()?,
-            device_side: buffer(Memory::Device, needs.device_span)?,
+            device_side: buffer(Memory::Device, sizes.device_span)?,
             noise,
-            expected: buffer(Memory::Pageable, needs.span())?,
-            stage: Stage::new(device, vendor, needs.stage())?,
-            scratch: buffer(Memory::Device, needs.payload)?,
+            expected: buffer(Memory::Pageable, sizes.span())?,
+            staging: Staging::new(device, vendor, sizes.staging())?,
+            scratch: buffer(Memory::Device, sizes.payload)?,
         })
     }
 }

@@ -1,4 +1,5 @@
-//! Batches, index lists and lists. Wharf's times include making the batch, as each call from C does.
+//! Measures batches and index lists. Wharf's times include building the batch, as a call from C
+//! does.
 
 use std::slice;
 
@@ -9,15 +10,16 @@ use wharf_core::plan::Mode;
 use wharf_core::sides;
 use wharf_core::{BoxCopy, Pitched, Request};
 
-use super::report::Times;
-use super::shapes::{Bench, Figures, Shape};
+use super::report::{Measurement, Times};
+use super::shapes::{Shape, ShapeBench};
 use super::statistics::time_of;
 use crate::failure::Result;
 use crate::layout::Memory;
 
 const ELEM: usize = size_of::<f64>();
 
-/// A call for each member is timed on this many, and scaled: all of them would take seconds.
+/// The vendor's call for each member is timed on this many members and scaled up, because all of
+/// them would take seconds.
 const SAMPLE: usize = 4096;
 
 pub(super) const SHAPES: [Shape; 3] = [
@@ -26,14 +28,14 @@ pub(super) const SHAPES: [Shape; 3] = [
     Shape { name: "halo_pieces_of_256", mebibytes: [263, 128], measure: halo },
 ];
 
-/// Times the upload of runs of `WIDTH` bytes, at `starts` in a host array, to one dense array.
-/// `wharf` is given the two arrays.
+/// Times the upload of runs of `WIDTH` bytes, at offsets `starts` in a host array, to a dense
+/// device array. `wharf` does it with Wharf, given the two arrays.
 fn upload<const WIDTH: usize>(
-    bench: &mut Bench,
+    bench: &mut ShapeBench,
     host_bytes: usize,
     starts: &[usize],
     wharf: impl Fn(&Queue, &[u8], *mut u8) -> wharf::Result<()>,
-) -> Result<Figures> {
+) -> Result<Measurement> {
     let (queue, vendor, bytes) = (bench.queue.clone(), bench.vendor.clone(), starts.len() * WIDTH);
     let (mut host, mut device) = (bench.noise(host_bytes)?, bench.buffer(Memory::Device, bytes)?);
     let (host, dst) = (&*host.bytes(host_bytes), device.start(bytes));
@@ -56,14 +58,14 @@ fn upload<const WIDTH: usize>(
     times.hand = Some(trials.time("hand", || {
         pack(&mut temporary);
         // SAFETY: both arrays have that size, and are borrowed.
-        unsafe { vendor.copy_run([temporary.as_mut_ptr(), dst], bytes) }
+        unsafe { vendor.copy_contiguous([temporary.as_mut_ptr(), dst], bytes) }
     })?);
     times.wharf = trials.time("wharf", || wharf(&queue, host, dst))?;
-    Ok(Figures { payload_bytes: bytes, times, wrong: trials.wrong })
+    Ok(Measurement { payload_bytes: bytes, times, wrong: trials.wrong })
 }
 
 /// Matrices of 8 × 8 doubles, spaced as a heap would have them, and in no order.
-fn pointers(bench: &mut Bench) -> Result<Figures> {
+fn pointers(bench: &mut ShapeBench) -> Result<Measurement> {
     const WIDTH: usize = 64 * ELEM;
     const SPACING: usize = WIDTH + 16;
     let count = 100_000 / bench.shrink.pow(2);
@@ -76,13 +78,13 @@ fn pointers(bench: &mut Bench) -> Result<Figures> {
             starts.iter().map(|start| host.as_ptr().expose_provenance() + start),
             (0..count).map(|index| dst.expose_provenance() + index * WIDTH),
         )?;
-        // SAFETY: the members are apart, and within the two arrays, which `upload` lends.
+        // SAFETY: the members are disjoint, and within the two arrays that `upload` lends.
         unsafe { queue.transfer(sides::Direction::Set, &batch, Mode::Blocking) }
     })
 }
 
 /// Random rows of 64 bytes, from a table of 1 GiB.
-fn gather(bench: &mut Bench) -> Result<Figures> {
+fn gather(bench: &mut ShapeBench) -> Result<Measurement> {
     const WIDTH: usize = 64;
     let (rows, mut rng) = ((1 << 24) / bench.shrink.pow(2), Rng::with_seed(1));
     let indices = Vec::from_iter((0..rows / 16).map(|_| rng.u32(..rows as u32)));
@@ -108,7 +110,7 @@ struct Piece {
 }
 
 /// The 6 faces, 12 edges and 8 corners of a grid of 256³ doubles, from the device to the host.
-fn halo(bench: &mut Bench) -> Result<Figures> {
+fn halo(bench: &mut ShapeBench) -> Result<Measurement> {
     let (queue, vendor, side) = (bench.queue.clone(), bench.vendor.clone(), 256 / bench.shrink);
     let (strides, grid_bytes, mut bytes) =
         ([ELEM, side * ELEM, side * side * ELEM], side.pow(3) * ELEM, 0);
@@ -135,10 +137,10 @@ fn halo(bench: &mut Bench) -> Result<Figures> {
     let (temporary, src, dst) =
         (temporary.bytes(grid_bytes), device.start(grid_bytes), host.start(bytes));
     pack(temporary, &mut expected);
-    // Every call below stays within the grid, its temporary and the packed pieces, which nothing
-    // else uses meanwhile, and has ended when it returns.
+    // Every call below stays within the grid, its temporary and the packed pieces, and is complete
+    // when it returns. Nothing else uses those buffers meanwhile.
     // SAFETY: see above.
-    unsafe { vendor.copy_run([temporary.as_mut_ptr(), src], grid_bytes) }?;
+    unsafe { vendor.copy_contiguous([temporary.as_mut_ptr(), src], grid_bytes) }?;
 
     let (mut trials, mut times) = (bench.trials(&mut host, &expected), Times::default());
     let copies = Vec::from_iter(pieces.iter().map(
@@ -154,7 +156,7 @@ fn halo(bench: &mut Bench) -> Result<Figures> {
     times.vendor = Some(trials.time("vendor", || unsafe { vendor.copy(&copies) })?);
     // SAFETY: see above.
     times.hand = Some(trials.time("hand", || unsafe {
-        vendor.copy_run([src, temporary.as_mut_ptr()], grid_bytes)?;
+        vendor.copy_contiguous([src, temporary.as_mut_ptr()], grid_bytes)?;
         pack(temporary, slice::from_raw_parts_mut(dst, bytes));
         Ok(())
     })?);
@@ -174,5 +176,5 @@ fn halo(bench: &mut Bench) -> Result<Figures> {
         }
         queue.get_batch(&mut batch)
     })?;
-    Ok(Figures { payload_bytes: bytes, times, wrong: trials.wrong })
+    Ok(Measurement { payload_bytes: bytes, times, wrong: trials.wrong })
 }

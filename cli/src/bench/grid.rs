@@ -1,4 +1,5 @@
-//! A layout as the peers see it: blocks of contiguous bytes on a grid, and a plain loop over them.
+//! A layout as the baselines see it: a grid of contiguous blocks, and a plain loop that copies
+//! them.
 
 use crate::layout::{Direction, Layout};
 
@@ -22,11 +23,12 @@ pub(super) struct Grid {
     pub(super) axes: Vec<Axis>,
 }
 
-// SAFETY: a grid only describes memory. Touching that takes an unsafe call.
+// SAFETY: a grid only describes memory, and accessing that memory takes an unsafe call.
 unsafe impl Sync for Grid {}
 
 impl Grid {
-    /// The grid between two buffers. The first axes join the block while both sides are contiguous.
+    /// The grid between two buffers. Leading axes merge into the block while both sides are
+    /// contiguous.
     pub(super) fn new(layout: &Layout, direction: Direction, [from, to]: [*mut u8; 2]) -> Self {
         let [src, dst] = layout.sides(direction);
         let starts = [from.wrapping_add(src.origin), to.wrapping_add(dst.origin)];
@@ -46,7 +48,7 @@ impl Grid {
         self.axes.is_empty()
     }
 
-    /// Takes an axis out. What is left is the grid of the first blocks along it.
+    /// Removes an axis, which leaves the grid of the blocks at index 0 of that axis.
     pub(super) fn take_axis(&mut self, index: usize) -> Axis {
         if index < self.axes.len() { self.axes.remove(index) } else { Axis::SINGLE }
     }
@@ -65,7 +67,7 @@ impl Grid {
     }
 }
 
-/// One thread's loop over a grid, in which the usual widths are constants.
+/// A single-threaded loop over a grid, specialised for the common block widths.
 #[derive(Debug)]
 pub(super) struct PlainLoop {
     inner: Axis,
@@ -79,7 +81,8 @@ impl PlainLoop {
 
     /// # Safety
     ///
-    /// The processor may read the source's blocks and write the destination's, which are others.
+    /// The CPU may read the source's blocks and write the destination's, and the two do not
+    /// overlap.
     pub(super) unsafe fn run(&self) {
         let run = match self.outer.width {
             1 => Self::run_with::<1>,

@@ -1,33 +1,32 @@
-//! Measures one layout: sets its memory up, times each route, and checks what each one wrote.
+//! Measures one strided layout: sets up its memory, times each route, and checks what each route
+//! wrote.
 
-use std::thread;
 use std::time::Duration;
 
 use wharf::{Backend, Device, Queue, raw};
 use wharf_core::plan::Mode;
 use wharf_core::sides;
 
-use super::arena::{Arena, Buffer, Stage};
+use super::arena::Arena;
+use super::coverage;
 use super::grid::{Grid, PlainLoop};
-use super::hand::Hand;
-use super::oracle::{self, BLANK};
+use super::manual::ManualCopy;
+use super::oracle;
 use super::readers::Readers;
-use super::report::{Row, Times, WrongByte};
+use super::report::{Row, Times};
 use super::statistics::time_of;
+use super::trials::Trials;
 use super::vendor::{self, Vendor};
 use crate::cases::Case;
 use crate::failure::Result;
 use crate::layout::{Direction, Memory};
 use crate::plan::Planner;
 
-/// Long enough for the threads that set a buffer up to fall asleep.
-const SETTLING: Duration = Duration::from_millis(5);
-
-/// Below this size, reading the host side is no part of the limit.
+/// For a smaller payload, the limit does not include reading the host side.
 const MIN_READ_BYTES: usize = 256 << 10;
 
-/// All that stays the same from one layout to the next.
-pub(super) struct Rig {
+/// The buffers, queue and threads that all layouts share.
+pub(super) struct LayoutBench {
     arena: Arena,
     queue: Queue,
     vendor: Vendor,
@@ -37,15 +36,15 @@ pub(super) struct Rig {
     budget: Duration,
 }
 
-impl Rig {
-    /// A rig for these layouts, and for no others.
+impl LayoutBench {
+    /// Allocates buffers that are large enough for these layouts only.
     pub(super) fn new(
         device: &Device,
         cases: &[Case],
         memories: &[Memory],
         budget: Duration,
     ) -> Result<Self> {
-        // As in an application of the vendor's runtime, no call has to switch contexts.
+        // With the device current, as under the vendor's runtime, no call has to switch contexts.
         device.make_current()?;
         device.warm_up()?;
         let (wharf, queue) = (raw::wharf_of(device), device.default_queue()?);
@@ -65,8 +64,8 @@ impl Rig {
         })
     }
 
-    /// A row for each memory, in a direction that the layout can go. A peer that is left out gets
-    /// a note.
+    /// Measures a row for each memory, in a direction that the layout allows. If a baseline is
+    /// skipped, a note says why.
     pub(super) fn measure<'a>(
         &mut self,
         case: &'a Case,
@@ -74,9 +73,9 @@ impl Rig {
         notes: &mut Vec<String>,
     ) -> Result<Vec<Row<'a>>> {
         let Self { arena, queue, vendor, readers, planner, on_gpu, budget } = self;
-        let Arena { host_sides, device_side, noise, expected, stage, scratch } = arena;
-        let (layout, tidied, budget) = (&case.layout, case.layout.tidied(), *budget);
-        let payload = layout.payload_bytes;
+        let Arena { host_sides, device_side, noise, expected, staging, scratch } = arena;
+        let (layout, normalized, budget) = (&case.layout, case.layout.normalized(), *budget);
+        let (payload, unique) = (layout.payload_bytes, coverage::source_bytes(layout, direction));
         let [src_bytes, dst_bytes] = layout.sides(direction).map(|side| side.span_bytes);
         let (noise, expected) = (&*noise.bytes(src_bytes), expected.bytes(dst_bytes));
         oracle::predict(layout, direction, noise, expected);
@@ -86,22 +85,22 @@ impl Rig {
             let memory = *memory;
             let buffers @ [host, pinned, scratch, device] = [
                 host_side.start(layout.host.span_bytes),
-                stage.buffer.start(payload),
+                staging.buffer.start(payload),
                 scratch.start(payload),
                 device_side.start(layout.device.span_bytes),
             ];
             let ends = direction.order(host, device);
-            let [src, dst] = direction.order(host_side, &mut *device_side);
-            src.write(src_bytes, stage, |at, part| {
+            let [src, dst] = direction.order(&mut *host_side, &mut *device_side);
+            src.write(src_bytes, staging, |at, part| {
                 part.copy_from_slice(&noise[at..][..part.len()])
             })?;
 
-            let mut trials = Trials { dst, stage, expected, budget, wrong: Vec::new() };
+            let mut trials = Trials { dst, staging, expected, budget, wrong: Vec::new() };
 
-            // Every route below rests on the same facts. The buffers are borrowed and distinct, and
-            // `start` has checked that each side's holds its span, and the other two the payload. A
-            // route has ended when its call returns.
-            let (mut times, grid) = (Times::default(), Grid::new(&tidied, direction, ends));
+            // The same facts make every route below safe. The buffers are borrowed and distinct.
+            // `start` has checked that each side's buffer holds its span, and that the other two
+            // hold the payload. Each route is complete when its call returns.
+            let (mut times, grid) = (Times::default(), Grid::new(&normalized, direction, ends));
             if *on_gpu {
                 match vendor::copies(grid, planner.abilities.max_pitch) {
                     Ok(copies) => {
@@ -112,7 +111,7 @@ impl Rig {
                     Err(cause) => notes.push(format!("{case}: {cause}")),
                 }
                 if memory != Memory::Device {
-                    let hand = Hand::new(&tidied, direction, memory, buffers)?;
+                    let hand = ManualCopy::new(&normalized, direction, memory, buffers)?;
                     // SAFETY: see above.
                     times.hand = Some(trials.time("hand", || unsafe { hand.run(vendor, queue) })?);
                 }
@@ -134,50 +133,33 @@ impl Rig {
                 // SAFETY: see above.
                 unsafe { queue.transfer(call, &layout.request(direction, ends)?, Mode::Blocking) }
             })?;
+            let wrong = trials.wrong;
 
             if *on_gpu {
-                let on_device = memory == Memory::Device;
-                let link =
-                    if on_device { [scratch, ends[1]] } else { direction.order(pinned, scratch) };
-                // SAFETY: see above, and a destination's span is at least the payload.
-                let mut limit = time_of(budget, || unsafe { vendor.copy_run(link, payload) })?;
-                let lines = Grid::new(&tidied.packing(&tidied.host), Direction::Up, [host, pinned]);
-                let in_place = memory == Memory::Pinned && lines.is_contiguous();
-                if !on_device && !in_place && payload >= MIN_READ_BYTES {
-                    // SAFETY: see above, and the host side is the processor's.
-                    limit = limit.max(unsafe { readers.time(lines, budget) });
+                let (mut limit, repeats) = (Duration::ZERO, unique < payload);
+                // SAFETY: see above. No copy is longer than the payload, and a destination's span is
+                // at least that long.
+                let copy = |ends, bytes| {
+                    time_of(budget, || unsafe { vendor.copy_contiguous(ends, bytes) })
+                };
+                if memory == Memory::Device || (repeats && direction == Direction::Up) {
+                    // This copy has as much traffic as reading the source and writing the payload.
+                    limit = copy([scratch, ends[1]], unique.midpoint(payload))?;
+                }
+                if memory != Memory::Device {
+                    limit = limit.max(copy(direction.order(pinned, scratch), unique)?);
+                    let dense = !repeats && layout.host.span_bytes == payload;
+                    if payload >= MIN_READ_BYTES && !(memory == Memory::Pinned && dense) {
+                        let span = host_side.bytes(layout.host.span_bytes);
+                        limit = limit.max(readers.time(layout, span, budget));
+                    }
                 }
                 times.limit = Some(limit);
             }
             let route = planner.plan(layout, direction, memory)?.1.route.name();
-            rows.push(Row { case, memory, direction, route, times, wrong: trials.wrong });
+            rows.push(Row { case, memory, direction, route, times, wrong });
         }
         Ok(rows)
-    }
-}
-
-/// The routes of one row, each of which starts from a blank destination.
-pub(super) struct Trials<'a> {
-    pub(super) dst: &'a mut Buffer,
-    pub(super) stage: &'a mut Stage,
-    pub(super) expected: &'a [u8],
-    pub(super) budget: Duration,
-    pub(super) wrong: Vec<WrongByte>,
-}
-
-impl Trials<'_> {
-    /// Times a route, and takes note if it leaves anything but what is expected.
-    pub(super) fn time(
-        &mut self,
-        route: &'static str,
-        run: impl FnMut() -> wharf::Result<()>,
-    ) -> Result<Duration> {
-        self.dst.write(self.expected.len(), self.stage, |_, part| part.fill(BLANK))?;
-        thread::sleep(SETTLING);
-        let time = time_of(self.budget, run)?;
-        let offset = self.dst.first_difference(self.expected, self.stage)?;
-        self.wrong.extend(offset.map(|offset| WrongByte { route, offset }));
-        Ok(time)
     }
 }
 
@@ -186,6 +168,7 @@ mod tests {
     use wharf::{Config, Wharf};
 
     use super::*;
+    use crate::bench::oracle::BLANK;
     use crate::bench::report::Report;
     use crate::info::Info;
     use crate::layout::Layout;
@@ -201,11 +184,12 @@ mod tests {
 
         let wharf = Wharf::private(&Config::new().with_backend(Backend::Host))?;
         let (memory, budget) = (Memory::Pageable, Duration::ZERO);
-        let mut rig = Rig::new(&wharf.device(0)?, &cases, &[memory], budget)?;
-        let Arena { host_sides, device_side, stage, .. } = &mut rig.arena;
+        let mut bench = LayoutBench::new(&wharf.device(0)?, &cases, &[memory], budget)?;
+        let Arena { host_sides, device_side, staging, .. } = &mut bench.arena;
         for dst in [&mut host_sides[0].1, device_side] {
             let start = dst.start(LAST + 1);
-            let mut trials = Trials { dst, stage, expected: &expected, budget, wrong: Vec::new() };
+            let mut trials =
+                Trials { dst, staging, expected: &expected, budget, wrong: Vec::new() };
             for (route, offsets) in
                 [("right", &[0, LAST][..]), ("short", &[0]), ("wide", &[0, 5, LAST])]
             {

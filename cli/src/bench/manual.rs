@@ -1,8 +1,8 @@
-//! What a careful user writes: one thread packs into a full-size pinned buffer, one DMA moves
-//! that, and one kernel unpacks it. A download is the same backwards.
+//! The hand-written baseline. One thread packs into a full-size pinned buffer, one DMA copies that
+//! buffer, and one kernel unpacks it. A download runs the same steps in reverse.
 //!
-//! A side that is dense already, and pinned if it is the host's, is used in place. The kernel is a
-//! device-to-device copy by Wharf, so the route differs from Wharf's own only on the host's side.
+//! A dense device side, or a dense and pinned host side, is used in place. The kernel is Wharf's
+//! device-to-device copy, so this route differs from Wharf's own only on the host.
 
 use wharf::{Queue, Result};
 use wharf_core::plan::Mode;
@@ -13,26 +13,26 @@ use super::grid::{Grid, PlainLoop};
 use super::vendor::Vendor;
 use crate::layout::{Direction, Layout, Memory};
 
-/// One transfer by hand, ready to be repeated.
+/// A hand-written transfer, prepared so that it can be repeated.
 #[derive(Debug)]
-pub(super) struct Hand {
+pub(super) struct ManualCopy {
     direction: Direction,
     on_host: Option<PlainLoop>,
     dma: BoxCopy,
     on_device: Option<Request>,
 }
 
-impl Hand {
-    /// The route between the buffers `host` and `device`, through `stage`, which is pinned, and
-    /// `scratch`, which is the device's.
+impl ManualCopy {
+    /// The route between the buffers `host` and `device`, through the pinned buffer `staging` and
+    /// the device buffer `scratch`.
     pub(super) fn new(
         layout: &Layout,
         direction: Direction,
         memory: Memory,
-        [host, stage, scratch, device]: [*mut u8; 4],
+        [host, staging, scratch, device]: [*mut u8; 4],
     ) -> Result<Self> {
         let packer =
-            Grid::new(&layout.packing(&layout.host), direction, direction.order(host, stage));
+            Grid::new(&layout.packing(&layout.host), direction, direction.order(host, staging));
         let packs = memory == Memory::Pageable || !packer.is_contiguous();
 
         let (packing, way) = (layout.packing(&layout.device), direction.reversed());
@@ -40,7 +40,7 @@ impl Hand {
         let launches = !Grid::new(&packing, way, ends).is_contiguous();
 
         let [from, to] = direction
-            .order(if packs { stage } else { host }, if launches { scratch } else { device });
+            .order(if packs { staging } else { host }, if launches { scratch } else { device });
         Ok(Self {
             direction,
             on_host: packs.then(|| PlainLoop::new(packer)),
@@ -51,8 +51,8 @@ impl Hand {
 
     /// # Safety
     ///
-    /// The sides' buffers hold their spans, and the other two the payload. Nothing else uses them
-    /// during the call, and `vendor` has the queue's stream.
+    /// Each side's buffer holds its span, and the other two buffers hold the payload. Nothing else
+    /// uses them during the call, and `vendor` uses the queue's stream.
     pub(super) unsafe fn run(&self, vendor: &Vendor, queue: &Queue) -> Result<()> {
         // SAFETY: the caller vouches for the buffers, and the loop runs only while the stream is idle.
         let on_host = || self.on_host.iter().for_each(|packer| unsafe { packer.run() });

@@ -1,4 +1,4 @@
-//! Triangles, bands and transposes of doubles.
+//! Measures triangles, bands and transposes of doubles.
 
 use std::ops::Range;
 use std::ptr;
@@ -11,8 +11,8 @@ use wharf_core::plan::Mode;
 use wharf_core::sides;
 
 use super::oracle::BLANK;
-use super::report::Times;
-use super::shapes::{Bench, Figures, Shape};
+use super::report::{Measurement, Times};
+use super::shapes::{Shape, ShapeBench};
 use super::statistics::time_of;
 use crate::failure::Result;
 use crate::layout::Memory;
@@ -26,18 +26,18 @@ pub(super) const SHAPES: [Shape; 4] = [
     Shape { name: "transpose_in_device_8192", mebibytes: [1024, 1024], measure: transpose },
 ];
 
-fn packed(bench: &mut Bench) -> Result<Figures> {
+fn packed(bench: &mut ShapeBench) -> Result<Measurement> {
     let n = 8192 / bench.shrink;
     let column = |j| (0..j + 1, j * (j + 1) / 2);
     upload(bench, Conversion::ToPacked(Uplo::Upper), n, (n * (n + 1) / 2, 0), column)
 }
 
-fn triangle(bench: &mut Bench) -> Result<Figures> {
+fn triangle(bench: &mut ShapeBench) -> Result<Measurement> {
     let n = 8192 / bench.shrink;
     upload(bench, Conversion::Triangle(Uplo::Upper), n, (n * n, n), |j| (0..j + 1, j * n))
 }
 
-fn band(bench: &mut Bench) -> Result<Figures> {
+fn band(bench: &mut ShapeBench) -> Result<Measurement> {
     let (n, band @ Band { kl, ku }) = (16384 / bench.shrink, Band { kl: 32, ku: 32 });
     let ld = band.height();
     let column =
@@ -45,7 +45,8 @@ fn band(bench: &mut Bench) -> Result<Figures> {
     upload(bench, Conversion::ToBanded(band), n, (ld * n, ld), column)
 }
 
-/// Wharf's call, with its validation, from a matrix of `n` × `n` to one with this leading dimension.
+/// Validates and runs Wharf's conversion from an `n` × `n` matrix to one with leading dimension
+/// `ld`.
 ///
 /// # Safety
 ///
@@ -67,15 +68,15 @@ unsafe fn convert(
     unsafe { queue.transfer(sides::Direction::Copy, &converted, Mode::Blocking) }
 }
 
-/// From a pageable `n` × `n` matrix to `len` elements on the device. `column` gives the rows of a
-/// column that move, and where the first of them goes.
+/// Times the upload of a pageable `n` × `n` matrix to `len` elements on the device. For each
+/// column, `column` gives the rows that are copied and the destination index of the first.
 fn upload(
-    bench: &mut Bench,
+    bench: &mut ShapeBench,
     conversion: Conversion,
     n: usize,
     (len, ld): (usize, usize),
     column: impl Fn(usize) -> (Range<usize>, usize),
-) -> Result<Figures> {
+) -> Result<Measurement> {
     let (queue, vendor, bytes) = (bench.queue.clone(), bench.vendor.clone(), len * ELEM);
     let (mut host, mut device) = (bench.noise(n * n * ELEM)?, bench.buffer(Memory::Device, bytes)?);
     let runs = Vec::from_iter((0..n).map(|j| {
@@ -87,8 +88,8 @@ fn upload(
         expected[to..][..width].copy_from_slice(&source[from..][..width]);
     }
 
-    // Every route below stays within the runs, which the loop above has found in both buffers, and
-    // has ended when its call returns.
+    // Every route below stays within the runs, which the loop above has bounds-checked in both
+    // buffers. Each route is complete when its call returns.
     let ends @ [src, dst] = [source.as_mut_ptr(), device.start(bytes)];
     let (mut trials, mut times) = (bench.trials(&mut device, &expected), Times::default());
     let row = |&(from, to, width): &(usize, usize, usize)| {
@@ -97,7 +98,8 @@ fn upload(
     let copies = Vec::from_iter(runs.iter().map(row));
     // SAFETY: see above.
     times.vendor = Some(trials.time("vendor", || unsafe { vendor.copy(&copies) })?);
-    // One copy of a temporary would overwrite the other triangle of a full matrix.
+    // A full matrix has no such baseline, since copying a temporary would overwrite its other
+    // triangle.
     if ld != n {
         let mut temporary = vec![BLANK; bytes];
         let temporary = temporary.as_mut_ptr();
@@ -106,15 +108,19 @@ fn upload(
             for &(from, to, width) in &runs {
                 ptr::copy_nonoverlapping(src.add(from), temporary.add(to), width);
             }
-            vendor.copy_run([temporary, dst], bytes)
+            vendor.copy_contiguous([temporary, dst], bytes)
         })?);
     }
     // SAFETY: see above.
     times.wharf = trials.time("wharf", || unsafe { convert(&queue, conversion, n, ends, ld) })?;
-    Ok(Figures { payload_bytes: runs.iter().map(|run| run.2).sum(), times, wrong: trials.wrong })
+    Ok(Measurement {
+        payload_bytes: runs.iter().map(|run| run.2).sum(),
+        times,
+        wrong: trials.wrong,
+    })
 }
 
-fn transpose(bench: &mut Bench) -> Result<Figures> {
+fn transpose(bench: &mut ShapeBench) -> Result<Measurement> {
     let (queue, vendor, n) = (bench.queue.clone(), bench.vendor.clone(), 8192 / bench.shrink);
     let bytes = n * n * ELEM;
     let (mut host, mut expected) = (bench.noise(bytes)?, vec![BLANK; bytes]);
@@ -131,12 +137,12 @@ fn transpose(bench: &mut Bench) -> Result<Figures> {
     let mut trials = bench.trials(&mut to, &expected);
     // SAFETY: all three buffers hold the matrix, and each call has ended when it returns.
     let times = unsafe {
-        vendor.copy_run([source.as_ptr().cast_mut(), ends[0]], bytes)?;
+        vendor.copy_contiguous([source.as_ptr().cast_mut(), ends[0]], bytes)?;
         Times {
-            limit: Some(time_of(trials.budget, || vendor.copy_run(ends, bytes))?),
+            limit: Some(time_of(trials.budget, || vendor.copy_contiguous(ends, bytes))?),
             wharf: trials.time("wharf", || convert(&queue, Conversion::Transpose, n, ends, n))?,
             ..Times::default()
         }
     };
-    Ok(Figures { payload_bytes: bytes, times, wrong: trials.wrong })
+    Ok(Measurement { payload_bytes: bytes, times, wrong: trials.wrong })
 }

@@ -1,22 +1,25 @@
-//! `wharf bench`: times Wharf beside its peers and the limit, and checks every byte.
+//! `wharf bench`: times Wharf against its baselines and the limit, and checks every byte.
 //!
-//! `rig` measures the rows of one layout, in the memory of `arena`. `vendor`, `hand` and `readers`
-//! are what Wharf is compared with; they walk a `grid` of their own and use nothing of its planner
-//! or packers. `shapes` has the rows that are not strided layouts. `report` and `plot` show the
-//! rows. This file chooses them and runs them.
+//! This file selects the rows and runs them. `layouts` measures strided layouts, and `shapes`
+//! measures those of `matrices` and `batches`. Both use the buffers of `arena`, and `trials` checks
+//! each route against the `oracle`. The baselines are `vendor` and `manual`, and the limit comes
+//! from `readers` and `coverage`. They use their own `grid`, and none of Wharf's planner or
+//! packers. `report` and `plot` show the results.
 
 mod arena;
 mod batches;
+mod coverage;
 mod grid;
-mod hand;
+mod layouts;
+mod manual;
 mod matrices;
 mod oracle;
 mod plot;
 mod readers;
 mod report;
-mod rig;
 mod shapes;
 mod statistics;
+mod trials;
 mod vendor;
 
 use std::fs::{self, File};
@@ -34,11 +37,12 @@ use crate::info::Info;
 use crate::layout::{Direction, Memory};
 use crate::machine;
 use crate::output::{Output, notice};
+use layouts::LayoutBench;
 use report::Report;
-use rig::Rig;
-use shapes::{Bench, Shape};
+use shapes::{Shape, ShapeBench};
+use statistics::distinct;
 
-/// One layout of each kind, none with a span that takes long to set up.
+/// The layouts of `--quick`: one of each kind, and none whose span takes long to set up.
 const QUICK: [&str; 6] = [
     "contiguous_16M",
     "vector_host2",
@@ -48,7 +52,7 @@ const QUICK: [&str; 6] = [
     "tile_64",
 ];
 
-/// About how long the calls behind one figure take together.
+/// The approximate total time of the calls behind one figure.
 const BUDGET: Duration = Duration::from_millis(100);
 const QUICK_BUDGET: Duration = Duration::from_millis(20);
 
@@ -76,7 +80,8 @@ pub(crate) struct Options {
 
 impl Options {
     fn choose(&self) -> Result<(Vec<Case>, Vec<Shape>)> {
-        let mut shapes = if self.cases.is_none() { shapes::all() } else { Vec::new() };
+        let shapes = matrices::SHAPES.into_iter().chain(batches::SHAPES);
+        let mut shapes = Vec::from_iter(shapes.filter(|_| self.cases.is_none()));
         let mut cases = self.cases.as_deref().map_or_else(|| Ok(cases::built_in()), cases::read)?;
         if let Some(filter) = &self.filter {
             let wanted = filter.to_lowercase();
@@ -104,7 +109,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     rayon::ThreadPoolBuilder::new().build_global()?;
     let wharf = machine::open()?;
     let device = wharf.device(options.device)?;
-    arena::check_room(&device, &cases, &memories)?;
+    arena::check_fit(&device, &cases, &memories)?;
     options.plot.as_deref().map(check_plot_file).transpose()?;
     if cfg!(debug_assertions) {
         notice("note: this is a debug build, so add --release for figures that mean something");
@@ -114,13 +119,13 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let (mut rows, mut shape_rows, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let progress = Progress::new(cases.len() + shapes.len());
     if !cases.is_empty() {
-        let mut rig = Rig::new(&device, &cases, &memories, budget)?;
+        let mut bench = LayoutBench::new(&device, &cases, &memories, budget)?;
         for case in &cases {
             progress.start(&case.name);
             for direction in [Direction::Up, Direction::Down] {
                 match case.layout.refusal(direction) {
                     Some(refusal) => notes.push(format!("{case} {refusal}")),
-                    None => rows.extend(rig.measure(case, direction, &mut notes)?),
+                    None => rows.extend(bench.measure(case, direction, &mut notes)?),
                 }
             }
             progress.0.inc(1);
@@ -128,7 +133,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     }
     for shape in &shapes {
         progress.start(shape.name);
-        shape_rows.push(Bench::new(&device, options.quick, budget)?.measure(shape)?);
+        shape_rows.push(ShapeBench::new(&device, options.quick, budget)?.measure(shape)?);
         progress.0.inc(1);
     }
     drop(progress);
@@ -143,7 +148,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     report.verdict()
 }
 
-/// Refuses a file that cannot take the plot before time is spent on it, and keeps what it holds.
+/// Checks that the plot can be written before any time is spent, without truncating the file.
 fn check_plot_file(path: &Path) -> Result<()> {
     if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
         return Err(Failure::Input(format!("--plot is {}: it writes only SVG", path.display())));
@@ -155,18 +160,8 @@ fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Failure {
     move |error| Failure::Input(format!("cannot write {}: {error}", path.display()))
 }
 
-/// The first of each, in order.
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
-}
-
-/// A bar on a terminal, and elsewhere a line for each layout. It has no thread to disturb a timing.
+/// A progress bar on a terminal, and otherwise a line for each layout. It starts no thread, which
+/// could disturb a timing.
 struct Progress(ProgressBar);
 
 impl Progress {

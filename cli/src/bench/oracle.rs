@@ -1,20 +1,23 @@
-//! What a transfer should leave in its destination, worked out one element at a time.
+//! Computes a transfer's expected destination, one element at a time.
 //!
-//! It shares no code with Wharf or with the peers, and merges and orders nothing.
+//! It shares no code with Wharf or with the baselines, and neither merges nor sorts axes.
 
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use super::arena::CHUNK_BYTES;
 use crate::layout::{Direction, Layout};
 
-/// What a destination holds before a transfer, and its gaps after it.
+/// The bytes that one task fills or compares.
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
+
+/// The byte that fills a destination before a transfer, and that its gaps must still hold
+/// afterwards.
 pub(super) const BLANK: u8 = 0x5a;
 
-/// Bytes in which any element that is out of place shows.
-pub(super) fn fill_with_noise(bytes: &mut [u8]) {
+/// Fills `bytes` with pseudo-random data, so that a misplaced element is detected.
+pub(super) fn fill_random(bytes: &mut [u8]) {
     bytes.par_chunks_mut(8).with_min_len(CHUNK_BYTES / 8).enumerate().for_each(|(index, word)| {
         // The mixing of SplitMix64.
         let z = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -23,7 +26,7 @@ pub(super) fn fill_with_noise(bytes: &mut [u8]) {
     });
 }
 
-/// Makes `expected` the destination's span after a transfer from the source's span.
+/// Writes to `expected` what the destination's span should hold after a transfer from `source`.
 pub(super) fn predict(layout: &Layout, direction: Direction, source: &[u8], expected: &mut [u8]) {
     let ([src, dst], elem_bytes) = (layout.sides(direction), layout.elem_bytes);
     assert!(layout.refusal(direction).is_none() && expected.len() == dst.span_bytes);
@@ -37,8 +40,8 @@ pub(super) fn predict(layout: &Layout, direction: Direction, source: &[u8], expe
             rest /= extent;
         }
         let bytes = &source[from as usize..][..elem_bytes];
-        // SAFETY: the element is within the span, which is borrowed, and as the layout may go this
-        // way, no other element shares a byte with it.
+        // SAFETY: the element is within the borrowed span. The assertion above showed that the
+        // destination does not overlap itself, so no other element shares a byte with this one.
         unsafe { expected.load(Relaxed).add(to as usize).copy_from(bytes.as_ptr(), elem_bytes) };
     });
 }

@@ -1,13 +1,13 @@
 //! Draws the speeds of a report as an SVG picture.
 //!
-//! Each layout is a line, with a panel for each memory and direction. In a panel, Wharf's bar and
-//! its peer's lie on a track as long as the limit, and the figures follow. The picture brings its
-//! own background, so it is legible on any page, and turns dark where the reader prefers that.
+//! Each layout gets a line, with a panel for each memory and direction. In a panel, the bars of
+//! Wharf and its baseline lie on a track as long as the limit, followed by the numbers. The picture
+//! has its own background, so it is legible on any page, and it follows the reader's dark mode.
 
 use std::fmt;
 
-use super::distinct;
-use super::report::{Peer, Report, Row};
+use super::report::{Baseline, Report, Row};
+use super::statistics::distinct;
 use crate::layout::{Direction, Memory};
 
 const MARGIN: f64 = 20.0;
@@ -35,11 +35,11 @@ text { fill: #e6edf3 } .page { fill: #0d1117; stroke: #3d444d } .rule { fill: #3
 
 const BOLD: &str = r#"font-weight="bold""#;
 
-/// It prints as the SVG document.
+/// A plot, which displays as an SVG document.
 #[derive(Debug)]
 pub(super) struct Plot<'a> {
     report: &'a Report<'a>,
-    peer: Peer,
+    baseline: Baseline,
     panels: Vec<(Memory, Direction)>,
     /// Each group, with the rows of each of its layouts.
     groups: Vec<(&'a str, Vec<&'a [Row<'a>]>)>,
@@ -62,7 +62,7 @@ impl<'a> Plot<'a> {
         let letters = rows.iter().map(|row| row.case.name.chars().count()).max().unwrap_or(0);
         Self {
             report,
-            peer: if report.gpu { Peer::Vendor } else { Peer::Loop },
+            baseline: if report.gpu { Baseline::Vendor } else { Baseline::Loop },
             groups: names.into_iter().map(group).collect(),
             panels_left: (MARGIN + LETTER_WIDTH * letters.clamp(10, MAX_LETTERS) as f64).round(),
             panel_width: (MIN_PANELS_WIDTH / panels.len() as f64).max(MIN_PANEL_WIDTH),
@@ -74,9 +74,9 @@ impl<'a> Plot<'a> {
         self.panels_left + self.panel_width * index as f64 + PANEL_GAP
     }
 
-    /// The speeds of Wharf, the peer and the limit.
+    /// The speeds of Wharf, the baseline and the limit.
     fn speeds(&self, row: &Row<'_>) -> [Option<f64>; 3] {
-        let times = [Some(row.times.wharf), self.peer.time(&row.times), row.times.limit];
+        let times = [Some(row.times.wharf), self.baseline.time(&row.times), row.times.limit];
         times.map(|time| time.map(|time| row.speed(time)))
     }
 
@@ -85,7 +85,7 @@ impl<'a> Plot<'a> {
         let mut x = MARGIN;
         let limit = self.report.gpu.then_some(("track", "limit of the link and the memory"));
         for (class, name) in
-            [("wharf", "Wharf"), ("peer", self.peer.name())].into_iter().chain(limit)
+            [("wharf", "Wharf"), ("peer", self.baseline.name())].into_iter().chain(limit)
         {
             bar(f, [x, 48.0], [14.0, 11.0], class)?;
             text(f, [x + 19.0, 58.0], "", name)?;
@@ -107,7 +107,7 @@ impl<'a> Plot<'a> {
         Ok(())
     }
 
-    /// Draws one row on the line whose top is at `y`. Its group has these rows.
+    /// Draws one row on the line whose top is at `y`. `group` holds the rows that set its scale.
     fn write_row(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -115,7 +115,7 @@ impl<'a> Plot<'a> {
         group: &[&[Row<'_>]],
         y: f64,
     ) -> fmt::Result {
-        // Copies within the device are so much faster that they too need a scale of their own.
+        // Copies within the device are so much faster that they need a scale of their own.
         let alike =
             |other: &&Row<'_>| (other.memory == Memory::Device) == (row.memory == Memory::Device);
         let others = group.iter().copied().flatten().filter(alike);
@@ -125,9 +125,9 @@ impl<'a> Plot<'a> {
         let x = self.panel_left(index.unwrap_or_default());
         let figures = if self.report.gpu { 3.0 } else { 2.0 };
         let room = self.panel_width - PANEL_GAP - figures * FIGURE_WIDTH;
-        let speeds @ [wharf, peer, limit] = self.speeds(row);
+        let speeds @ [wharf, baseline, limit] = self.speeds(row);
         for (speed, class, top, height) in
-            [(limit, "track", 2.0, 17.0), (wharf, "wharf", 4.0, 7.0), (peer, "peer", 12.0, 5.0)]
+            [(limit, "track", 2.0, 17.0), (wharf, "wharf", 4.0, 7.0), (baseline, "peer", 12.0, 5.0)]
         {
             if let Some(speed) = speed {
                 bar(f, [x, y + top], [(speed / fastest * room).max(1.0), height], class)?;

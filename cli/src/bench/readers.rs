@@ -1,7 +1,8 @@
-//! The host's half of the limit: how soon a team of threads can read each cache line of a layout.
+//! The host's part of the limit: the time that a pool of threads takes to read a layout's cache
+//! lines.
 //!
-//! The team lasts as long as the benchmark. It spins between the rounds of one measurement, so that
-//! a figure includes no waking, and sleeps at all other times.
+//! The pool lasts as long as the benchmark. Its threads spin between the rounds of one measurement,
+//! so that the time includes no wake-up, and they sleep at all other times.
 
 use std::convert::Infallible;
 use std::hint::{black_box, spin_loop};
@@ -13,18 +14,15 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::grid::{Axis, Grid};
-use super::statistics;
-use crate::failure::{Failure, Result};
+use super::{coverage, statistics};
+use crate::failure::Result;
+use crate::layout::Layout;
 
 const MAX_THREADS: usize = 8;
 const LINE_BYTES: usize = 64;
 
-/// About how much a thread reads at a time.
-const PART_BYTES: usize = 128 << 10;
-
-/// The round that ends a measurement.
-const DISMISSED: usize = usize::MAX;
+/// The round number that ends a measurement.
+const STOP: usize = usize::MAX;
 
 #[derive(Debug)]
 pub(super) struct Readers(ThreadPool);
@@ -32,28 +30,22 @@ pub(super) struct Readers(ThreadPool);
 impl Readers {
     pub(super) fn new() -> Result<Self> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-        let team = ThreadPoolBuilder::new().num_threads(threads).build();
-        team.map(Self).map_err(|error| Failure::Input(format!("cannot start threads: {error}")))
+        Ok(Self(ThreadPoolBuilder::new().num_threads(threads).build()?))
     }
 
-    /// How long the team takes to read the source of a grid.
-    ///
-    /// # Safety
-    ///
-    /// The processor may read the source's whole span, and nothing writes it during the call.
-    pub(super) unsafe fn time(&self, grid: Grid, budget: Duration) -> Duration {
-        let (parts, threads) = (Parts::new(grid), self.0.current_num_threads());
+    /// How long the threads take to read the cache lines of the layout's host side, which is `span`.
+    pub(super) fn time(&self, layout: &Layout, span: &[u8], budget: Duration) -> Duration {
+        let (pages, threads) = (touched_pages(layout), self.0.current_num_threads());
         let (started, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let times = self.0.broadcast(|member| {
-            let [first, end] = [0, 1].map(|n| parts.count() * (member.index() + n) / threads);
+        let times = self.0.broadcast(|thread| {
+            let [first, end] = [0, 1].map(|n| pages.len() * (thread.index() + n) / threads);
             let mut rounds = 0;
             let read_share = || {
-                // SAFETY: the caller vouches for the source.
-                black_box((first..end).fold(0, |sum, part| sum ^ unsafe { parts.read(part) }));
+                black_box(read(black_box(span), &pages[first..end]));
                 finished.fetch_add(1, Release);
             };
-            if member.index() > 0 {
-                while wait_for(&started, rounds + 1) != DISMISSED {
+            if thread.index() > 0 {
+                while wait_for(&started, rounds + 1) != STOP {
                     rounds += 1;
                     read_share();
                 }
@@ -66,14 +58,14 @@ impl Readers {
                 wait_for(&finished, rounds * threads);
                 Ok::<_, Infallible>(())
             });
-            started.store(DISMISSED, Release);
+            started.store(STOP, Release);
             time
         });
         times[0]
     }
 }
 
-/// Waits until the counter is at least `least`, and gives it.
+/// Spins until the counter reaches `least`, and returns its value.
 fn wait_for(counter: &AtomicUsize, least: usize) -> usize {
     let mut spins = 0_u64;
     loop {
@@ -87,73 +79,29 @@ fn wait_for(counter: &AtomicUsize, least: usize) -> usize {
     }
 }
 
-/// A source, cut into parts. Each of its runs is some blocks, or a stretch of a long one.
-struct Parts {
-    /// The start of each row of runs.
-    rows: Grid,
-    /// The runs of a row: how many, how far apart and how long. The last ends at `row_bytes`.
-    runs: usize,
-    stride: usize,
-    run_bytes: usize,
-    row_bytes: usize,
-    runs_per_part: usize,
+/// The cache lines of a layout's host side. Each item is the offset of a page that holds an element,
+/// and a mask of the lines in that page that do.
+fn touched_pages(layout: &Layout) -> Vec<(usize, u64)> {
+    let offsets = (0..).step_by(LINE_BYTES * u64::BITS as usize);
+    let pages = offsets.zip(coverage::bitmap(layout, &layout.host, LINE_BYTES));
+    pages.filter(|&(_, lines)| lines != 0).collect()
 }
 
-impl Parts {
-    fn new(mut rows: Grid) -> Self {
-        // A repeat brings no more lines, and a reversal the same ones.
-        rows.axes.retain(|axis| axis.strides[0] != 0);
-        let Axis { extent, strides: [stride, _] } = rows.take_axis(0);
-        let reach = (extent - 1) * stride.unsigned_abs();
-        if stride < 0 {
-            rows.starts[0] = rows.starts[0].wrapping_sub(reach);
+/// Reads the first byte of each of these lines, and returns their XOR.
+fn read(span: &[u8], pages: &[(usize, u64)]) -> u8 {
+    let mut sum = 0;
+    for &(page, mut lines) in pages {
+        while lines != 0 {
+            sum ^= span[page + lines.trailing_zeros() as usize * LINE_BYTES];
+            lines &= lines - 1;
         }
-        let (width, stride) = (rows.width, stride.unsigned_abs());
-        let row_bytes = reach + width;
-        // Gaps that are shorter than a line spare none.
-        let (runs, stride, run_bytes) = if stride < width + LINE_BYTES {
-            (row_bytes.div_ceil(PART_BYTES), PART_BYTES, PART_BYTES)
-        } else {
-            (extent, stride, width)
-        };
-        let runs_per_part = (PART_BYTES / run_bytes.max(LINE_BYTES)).max(1);
-        Self { rows, runs, stride, run_bytes, row_bytes, runs_per_part }
     }
-
-    fn per_row(&self) -> usize {
-        self.runs.div_ceil(self.runs_per_part)
-    }
-
-    fn count(&self) -> usize {
-        self.per_row() * self.rows.blocks()
-    }
-
-    /// Reads a byte from each line of a part, and gives a sum of them.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Readers::time`].
-    unsafe fn read(&self, part: usize) -> u8 {
-        let [row, _] = self.rows.block(part / self.per_row());
-        let first = part % self.per_row() * self.runs_per_part;
-        let mut sum = 0;
-        for run in first..self.runs.min(first + self.runs_per_part) {
-            let mut offset = run * self.stride;
-            let end = self.row_bytes.min(offset + self.run_bytes);
-            while offset < end {
-                // SAFETY: a row is within the source's span, for which the caller vouches.
-                sum ^= unsafe { row.add(offset).read() };
-                offset += LINE_BYTES;
-            }
-        }
-        sum
-    }
+    sum
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::layout::{Direction, Layout};
 
     /// The offsets of the bytes that are read: those that change the sum.
     fn offsets_read(elem_bytes: i64, shape: &[i64], strides: &[i64]) -> Vec<usize> {
@@ -162,9 +110,7 @@ mod tests {
         let is_read = |&offset: &usize| {
             let mut bytes = vec![0; span_bytes];
             bytes[offset] = 1;
-            let parts = Parts::new(Grid::new(&layout, Direction::Up, [bytes.as_mut_ptr(); 2]));
-            // SAFETY: the vector holds the source's span.
-            (0..parts.count()).fold(0, |sum, part| sum ^ unsafe { parts.read(part) }) == 1
+            read(&bytes, &touched_pages(&layout)) == 1
         };
         (0..span_bytes).filter(is_read).collect()
     }
@@ -175,5 +121,16 @@ mod tests {
         assert_eq!(offsets_read(8, &[10], &[-16]), [0, 64, 128]);
         assert_eq!(offsets_read(8, &[10, 2], &[8, 256]), [0, 64, 256, 320]);
         assert_eq!(offsets_read(8, &[2, 2, 2], &[0, 128, -512]), [0, 128, 512, 640]);
+    }
+
+    #[test]
+    fn a_line_that_several_rows_share_is_read_once() {
+        // Reversed pixels, pixels with gaps, a sliding window, and rows that interleave.
+        assert_eq!(offsets_read(1, &[3, 50], &[-1, 3]), [0, 64, 128]);
+        assert_eq!(offsets_read(1, &[3, 20], &[2, -8]), [0, 64, 128]);
+        assert_eq!(offsets_read(8, &[3, 3], &[128, 128]), [0, 128, 256, 384, 512]);
+        assert_eq!(offsets_read(8, &[2, 2], &[256, 8]), [0, 256]);
+        // The second element lies across two lines.
+        assert_eq!(offsets_read(8, &[2], &[188]), [0, 128, 192]);
     }
 }

@@ -1,20 +1,18 @@
-//! The benchmark's figures, their summary, and both as tables.
+//! The benchmark's results and their summary, as JSON and as tables.
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use super::distinct;
-use super::shapes::{Figures, ShapeRow};
-use super::statistics::mean_and_least;
+use super::statistics::{distinct, mean_and_min};
 use crate::cases::Case;
 use crate::failure::Failure;
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
 use crate::output::{Size, counted};
 
-/// One warm call by each route that was timed.
+/// The time of one warm call by each route that was measured.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(super) struct Times {
     #[serde(rename = "vendor_us", serialize_with = "as_micros")]
@@ -40,20 +38,20 @@ fn as_micros<S: Serializer>(
     (*time).into().map(micros).serialize(serializer)
 }
 
-/// Something that Wharf's time is set against.
+/// A time that Wharf's time is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Peer {
+pub(super) enum Baseline {
     Vendor,
     Hand,
-    /// The quicker of the vendor and the hand.
+    /// The faster of the vendor's call and the hand-written route.
     #[serde(rename = "best_peer")]
     Best,
     Limit,
     Loop,
 }
 
-impl Peer {
+impl Baseline {
     pub(super) fn time(self, times: &Times) -> Option<Duration> {
         match self {
             Self::Vendor => times.vendor,
@@ -64,7 +62,7 @@ impl Peer {
         }
     }
 
-    /// Wharf's speed over this peer's.
+    /// The ratio of Wharf's speed to this baseline's.
     fn ratio(self, times: &Times) -> Option<f64> {
         Some(self.time(times)?.div_duration_f64(times.wharf))
     }
@@ -112,12 +110,28 @@ impl Row<'_> {
     }
 }
 
-/// Wharf's speed over a peer's, across the rows of one group and memory.
+/// The results for one shape.
+#[derive(Debug, Serialize)]
+pub(super) struct Measurement {
+    pub(super) payload_bytes: usize,
+    #[serde(flatten)]
+    pub(super) times: Times,
+    pub(super) wrong: Vec<WrongByte>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct ShapeRow {
+    pub(super) name: &'static str,
+    #[serde(flatten)]
+    pub(super) measurement: Measurement,
+}
+
+/// The ratio of Wharf's speed to a baseline's, over the rows of one group and memory.
 #[derive(Debug, Serialize)]
 struct Summary<'a> {
     group: &'a str,
     memory: Memory,
-    against: Peer,
+    against: Baseline,
     geometric_mean: f64,
     worst: f64,
     worst_name: &'a str,
@@ -149,11 +163,12 @@ impl<'a> Report<'a> {
         for (group, memory) in distinct(rows.iter().map(|row| (&row.case.group, row.memory))) {
             let rows = rows.iter().filter(|row| (&row.case.group, row.memory) == (group, memory));
             summary.extend(
-                [Peer::Vendor, Peer::Best, Peer::Limit, Peer::Loop].into_iter().filter_map(
-                    |against| {
+                [Baseline::Vendor, Baseline::Best, Baseline::Limit, Baseline::Loop]
+                    .into_iter()
+                    .filter_map(|against| {
                         let ratios =
                             rows.clone().filter_map(|row| Some((against.ratio(&row.times)?, row)));
-                        let (geometric_mean, (worst, row)) = mean_and_least(ratios.collect())?;
+                        let (geometric_mean, (worst, row)) = mean_and_min(ratios.collect())?;
                         let (worst_name, worst_direction) = (row.case.name.as_str(), row.direction);
                         Some(Summary {
                             group,
@@ -164,16 +179,15 @@ impl<'a> Report<'a> {
                             worst_name,
                             worst_direction,
                         })
-                    },
-                ),
+                    }),
             );
         }
         Self { machine, device, gpu, rows, summary, shapes, notes }
     }
 
-    /// A failure if any route wrote a wrong byte.
+    /// Returns an error if any route wrote a wrong byte.
     pub(super) fn verdict(&self) -> Result<(), Failure> {
-        let shapes = self.shapes.iter().map(|row| &row.figures.wrong);
+        let shapes = self.shapes.iter().map(|row| &row.measurement.wrong);
         match self.rows.iter().map(|row| &row.wrong).chain(shapes).filter(|w| !w.is_empty()).count()
         {
             0 => Ok(()),
@@ -182,45 +196,51 @@ impl<'a> Report<'a> {
     }
 
     fn write_rows(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (timed, compared): (&[Peer], &[Peer]) = if self.gpu {
-            (&[Peer::Vendor, Peer::Hand, Peer::Limit], &[Peer::Vendor, Peer::Limit])
+        let (timed, compared): (&[Baseline], &[Baseline]) = if self.gpu {
+            (
+                &[Baseline::Vendor, Baseline::Hand, Baseline::Limit],
+                &[Baseline::Vendor, Baseline::Limit],
+            )
         } else {
-            (&[Peer::Loop], &[Peer::Loop])
+            (&[Baseline::Loop], &[Baseline::Loop])
         };
         let words = ["group", "layout", "memory", "way", "route", "payload"];
         let mut header = Vec::from(words.map(String::from));
-        header.extend(timed.iter().map(|peer| format!("{} µs", peer.name())));
+        header.extend(timed.iter().map(|baseline| format!("{} µs", baseline.name())));
         header.extend(["wharf µs".into(), "GB/s".into()]);
-        header.extend(compared.iter().map(|peer| peer.ratio_name()));
+        header.extend(compared.iter().map(|baseline| baseline.ratio_name()));
 
         let lines = self.rows.iter().map(|row @ Row { case, times, .. }| {
             let (memory, way, size) = (row.memory, row.direction, Size(case.layout.payload_bytes));
             let words: [&dyn fmt::Display; 6] =
                 [&case.group, &case.name, &memory, &way, &row.route, &size];
             let mut cells = Vec::from(words.map(ToString::to_string));
-            let all_times = timed.iter().map(|peer| peer.time(times)).chain([Some(times.wharf)]);
+            let all_times =
+                timed.iter().map(|baseline| baseline.time(times)).chain([Some(times.wharf)]);
             cells.extend(all_times.map(|time| number(time.map(micros), 1)));
             cells.push(number(Some(row.speed(times.wharf)), 2));
-            cells.extend(compared.iter().map(|peer| number(peer.ratio(times), 2)));
+            cells.extend(compared.iter().map(|baseline| number(baseline.ratio(times), 2)));
             cells
         });
         write_table(f, header, lines, |column| column >= 5)
     }
 
     fn write_shapes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (timed, compared) =
-            ([Peer::Vendor, Peer::Hand, Peer::Limit], [Peer::Best, Peer::Limit]);
+        let (timed, compared) = (
+            [Baseline::Vendor, Baseline::Hand, Baseline::Limit],
+            [Baseline::Best, Baseline::Limit],
+        );
         let mut header = vec!["shape".into(), "payload".into()];
-        header.extend(timed.map(|peer| format!("{} µs", peer.name())));
+        header.extend(timed.map(|baseline| format!("{} µs", baseline.name())));
         header.extend(["wharf µs".into(), "GB/s".into()]);
-        header.extend(compared.map(Peer::ratio_name));
-        let lines = self.shapes.iter().map(|ShapeRow { name, figures }| {
-            let Figures { payload_bytes, ref times, .. } = *figures;
+        header.extend(compared.map(Baseline::ratio_name));
+        let lines = self.shapes.iter().map(|ShapeRow { name, measurement }| {
+            let Measurement { payload_bytes, ref times, .. } = *measurement;
             let mut cells = vec![name.to_string(), Size(payload_bytes).to_string()];
-            cells.extend(timed.map(|peer| number(peer.time(times).map(micros), 1)));
+            cells.extend(timed.map(|baseline| number(baseline.time(times).map(micros), 1)));
             cells.push(number(Some(micros(times.wharf)), 1));
             cells.push(number(Some(payload_bytes as f64 / times.wharf.as_nanos() as f64), 2));
-            cells.extend(compared.map(|peer| number(peer.ratio(times), 2)));
+            cells.extend(compared.map(|baseline| number(baseline.ratio(times), 2)));
             cells
         });
         write_table(f, header, lines, |column| column >= 1)
@@ -261,8 +281,8 @@ impl fmt::Display for Report<'_> {
                 )?;
             }
         }
-        for ShapeRow { name, figures } in &self.shapes {
-            for WrongByte { route, offset } in &figures.wrong {
+        for ShapeRow { name, measurement } in &self.shapes {
+            for WrongByte { route, offset } in &measurement.wrong {
                 writeln!(f, "WRONG BYTES: {route} on {name}, at byte {offset}.")?;
             }
         }
@@ -289,7 +309,7 @@ fn write_table(
     is_number: impl Fn(usize) -> bool,
 ) -> fmt::Result {
     let lines: Vec<_> = std::iter::once(header).chain(lines).collect();
-    // A longer cell sticks out, and leaves the other lines readable.
+    // A longer cell overflows its column, so that the other lines stay readable.
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count().min(60)).max();
     let widths: Vec<_> = (0..lines[0].len()).filter_map(width).collect();
     for line in &lines {

@@ -1,19 +1,19 @@
-//! The rows for shapes that no case file can describe, each beside what a user would write for it.
+//! Measures the shapes that no case file can describe, each against the code that a user would
+//! write.
 
 use std::time::Duration;
 
-use serde::Serialize;
 use wharf::{Device, Queue};
 
-use super::arena::{Buffer, Stage};
-use super::report::{Times, WrongByte};
-use super::rig::Trials;
+use super::arena::{Buffer, Staging};
+use super::report::{Measurement, ShapeRow};
+use super::trials::Trials;
 use super::vendor::Vendor;
-use super::{arena, batches, matrices, oracle};
+use super::{arena, oracle};
 use crate::failure::Result;
 use crate::layout::Memory;
 
-/// The group that a filter finds them all by.
+/// The group name that selects all shapes in a filter.
 pub(super) const GROUP: &str = "shapes";
 
 /// With `--quick`, each side of a matrix is this many times shorter.
@@ -22,72 +22,51 @@ const QUICK_SHRINK: usize = 16;
 /// A shape to measure.
 pub(super) struct Shape {
     pub(super) name: &'static str,
-    /// What it takes of the host's memory and of the device's, in MiB, at its full size.
+    /// The MiB that it needs on the host and on the device, at its full size.
     pub(super) mebibytes: [usize; 2],
-    pub(super) measure: fn(&mut Bench) -> Result<Figures>,
+    pub(super) measure: fn(&mut ShapeBench) -> Result<Measurement>,
 }
 
-/// Every shape.
-pub(super) fn all() -> Vec<Shape> {
-    matrices::SHAPES.into_iter().chain(batches::SHAPES).collect()
-}
-
-/// What measuring a shape gives.
-#[derive(Debug, Serialize)]
-pub(super) struct Figures {
-    pub(super) payload_bytes: usize,
-    #[serde(flatten)]
-    pub(super) times: Times,
-    pub(super) wrong: Vec<WrongByte>,
-}
-
-#[derive(Debug, Serialize)]
-pub(super) struct ShapeRow {
-    pub(super) name: &'static str,
-    #[serde(flatten)]
-    pub(super) figures: Figures,
-}
-
-/// What shapes are measured with.
-pub(super) struct Bench {
+/// The queue, buffers and settings with which a shape is measured.
+pub(super) struct ShapeBench {
     pub(super) queue: Queue,
     pub(super) vendor: Vendor,
-    /// What to divide a matrix's rows and columns by.
+    /// The divisor of each matrix's numbers of rows and columns.
     pub(super) shrink: usize,
-    stage: Stage,
+    staging: Staging,
     budget: Duration,
 }
 
-impl Bench {
+impl ShapeBench {
     pub(super) fn new(device: &Device, quick: bool, budget: Duration) -> Result<Self> {
         device.make_current()?;
         device.warm_up()?;
         let queue = device.default_queue()?;
         let vendor = Vendor::new(&queue)?;
-        let stage = Stage::new(device, &vendor, arena::MIN_STAGE_BYTES)?;
-        Ok(Self { queue, vendor, shrink: if quick { QUICK_SHRINK } else { 1 }, stage, budget })
+        let staging = Staging::new(device, &vendor, arena::MIN_STAGING_BYTES)?;
+        Ok(Self { queue, vendor, shrink: if quick { QUICK_SHRINK } else { 1 }, staging, budget })
     }
 
-    /// Measures a shape, if there is room for it.
+    /// Measures a shape, or returns an error if it does not fit in memory.
     pub(super) fn measure(&mut self, shape: &Shape) -> Result<ShapeRow> {
-        let needs = shape.mebibytes.map(|mebibytes| (mebibytes << 20) / self.shrink.pow(2));
-        arena::Room::of(self.queue.device())?.check(shape.name, needs)?;
-        Ok(ShapeRow { name: shape.name, figures: (shape.measure)(self)? })
+        let sizes = shape.mebibytes.map(|mebibytes| (mebibytes << 20) / self.shrink.pow(2));
+        arena::FreeMemory::of(self.queue.device())?.check(shape.name, sizes)?;
+        Ok(ShapeRow { name: shape.name, measurement: (shape.measure)(self)? })
     }
 
     pub(super) fn buffer(&self, memory: Memory, len: usize) -> Result<Buffer> {
         Ok(Buffer::new(self.queue.device(), memory, len)?)
     }
 
-    /// Pageable memory that holds noise.
+    /// A pageable buffer of random bytes.
     pub(super) fn noise(&self, len: usize) -> Result<Buffer> {
         let mut buffer = self.buffer(Memory::Pageable, len)?;
-        oracle::fill_with_noise(buffer.bytes(len));
+        oracle::fill_random(buffer.bytes(len));
         Ok(buffer)
     }
 
     /// The trials of routes that should each leave `expected` in a blank `dst`.
     pub(super) fn trials<'a>(&'a mut self, dst: &'a mut Buffer, expected: &'a [u8]) -> Trials<'a> {
-        Trials { dst, stage: &mut self.stage, expected, budget: self.budget, wrong: Vec::new() }
+        Trials { dst, staging: &mut self.staging, expected, budget: self.budget, wrong: Vec::new() }
     }
 }

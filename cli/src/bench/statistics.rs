@@ -1,11 +1,11 @@
-//! How one call is timed, and how the ratios of many rows are summed up.
+//! Times one call, and summarises the ratios of many rows.
 
 use std::time::{Duration, Instant};
 
-/// A call that takes longer than this is too dear to repeat, and varies little.
+/// A call that takes longer than this is too expensive to repeat, and its time varies little.
 const LONG_CALL: Duration = Duration::from_millis(150);
 
-/// Against this much, whatever a first call has to warm up is lost.
+/// In a call that takes longer than this, the cost of warming up is negligible.
 const VERY_LONG_CALL: Duration = Duration::from_secs(1);
 
 /// The time of one warm call: the median of as many as fit the budget, from 5 to 301.
@@ -35,10 +35,21 @@ fn median<E>(
     Ok(times[times.len() / 2])
 }
 
-/// The geometric mean of some ratios, and the least of them with its label.
-pub(super) fn mean_and_least<T>(ratios: Vec<(f64, T)>) -> Option<(f64, (f64, T))> {
+/// The geometric mean of some ratios, and the smallest ratio with its label.
+pub(super) fn mean_and_min<T>(ratios: Vec<(f64, T)>) -> Option<(f64, (f64, T))> {
     let mean = ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
     Some((mean.exp(), ratios.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?))
+}
+
+/// The items without duplicates, in the order of their first appearance.
+pub(super) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
 }
 
 #[cfg(test)]
@@ -74,9 +85,9 @@ mod tests {
 
     #[test]
     fn ratios_give_their_geometric_mean_and_their_worst() {
-        let (mean, least) = mean_and_least(vec![(8.0, 'a'), (0.5, 'b'), (2.0, 'c')]).unwrap();
+        let (mean, least) = mean_and_min(vec![(8.0, 'a'), (0.5, 'b'), (2.0, 'c')]).unwrap();
         assert!((mean - 2.0).abs() < 1e-12);
         assert_eq!(least, (0.5, 'b'));
-        assert_eq!(mean_and_least::<char>(Vec::new()), None);
+        assert_eq!(mean_and_min::<char>(Vec::new()), None);
     }
 }

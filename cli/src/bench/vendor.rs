@@ -16,7 +16,7 @@ const MAX_CALLS: usize = 1 << 18;
 pub(super) struct Vendor {
     platform: Arc<dyn Platform>,
     stream: Stream,
-    /// It keeps the stream alive.
+    /// The queue keeps the stream alive.
     _queue: Queue,
 }
 
@@ -62,16 +62,20 @@ impl Vendor {
     /// # Safety
     ///
     /// As for [`copy`](Self::copy).
-    pub(super) unsafe fn copy_run(&self, [from, to]: [*mut u8; 2], bytes: usize) -> Result<()> {
+    pub(super) unsafe fn copy_contiguous(
+        &self,
+        [from, to]: [*mut u8; 2],
+        bytes: usize,
+    ) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         unsafe { self.copy(&[BoxCopy::row(from, to, bytes)]) }
     }
 }
 
-/// The copies that move a grid, or why there would be too many.
+/// The vendor's copies that move a grid, or a note that it would take too many.
 ///
-/// Rows run along the first axis whose strides are pitches. A second axis makes planes of them if
-/// it is the only other one and steps by whole rows. Every other axis is a loop of calls.
+/// A copy's rows run along the first axis whose strides are valid pitches. If only one other axis
+/// remains, and it steps by whole rows, the copy is 3-D. Every other axis becomes a loop of calls.
 pub(super) fn copies(mut grid: Grid, max_pitch: usize) -> Result<Vec<BoxCopy>, String> {
     let width = grid.width;
     let is_pitch = |stride| usize::try_from(stride).is_ok_and(|s| (width..=max_pitch).contains(&s));

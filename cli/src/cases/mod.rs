@@ -1,8 +1,8 @@
 //! Named layouts: the built-in ones, and those of a case file.
 //!
-//! `table` finds the header and the rows in a file's text, and `numbers` reads a cell. This file
-//! holds what the columns mean. Whatever is passed over, other than blank lines, comments and the
-//! titles above the header, gets a note.
+//! `table` finds the header and the rows in a file's text, `numbers` parses a cell, and this file
+//! interprets the columns. Anything that is skipped gets a note, except blank lines, comments and
+//! titles above the header.
 
 pub(crate) mod numbers;
 mod table;
@@ -19,7 +19,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Result};
 use crate::layout::Layout;
 use crate::output::{Size, notice};
-use table::{Column, Remark, Row};
+use table::{Column, Diagnostic, Row};
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -40,7 +40,7 @@ const COLUMNS: [Column; 6] = [
 pub(crate) struct Case {
     pub(crate) group: String,
     pub(crate) name: String,
-    /// Where the user's file has it.
+    /// Its line in the user's file.
     #[serde(skip)]
     line: Option<usize>,
     #[serde(flatten)]
@@ -77,7 +77,7 @@ pub(crate) fn built_in() -> Vec<Case> {
     cases.into_iter().map(|case| Case { line: None, ..case }).collect()
 }
 
-/// The layouts of a case file, of which there is at least one. It may be a pipe.
+/// Reads the layouts of a case file, which may be a pipe. There is always at least one.
 pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
     let (mut bytes, name) = (Vec::new(), path.display());
     File::open(path)
@@ -95,9 +95,9 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-/// The layouts in a file's bytes and the notes on them, or the first fault.
-pub(crate) fn parse(bytes: &[u8]) -> Result<(Vec<Case>, Vec<Remark>), Remark> {
+/// Parses a file's bytes into layouts and notes, or returns the first error.
+pub(crate) fn parse(bytes: &[u8]) -> Result<(Vec<Case>, Vec<Diagnostic>), Diagnostic> {
     let table = table::parse(bytes, &COLUMNS)?;
-    let case = |row| Case::from_row(row).map_err(|text| Remark { line: row.line, text });
+    let case = |row| Case::from_row(row).map_err(|text| Diagnostic { line: row.line, text });
     Ok((table.rows.iter().map(case).collect::<Result<_, _>>()?, table.notes))
 }

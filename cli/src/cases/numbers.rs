@@ -1,7 +1,6 @@
 //! Whole numbers and lists of them, as they are typed into a cell or after a flag.
 //!
-//! Each function takes the name of what it reads, for its message. What could be read in two ways
-//! is refused.
+//! Each function takes the name of its input, for the error message. Ambiguous numbers are refused.
 
 use std::num::IntErrorKind::{NegOverflow, PosOverflow};
 

@@ -2,7 +2,7 @@ use super::*;
 
 const HEADER: &str = "name;elem_bytes;shape;host_strides;device_strides\n";
 
-fn tile(bytes: impl AsRef<[u8]>) -> Vec<Remark> {
+fn tile(bytes: impl AsRef<[u8]>) -> Vec<Diagnostic> {
     let (cases, notes) = parse(bytes.as_ref()).unwrap();
     let [case] = &cases[..] else { panic!("{cases:?}") };
     assert_eq!(case.name, "tile");
@@ -19,7 +19,7 @@ fn the_built_in_layouts_go_both_ways() {
     let cases = built_in();
     assert_eq!(cases.len(), 28);
     for direction in [crate::layout::Direction::Up, crate::layout::Direction::Down] {
-        assert!(cases.iter().all(|case| case.layout.imagined_request(direction).is_ok()));
+        assert!(cases.iter().all(|case| case.layout.dummy_request(direction).is_ok()));
     }
 }
 
@@ -47,7 +47,7 @@ fn utf_16_is_read_by_its_byte_order_mark() {
 fn unused_columns_and_titles_among_the_rows_get_notes() {
     let header = format!("why;{HEADER}");
     let notes = tile(format!("{header}Part 2\n{header}\"two\nlines\";tile;8;4,3;8,-80;8,32"));
-    let notes: Vec<_> = notes.iter().map(Remark::to_string).collect();
+    let notes: Vec<_> = notes.iter().map(Diagnostic::to_string).collect();
     assert_eq!(
         notes,
         ["line 1: the column \"why\" is not used", "line 2: \"Part 2\" is taken for a title"]
