@@ -137,9 +137,9 @@ impl LayoutBench {
 
             if *on_gpu {
                 let (mut limit, repeats) = (Duration::ZERO, unique < payload);
-                // SAFETY: see above. No copy is longer than the payload, and a destination's span is
-                // at least that long.
                 let copy = |ends, bytes| {
+                    // SAFETY: see above. No copy is longer than the payload, and a destination's
+                    // span is at least that long.
                     time_of(budget, || unsafe { vendor.copy_contiguous(ends, bytes) })
                 };
                 if memory == Memory::Device || (repeats && direction == Direction::Up) {
