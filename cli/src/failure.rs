@@ -47,12 +47,6 @@ impl From<wharf::Error> for Failure {
     }
 }
 
-impl From<rayon::ThreadPoolBuildError> for Failure {
-    fn from(error: rayon::ThreadPoolBuildError) -> Self {
-        Self::Input(format!("cannot start threads: {error}"))
-    }
-}
-
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Wrong(cause) | Self::Input(cause) | Self::Device(cause)) = self;

@@ -148,6 +148,12 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     report.verdict()
 }
 
+impl From<rayon::ThreadPoolBuildError> for Failure {
+    fn from(error: rayon::ThreadPoolBuildError) -> Self {
+        Self::Input(format!("cannot start threads: {error}"))
+    }
+}
+
 /// Checks that the plot can be written before any time is spent, without truncating the file.
 fn check_plot_file(path: &Path) -> Result<()> {
     if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
