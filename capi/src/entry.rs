@@ -46,21 +46,26 @@ impl Call {
 }
 
 /// Defines entry points from their description, their safety rule, their parameters and their body.
-/// Each line below those names the blocking and the async function of one direction.
+/// Each line below those names the functions of one direction: blocking, async, and any buffered one.
 macro_rules! entry_points {
     (
         $doc:literal, safety: $safety:literal,
         $parameters:tt => |$call:ident| $body:expr;
-        $($direction:ident: $blocking:ident, $async:ident;)+
+        $($direction:ident: $blocking:ident, $async:ident $(, $buffered:ident)?;)+
     ) => {$(
         entry_points!(@ $direction, Blocking, $blocking, $doc, $safety, $parameters, $call, $body);
         entry_points!(@ $direction, Async, $async, $doc, $safety, $parameters, $call, $body);
+        $(entry_points!(@ $direction, Buffered, $buffered, $doc, $safety, $parameters, $call, $body);)?
     )+};
     (@doc Set) => { " The source is on the host, and the destination on the device." };
     (@doc Get) => { " The source is on the device, and the destination on the host." };
     (@doc Copy) => { " The arrays may be in any memory." };
     (@doc Blocking) => { " The call returns when the destination holds the data." };
     (@doc Async) => { " The call only enqueues the transfer, even if the memory is pageable." };
+    (@doc Buffered) => {
+        " The call enqueues the transfer, and takes the source before it returns, so that can be
+ changed at once. It waits for the device only if the queue's staging is full."
+    };
     (
         @ $direction:ident, $mode:ident, $name:ident, $doc:literal, $safety:literal,
         ($($parameters:tt)*), $call:ident, $body:expr

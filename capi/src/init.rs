@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 
-use wharf::{Backend, Config, LogLevel, Result};
+use wharf::{Backend, Config, LogLevel, Result, Wait};
 use wharf_core::error;
 
 use crate::arguments::{UserData, pairs, sized};
@@ -19,6 +19,13 @@ pub const WHARF_SETTING_STAGING_BYTES: i64 = 3;
 pub const WHARF_SETTING_HOST_DEVICES: i64 = 4;
 /// A setting: one of `WHARF_LOG_*`.
 pub const WHARF_SETTING_LOG: i64 = 5;
+/// A setting: one of `WHARF_WAIT_*`.
+pub const WHARF_SETTING_WAIT: i64 = 6;
+
+/// Waits spin for up to a few milliseconds, and then sleep.
+pub const WHARF_WAIT_SPIN: i32 = 0;
+/// Waits sleep at once, which saves power and adds tens of microseconds to each.
+pub const WHARF_WAIT_SLEEP: i32 = 1;
 
 /// The first of CUDA and HIP that has a device.
 pub const WHARF_BACKEND_AUTO: i32 = 0;
@@ -81,6 +88,7 @@ pub unsafe extern "C" fn wharf_init_with(
 fn parse(settings: impl Iterator<Item = (i64, i64)>) -> Result<Config> {
     const BACKENDS: [Backend; 4] = [Backend::Auto, Backend::Cuda, Backend::Hip, Backend::Host];
     const LEVELS: [LogLevel; 3] = [LogLevel::Off, LogLevel::Warn, LogLevel::Trace];
+    const WAITS: [Wait; 2] = [Wait::Spin, Wait::Sleep];
     let (mut config, mut seen) = (Config::new(), 0u8);
     for (name, value) in settings {
         let number = usize::try_from(value).ok();
@@ -98,9 +106,12 @@ fn parse(settings: impl Iterator<Item = (i64, i64)>) -> Result<Config> {
             WHARF_SETTING_LOG => {
                 ("LOG", number.and_then(|n| LEVELS.get(n)).map(|&level| config.with_log(level)))
             }
+            WHARF_SETTING_WAIT => {
+                ("WAIT", number.and_then(|n| WAITS.get(n)).map(|&wait| config.with_wait(wait)))
+            }
             _ => {
                 return Err(
-                    error!(InvalidValue, "a setting's name is {name}"; "the names run from 1 to 5"),
+                    error!(InvalidValue, "a setting's name is {name}"; "the names run from 1 to 6"),
                 );
             }
         };

@@ -10,7 +10,7 @@ use crate::handles::{Object, wharf_queue_t};
 use crate::session::{Session, query, with_session};
 use crate::status::{guard, wharf_status};
 
-/// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_NON_BLOCKING`.
+/// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_COPY_ENGINES_ONLY`.
 pub const WHARF_QUEUE_FLAGS: i64 = 1;
 /// A property: the priority of the queue's stream. 0 is normal, 1 medium and 2 high.
 pub const WHARF_QUEUE_PRIORITY: i64 = 2;
@@ -30,6 +30,9 @@ pub const WHARF_QUEUE_ON_DEVICE: u64 = 4;
 pub const WHARF_QUEUE_DEFAULT: u64 = 8;
 /// A flag: the queue's stream does not synchronise with the null stream.
 pub const WHARF_QUEUE_NON_BLOCKING: u64 = 16;
+/// A flag: the queue's transfers launch none of Wharf's kernels, so they never wait for a free
+/// multiprocessor. Narrow layouts on the device are then much slower.
+pub const WHARF_QUEUE_COPY_ENGINES_ONLY: u64 = 32;
 
 /// A query for an `int32_t`: the queue's device.
 pub const WHARF_QUEUE_INFO_DEVICE: i32 = 1;

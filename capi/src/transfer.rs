@@ -15,7 +15,7 @@ entry_points! {
     (n: i64, elem_bytes: i64, x: *const c_void, incx: i64, y: *mut c_void, incy: i64,
      queue: wharf_queue_t)
         => |call| call.submit((&Request::vector(n, elem_bytes, x.cast(), incx, y.cast(), incy)?).into(), queue);
-    Set: wharf_set_vector, wharf_set_vector_async;
+    Set: wharf_set_vector, wharf_set_vector_async, wharf_set_vector_buffered;
     Get: wharf_get_vector, wharf_get_vector_async;
     Copy: wharf_copy_vector, wharf_copy_vector_async;
 }
@@ -29,7 +29,7 @@ entry_points! {
         let request = Request::matrix((rows, cols), elem_bytes, a.cast(), lda, b.cast(), ldb)?;
         call.submit((&request).into(), queue)
     };
-    Set: wharf_set_matrix, wharf_set_matrix_async;
+    Set: wharf_set_matrix, wharf_set_matrix_async, wharf_set_matrix_buffered;
     Get: wharf_get_matrix, wharf_get_matrix_async;
     Copy: wharf_copy_matrix, wharf_copy_matrix_async;
 }
@@ -45,7 +45,7 @@ entry_points! {
         let request = Request::strided_raw(rank, shape, elem_bytes, src.cast(), dst.cast(), strides)?;
         call.submit((&request).into(), queue)
     };
-    Set: wharf_set_strided, wharf_set_strided_async;
+    Set: wharf_set_strided, wharf_set_strided_async, wharf_set_strided_buffered;
     Get: wharf_get_strided, wharf_get_strided_async;
     Copy: wharf_copy_strided, wharf_copy_strided_async;
 }

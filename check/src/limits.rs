@@ -5,7 +5,7 @@ use std::ptr;
 use wharf::{Memory, Status, raw};
 use wharf_core::Request;
 use wharf_core::layout::{Layout as _, Strided};
-use wharf_core::plan::{Plan, Situation};
+use wharf_core::plan::{Plan, Situation, Staging};
 use wharf_core::sides::Sides;
 
 use crate::Case;
@@ -75,7 +75,10 @@ fn a_plan_counts_bytes_in_64_bits(context: &Context) -> Verdict {
             let situation = Situation { workers: settings.threads, ..alone };
             let shape = Strided::new(&layout.request(src, dst)?, situation.lead());
             let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
-            let steps = plan.schedule.slots().flat_map(|slot| plan.steps(&shape, ring, slot));
+            let steps = plan
+                .schedule
+                .slots()
+                .flat_map(|slot| plan.steps(&shape, Staging::ring(ring), slot));
             ensure_eq!(steps.map(|step| step.bytes() as u64).sum::<u64>(), bytes);
         }
     }

@@ -12,7 +12,7 @@ use wharf::Config;
 use wharf::raw::Settings;
 use wharf_core::Abilities;
 use wharf_core::layout::{Layout as _, Strided};
-use wharf_core::plan::{Flow, Mode, Plan, Route, Situation};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Staging};
 use wharf_core::sides::Sides;
 
 use crate::cases::{self, Case, numbers};
@@ -126,7 +126,8 @@ impl Planner {
         };
         let [src, dst] = direction.order(host, device);
         let alone = Situation::new(Sides::on(0, src, dst), mode, abilities, settings.staging_bytes);
-        let situation = Situation { workers: settings.workers(mode), ..alone };
+        let situation =
+            Situation { workers: settings.workers(mode), has_bounce_buffer: true, ..alone };
         let shape = Strided::new(&layout.dummy_request(direction)?, situation.lead());
         let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
         Ok((shape, plan))
@@ -159,7 +160,10 @@ struct Planned<'a> {
 impl<'a> Planned<'a> {
     fn new(case: &'a Case, shape: &Strided, plan: &Plan, shown: usize) -> Self {
         // Only the ring's alignment matters.
-        let ring = ptr::without_provenance_mut(4096);
+        let ring = Staging {
+            ring: ptr::without_provenance_mut(4096),
+            bounce: ptr::without_provenance_mut(4096),
+        };
         let mut steps = Vec::new();
         let mut step_count = 0;
         for slot in plan.schedule.slots() {

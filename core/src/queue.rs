@@ -18,6 +18,9 @@ bitflags! {
         const DEFAULT = 8;
         /// The queue's stream does not synchronise with the null stream.
         const NON_BLOCKING = 16;
+        /// The queue's transfers launch none of Wharf's kernels, so they never wait for a free
+        /// multiprocessor. Narrow layouts on the device are then much slower.
+        const COPY_ENGINES_ONLY = 32;
     }
 }
 
@@ -45,7 +48,7 @@ impl QueueFlags {
     #[doc(hidden)]
     pub fn parse(bits: u64) -> Result<Self> {
         let flags = Self::from_bits(bits & !ON_DEVICE).ok_or_else(
-            || error!(InvalidValue, "the queue flags are {bits:#x}"; "only the flags up to 0x10 exist"),
+            || error!(InvalidValue, "the queue flags are {bits:#x}"; "only the flags up to 0x20 exist"),
         )?;
         if bits & ON_DEVICE != 0 {
             return Err(error!(NotSupported, "the queue flags hold ON_DEVICE";
@@ -57,9 +60,9 @@ impl QueueFlags {
     /// These flags with `changed` turned on or off, on a queue that exists already.
     #[doc(hidden)]
     pub fn switched(mut self, changed: Self, on: bool) -> Result<Self> {
-        if !(Self::OUT_OF_ORDER | Self::PROFILING).contains(changed) {
+        if !(Self::OUT_OF_ORDER | Self::PROFILING | Self::COPY_ENGINES_ONLY).contains(changed) {
             return Err(error!(InvalidValue, "the flags to switch are {:#x}", changed.bits();
-                "only OUT_OF_ORDER and PROFILING can change after a queue is made"));
+                "only OUT_OF_ORDER, PROFILING and COPY_ENGINES_ONLY can change after a queue is made"));
         }
         self.set(changed, on);
         Ok(self)
@@ -217,8 +220,8 @@ mod tests {
         for bad in [
             (5, 0),
             (-1, 0),
-            (1, 32),
-            (1, 36),
+            (1, 64),
+            (1, 68),
             (2, 3),
             (2, wide),
             (3, -1),
@@ -238,7 +241,7 @@ mod tests {
     }
 
     #[test]
-    fn only_two_flags_can_be_switched() {
+    fn only_some_flags_can_be_switched() {
         let flags = QueueFlags::NON_BLOCKING;
         assert_eq!(flags.switched(QueueFlags::PROFILING, true), Ok(flags | QueueFlags::PROFILING));
         assert!(flags.switched(flags, false).is_err());

@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::execute::{Alone, Direct, Executor, Job};
 use crate::layout::{Layout, Strided};
-use crate::plan::{Mode, Plan, Situation, Start};
+use crate::plan::{Mode, Plan, Situation, Staging, Start};
 use crate::platform::Memory;
 use crate::sides::Sides;
 use crate::{Abilities, Driver, Request, Result, Stream, error};
@@ -75,7 +75,7 @@ impl<'a> Stager<'a> {
             if plan.start == Start::AfterWait {
                 driver.wait_stream(stream)?;
             }
-            let job = Job::new(layout, plan, self.staging.as_mut_ptr());
+            let job = Job::new(layout, plan, Staging::ring(self.staging.as_mut_ptr()));
             Direct::run(&self.executor, &job, &Alone, &[])
         }
     }

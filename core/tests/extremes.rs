@@ -7,7 +7,7 @@
 use std::ptr;
 
 use wharf_core::layout::{Layout, Leg, Strided};
-use wharf_core::plan::{Flow, Mode, Plan, Situation};
+use wharf_core::plan::{Flow, Mode, Plan, Situation, Staging};
 use wharf_core::platform::Memory;
 use wharf_core::sides::Sides;
 use wharf_core::{Abilities, Request, Result, Status};
@@ -42,7 +42,10 @@ fn plan(
     assert_eq!(schedule.bytes(last.clone()).end, payload, "{request}: {plan:?}");
     for pieces in schedule.slots().take(2).chain([last]) {
         let bytes = schedule.bytes(pieces.clone()).len();
-        let moved = plan.steps(&shape, ptr::dangling_mut(), pieces).next().map(|step| step.bytes());
+        let moved = plan
+            .steps(&shape, Staging::ring(ptr::dangling_mut()), pieces)
+            .next()
+            .map(|step| step.bytes());
         let within = moved.map_or(plan.flow == Flow::HostOnly, |n| (1..=bytes).contains(&n));
         assert!(within, "{request}: {plan:?} starts {bytes} bytes with {moved:?}");
     }

@@ -61,7 +61,7 @@ fn judge_setting(name: i64, value: i64) -> Result<(), wharf_status> {
 
 fn judge_property(name: i64, value: i64) -> Result<(), wharf_status> {
     let (range, supported) = match name {
-        WHARF_QUEUE_FLAGS => (0..=31, value as u64 & WHARF_QUEUE_ON_DEVICE == 0),
+        WHARF_QUEUE_FLAGS => (0..=63, value as u64 & WHARF_QUEUE_ON_DEVICE == 0),
         WHARF_QUEUE_PRIORITY => (0..=2, true),
         WHARF_QUEUE_SIZE => (4096..=MAX_STAGING_BYTES, true),
         // A device of the host back end has one multiprocessor, and cannot confine a stream.

@@ -65,7 +65,7 @@ pub use crate::api::timer::micros;
 pub use crate::api::view::{View, ViewMut};
 pub use crate::api::wharf::Wharf;
 pub use crate::engine::backend::Backend;
-pub use crate::engine::config::Config;
+pub use crate::engine::config::{Config, Wait};
 pub use crate::engine::log::LogLevel;
 pub use crate::submit::Timing;
 

@@ -24,8 +24,8 @@ impl<S: ?Sized> core::fmt::Debug for Direct<'_, S> {
 }
 
 impl<'a, S: Layout + ?Sized> Direct<'a, S> {
-    /// Does a whole job. On return, on an error too, neither the device nor any thread touches its
-    /// memory any more. Without events, the device and the processor take turns.
+    /// Does a whole job. On return no thread touches its memory any more. Nor does the device, unless
+    /// the call succeeds and the plan leaves it slots to empty. Without events, the device and the processor take turns.
     ///
     /// # Safety
     ///
@@ -120,7 +120,7 @@ impl<S: Layout + ?Sized> Synchronizer for Direct<'_, S> {
         }
         // SAFETY: every event is recorded on this executor.
         unsafe { self.work_until(executor, |this| this.job.finished() >= exchange.needed) }?;
-        if exchange.last && flow == Flow::Upload {
+        if exchange.last && self.job.plan.waits_at_end {
             // SAFETY: the stream is live.
             unsafe { self.helpers.wait(executor) }?;
         }

@@ -3,7 +3,7 @@
 use super::Helpers;
 use crate::execute::progress::Progress;
 use crate::layout::{Layout, Leg};
-use crate::plan::{Flow, Plan};
+use crate::plan::{Flow, Plan, Staging};
 
 /// A transfer that passes through the processor. It owns its whole description.
 ///
@@ -12,7 +12,7 @@ use crate::plan::{Flow, Plan};
 #[derive(Debug)]
 pub struct Job<S: ?Sized> {
     pub(super) plan: Plan,
-    pub(super) staging: *mut u8,
+    pub(super) staging: Staging,
     progress: Progress,
     pub(super) layout: S,
 }
@@ -31,7 +31,7 @@ impl<S> Job<S> {
     /// The plan was made for this layout. From the first `device_reached` until the job is finished
     /// or [`close`](Self::close) returns, the layout's memory and the schedule's bytes at `staging`
     /// are valid and the job's alone.
-    pub unsafe fn new(layout: S, plan: Plan, staging: *mut u8) -> Self {
+    pub unsafe fn new(layout: S, plan: Plan, staging: Staging) -> Self {
         Self { plan, staging, progress: Progress::new(), layout }
     }
 }
@@ -73,7 +73,7 @@ impl<S: Layout + ?Sized> Job<S> {
     pub fn work(&self) -> bool {
         let Some(piece) = self.progress.claim() else { return false };
         let schedule = &self.plan.schedule;
-        let place = self.staging.wrapping_add(schedule.ring_offset(piece));
+        let place = self.staging.ring.wrapping_add(schedule.ring_offset(piece));
         let leg = match self.plan.flow {
             Flow::Upload => Leg::Pack(place),
             Flow::Download => Leg::Unpack(place),

@@ -18,7 +18,7 @@ pub use job::Job;
 
 use crate::kernel::{Carried, Kernel, Parameter, THREADS};
 use crate::layout::{Engine, Layout, Step};
-use crate::plan::{Flow, Plan, Route};
+use crate::plan::{Flow, Plan, Route, Staging};
 use crate::{Driver, Function, Launch, Result, Stream, error};
 
 /// Wharf's kernels on one device, in the order of [`Kernel::index`].
@@ -109,7 +109,7 @@ impl Executor<'_> {
             return unsafe { self.submit(&step, Some(&mut cargo)) };
         }
         // SAFETY: the caller vouches for the stream and the layout's memory.
-        unsafe { self.submit_all(plan.steps(layout, core::ptr::null_mut(), 0..1)) }
+        unsafe { self.submit_all(plan.steps(layout, Staging::default(), 0..1)) }
     }
 
     /// Enqueues a job's slots, with an exchange before each and one at the end.

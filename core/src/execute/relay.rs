@@ -3,7 +3,7 @@
 
 use super::Executor;
 use crate::layout::{Engine, Layout, Leg, Side, device_steps};
-use crate::plan::Plan;
+use crate::plan::{Plan, Staging};
 use crate::{Event, Result};
 
 impl Executor<'_> {
@@ -50,7 +50,7 @@ impl Executor<'_> {
                 ))?;
                 feeder.driver.record_event(feeder.stream, filled)?;
                 self.driver.stream_wait_event(self.stream, filled)?;
-                self.submit_all(plan.steps(layout, ring, slot))?;
+                self.submit_all(plan.steps(layout, Staging::ring(ring), slot))?;
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::{check_up_to, together};
 use crate::execute::{ByFlags, Executor, Flags, Helpers, Job, Ticket};
 use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, Strided};
 use crate::pack::Stores;
-use crate::plan::{Flow, Mode, Plan, Situation};
+use crate::plan::{Flow, Mode, Plan, Situation, Staging};
 use crate::platform::Memory;
 use crate::sides::Sides;
 use crate::sync::AtomicU32;
@@ -135,7 +135,7 @@ impl Scene {
         // SAFETY: the plan is the layout's, and neither the layout nor the driver follows an address.
         // The scene keeps the flags, in their box, for as long as the commands.
         let job = unsafe {
-            let job = Job::new(layout, plan, ring);
+            let job = Job::new(layout, plan, Staging::ring(ring));
             executor.run(&job, &mut ByFlags::new(&flags, ticket)).unwrap();
             job
         };

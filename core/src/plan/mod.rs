@@ -6,10 +6,11 @@
 mod planner;
 mod schedule;
 mod situation;
+mod staged;
 mod tuning;
 
-use core::fmt;
 use core::ops::Range;
+use core::{fmt, iter};
 
 pub use schedule::Schedule;
 pub use situation::{Mode, Situation};
@@ -19,7 +20,7 @@ use crate::layout::{Engine, Layout, LayoutSummary, Leg, Step, device_steps};
 use crate::pack::Stores;
 use crate::platform::Heap;
 use crate::sides::Sides;
-use crate::{Result, error};
+use crate::{BoxCopy, Result, error};
 
 /// The way that a transfer's bytes take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,6 +83,22 @@ pub enum SyncMethod {
     Callbacks,
 }
 
+/// The addresses of the buffers that a payload passes through.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Staging {
+    /// The ring, in host memory.
+    pub ring: *mut u8,
+    /// The bounce buffer, in device memory. It has as many bytes as the plan uses of the ring.
+    pub bounce: *mut u8,
+}
+
+impl Staging {
+    /// A ring with no bounce buffer.
+    pub const fn ring(ring: *mut u8) -> Self {
+        Self { ring, bounce: core::ptr::null_mut() }
+    }
+}
+
 /// How a transfer is to be done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
@@ -95,6 +112,11 @@ pub struct Plan {
     pub sync: SyncMethod,
     /// What makes its device steps.
     pub engine: Engine,
+    /// Whether the copy engines move the slots to or from a bounce buffer on the device, which a
+    /// kernel unpacks or packs once in each lap of the ring.
+    pub bounces: bool,
+    /// Whether the call waits for the device to empty its last slot.
+    pub waits_at_end: bool,
     /// Where a batch's table must be copied to first, if the kernels need one.
     pub table: Option<Heap>,
     /// Its pieces and slots.
@@ -140,22 +162,51 @@ impl Plan {
         matches!(self.engine, Engine::Kernel { .. })
     }
 
-    /// The device steps of the slot that holds `pieces`, for a ring at this address. For a relay
-    /// they are the steps that empty the slot.
-    pub fn steps<'a, S: Layout + ?Sized>(
+    /// The device steps of the slot that holds `pieces`. For a relay they are the steps that empty
+    /// the slot.
+    pub fn steps<'a, L: Layout + ?Sized>(
         &self,
-        layout: &'a S,
-        ring: *mut u8,
+        layout: &'a L,
+        staging: Staging,
         pieces: Range<usize>,
-    ) -> impl Iterator<Item = Step> + use<'a, S> {
-        let slot = ring.wrapping_add(self.schedule.ring_offset(pieces.start));
-        let leg = match (self.flow, self.route) {
-            (Flow::Upload, _) | (_, Route::Relay) => Leg::Unpack(slot),
-            (Flow::Download, _) => Leg::Pack(slot),
-            _ => Leg::Direct,
+    ) -> impl Iterator<Item = Step> + use<'a, L> {
+        let offset = self.schedule.ring_offset(pieces.start);
+        let (slot, mut range) =
+            (staging.ring.wrapping_add(offset), self.schedule.bytes(pieces.clone()));
+        let (mut dense, mut before, mut after) = (slot, None, None);
+        if self.bounces {
+            let (lap, place) =
+                (self.schedule.lap(pieces.start), staging.bounce.wrapping_add(offset));
+            let launches = if self.flow == Flow::Upload {
+                before = Some(BoxCopy::row(slot, place, range.len()));
+                pieces.end == lap.end
+            } else {
+                after = Some(BoxCopy::row(place, slot, range.len()));
+                pieces.start == lap.start
+            };
+            (dense, range) =
+                (staging.bounce, if launches { self.schedule.bytes(lap) } else { 0..0 });
+        }
+        let (leg, range) = match (self.flow, self.route) {
+            (Flow::Upload, _) | (_, Route::Relay) => (Leg::Unpack(dense), range),
+            (Flow::Download, _) => (Leg::Pack(dense), range),
+            (Flow::DeviceOnly, _) => (Leg::Direct, range),
+            (Flow::HostOnly, _) => (Leg::Direct, 0..0),
         };
-        let range = if self.flow == Flow::HostOnly { 0..0 } else { self.schedule.bytes(pieces) };
-        device_steps(layout, leg, range, self.engine)
+        let mut steps = device_steps(layout, leg, range, self.engine);
+        iter::from_fn(move || {
+            before
+                .take()
+                .map(Step::Copy)
+                .or_else(|| steps.next())
+                .or_else(|| after.take().map(Step::Copy))
+        })
+    }
+
+    /// Whether the plan takes more than `limit` calls of the driver to move its payload.
+    pub fn has_more_steps(&self, layout: &dyn Layout, limit: usize) -> bool {
+        let steps = |slot| self.steps(layout, Staging::default(), slot);
+        self.schedule.slots().flat_map(steps).nth(limit).is_some()
     }
 }
 
@@ -181,7 +232,11 @@ impl fmt::Display for Plan {
         let Self { route, schedule, workers, .. } = self;
         f.write_str(route.name())?;
         if self.uses_ring() {
-            let engine = if self.uses_kernels() { "kernel" } else { "copy" };
+            let engine = match (self.uses_kernels(), self.bounces) {
+                (true, true) => "kernel and copy",
+                (true, false) => "kernel",
+                (false, _) => "copy",
+            };
             write!(f, " by {engine}, slots {}", schedule.slots().count())?;
         }
         if matches!(route, Route::Staged | Route::Host) {

@@ -25,9 +25,21 @@ pub struct Schedule {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Targets {
     pub(super) piece_bytes: usize,
+    /// The rows of a pitched copy, or 0. A slot that cuts through a row takes two more copies.
+    pub(super) row_bytes: usize,
     pub(super) slot_bytes: usize,
     /// The first and the last slot.
     pub(super) least_bytes: usize,
+}
+
+impl Targets {
+    const WHOLE_RING: usize = usize::MAX;
+
+    /// Slots that each fill the whole ring.
+    pub(super) const fn whole_ring(piece_bytes: usize) -> Self {
+        let slot_bytes = Self::WHOLE_RING;
+        Self { piece_bytes, row_bytes: 0, slot_bytes, least_bytes: slot_bytes }
+    }
 }
 
 impl Schedule {
@@ -38,18 +50,25 @@ impl Schedule {
 
     pub(super) fn new(payload_bytes: usize, ring_bytes: usize, targets: Targets) -> Self {
         // With fewer than two slots in the ring, packing and moving could not overlap.
-        let room = if payload_bytes <= ring_bytes { ring_bytes } else { ring_bytes / 2 };
+        let halved = payload_bytes > ring_bytes && targets.least_bytes != Targets::WHOLE_RING;
+        let room = if halved { ring_bytes / 2 } else { ring_bytes };
         let piece_bytes = targets.piece_bytes.min(room).max(1);
         // Whole cache lines keep threads off each other's, and every slot aligned for any word.
-        let grain = 1 << piece_bytes.min(CACHE_LINE_BYTES).ilog2();
-        let piece_bytes = divisor(piece_bytes - piece_bytes % grain);
+        let grain = match targets.row_bytes {
+            row @ 1.. if row <= piece_bytes => row,
+            _ => 1 << piece_bytes.min(CACHE_LINE_BYTES).ilog2(),
+        };
+        let piece_bytes = divisor(piece_bytes - piece_bytes % divisor(grain));
         let pieces = payload_bytes.div_ceil(piece_bytes);
         let slot =
             targets.slot_bytes.min(room).div_ceil(piece_bytes).min(room / piece_bytes).max(1);
-        let window = if payload_bytes <= ring_bytes {
-            pieces
+        let (slot, window) = if payload_bytes <= ring_bytes {
+            (slot, pieces)
         } else {
-            ring_bytes / piece_bytes / slot * slot
+            // The slots shrink to fill the ring evenly, since each lap may cost a launch.
+            let in_ring = ring_bytes / piece_bytes;
+            let slots = divisor(in_ring.div_ceil(divisor(slot)));
+            (in_ring / slots, in_ring - in_ring % slots)
         };
         Self {
             payload_bytes,
@@ -59,6 +78,11 @@ impl Schedule {
             slot,
             least: targets.least_bytes.div_ceil(piece_bytes).clamp(1, slot),
         }
+    }
+
+    /// The length of the payload.
+    pub const fn payload_bytes(&self) -> usize {
+        self.payload_bytes
     }
 
     /// The number of pieces.
@@ -96,6 +120,12 @@ impl Schedule {
         piece % divisor(self.window) * self.piece_bytes
     }
 
+    /// The pieces that are in the ring on the same lap as this one.
+    pub fn lap(&self, piece: usize) -> Range<usize> {
+        let start = piece - piece % divisor(self.window);
+        start..self.pieces.min(start.saturating_add(self.window))
+    }
+
     /// The slots, as runs of pieces. They double up to their full size, and halve towards the end.
     pub fn slots(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let Self { pieces, window, slot, least, .. } = *self;
@@ -104,7 +134,7 @@ impl Schedule {
             let left = pieces - start;
             let size = start.min(left.div_ceil(2)).max(least).min(slot);
             // A remnant goes with its neighbour, and saves a gap.
-            let size = if left <= size + least / 2 { left } else { size };
+            let size = if left <= size.saturating_add(least / 2) { left } else { size };
             let run = start..start + size.min(window - start % divisor(window));
             start = run.end;
             (!run.is_empty()).then_some(run)
@@ -122,7 +152,12 @@ mod tests {
         let each = || sizes.into_iter();
         for (payload, ring) in each().flat_map(|payload| each().map(move |ring| (payload, ring))) {
             for (piece_bytes, slot_bytes) in each().flat_map(|a| each().map(move |b| (a, b))) {
-                let targets = Targets { piece_bytes, slot_bytes, least_bytes: slot_bytes / 4 };
+                let targets = Targets {
+                    piece_bytes,
+                    row_bytes: ring % 5,
+                    slot_bytes,
+                    least_bytes: slot_bytes / 4,
+                };
                 let schedule = Schedule::new(payload, ring, targets);
                 assert!(schedule.ring_bytes() <= ring, "{schedule:?}");
                 let mut covered = 0;
@@ -141,8 +176,11 @@ mod tests {
 
     #[test]
     fn slots_grow_at_the_start_and_shrink_at_the_end() {
-        let schedule =
-            Schedule::new(40, 100, Targets { piece_bytes: 1, slot_bytes: 8, least_bytes: 2 });
+        let schedule = Schedule::new(
+            40,
+            100,
+            Targets { piece_bytes: 1, row_bytes: 0, slot_bytes: 8, least_bytes: 2 },
+        );
         let sizes: Vec<_> = schedule.slots().map(|slot| slot.len()).collect();
         assert_eq!(sizes, [2, 2, 4, 8, 8, 8, 4, 2, 2]);
     }

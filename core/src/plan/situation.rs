@@ -12,9 +12,26 @@ pub enum Mode {
     Blocking,
     /// It happens when the stream reaches it.
     Async,
-    /// The same, with no help from the host and nothing kept for it. A graph needs that, and so does
+    /// An upload whose source is read during the call, and whose destination is written when the
+    /// stream reaches it.
+    Buffered,
+    /// As `Async`, with no help from the host and nothing kept for it. A graph needs that, and so does
     /// a caller whose device may be reset at any time.
     DeviceOnly,
+}
+
+impl Mode {
+    /// Whether the calling thread does the host's part of the transfer.
+    pub const fn caller_packs(self) -> bool {
+        matches!(self, Self::Blocking | Self::Buffered)
+    }
+
+    /// The mode in which a transfer between these sides can be done. An upload cannot be buffered if
+    /// the host must keep off its source, or if it would overwrite that.
+    pub fn between(self, sides: &Sides, overlap: impl FnOnce() -> Overlap) -> Self {
+        let blocks = self == Self::Buffered && (!sides.src.is_host() || overlap() != Overlap::None);
+        if blocks { Self::Blocking } else { self }
+    }
 }
 
 /// The facts about a transfer, and the resources that it can have.
@@ -37,8 +54,12 @@ pub struct Situation<'a> {
     pub ring_bytes: usize,
     /// Whether that ring is pinned.
     pub ring_is_pinned: bool,
+    /// Whether the device has room for a bounce buffer as large as that ring.
+    pub has_bounce_buffer: bool,
     /// The workers that can help.
     pub workers: usize,
+    /// Whether they would have to be woken for this transfer alone.
+    pub workers_asleep: bool,
     /// The thresholds.
     pub tuning: &'a Tuning,
 }
@@ -55,7 +76,9 @@ impl Situation<'_> {
             abilities,
             ring_bytes,
             ring_is_pinned: true,
+            has_bounce_buffer: false,
             workers: 0,
+            workers_asleep: false,
             tuning: Tuning::of(&abilities),
         }
     }

@@ -31,6 +31,11 @@ pub struct Tuning {
     pub vendor_upload_bytes: usize,
     /// From this size on it is as quick either way for wide, aligned blocks, if there are no workers.
     pub vendor_alone_bytes: usize,
+    /// Up to this size it is as quick either way for wide blocks, if the workers are asleep.
+    pub vendor_cold_bytes: usize,
+    /// Below this much work, in bytes of cache lines, one thread is done before sleeping workers
+    /// could help.
+    pub wake_bytes: usize,
     /// Below this much work, in bytes of cache lines, one thread is done before others could start.
     pub small_bytes: usize,
     /// The work that pays for one more thread.
@@ -50,6 +55,12 @@ pub struct Tuning {
     /// The first and the last slot are this many halvings smaller, since nothing overlaps them, but
     /// no smaller than a gap.
     pub ramp: u32,
+    /// From this size on, a kernel works on a bounce buffer that the copy engines fill or empty slot
+    /// by slot. Below it, one launch across the link is as quick.
+    pub bounce_bytes: usize,
+    /// While the kernels compile, a transfer waits for them if the vendor's copies would take more
+    /// calls than this. Each takes about 3 µs.
+    pub compile_wait_steps: usize,
     /// From this size on, an upload writes its slots around the cache. The device has read those
     /// lines, so an ordinary store would first have to fetch them back.
     pub streaming_upload_bytes: usize,
@@ -80,6 +91,8 @@ impl Tuning {
         packet_bytes: 12,
         vendor_upload_bytes: 64 * KIB,
         vendor_alone_bytes: 4 * MIB,
+        vendor_cold_bytes: 512 * KIB,
+        wake_bytes: 512 * KIB,
         small_bytes: 64 * KIB,
         thread_bytes: 16 * KIB,
         max_piece_bytes: 256 * KIB,
@@ -88,6 +101,8 @@ impl Tuning {
         flag_gap_bytes: 768 * KIB,
         callback_gap_bytes: 4 * MIB,
         ramp: 2,
+        bounce_bytes: MIB,
+        compile_wait_steps: 50_000,
         streaming_upload_bytes: 16 * KIB,
         cached_ring_bytes: 0,
         cached_sparseness: 8,
@@ -103,6 +118,7 @@ impl Tuning {
         in_place_word_bytes: 1,
         in_place_block_bytes: 1,
         in_place_blocks: usize::MAX,
+        bounce_bytes: usize::MAX,
         // Pageable memory is still packed by the processor, at costs that the link has little part in.
         ..Self::DISCRETE
     };

@@ -1,14 +1,14 @@
 //! The planner's choices, on both sides of each threshold.
 
-use wharf_core::Abilities;
-use wharf_core::layout::{Engine, Side};
+use wharf_core::layout::{Engine, Layout as _, Side, Step, Strided};
 use wharf_core::pack::Stores::{Cached, Streaming};
-use wharf_core::plan::Mode::{Async, DeviceOnly};
+use wharf_core::plan::Mode::{Async, Blocking, Buffered, DeviceOnly};
 use wharf_core::plan::Route::{Carried, Host, Kernel, Relay, Small, Staged, Vendor};
-use wharf_core::plan::Tuning;
+use wharf_core::plan::{Plan, Staging, Start, SyncMethod, Tuning};
 use wharf_core::platform::Memory::{Managed, Pageable, Pinned, Unknown};
+use wharf_core::{Abilities, Overlap};
 
-use crate::trial::{DEVICE, Trial};
+use crate::trial::{DEVICE, Trial, layout, request};
 
 #[test]
 fn within_a_device_the_vendor_takes_one_run_and_wide_ragged_rows() {
@@ -64,7 +64,9 @@ fn pinned_rows_that_are_wide_or_few_go_to_the_vendor() {
     assert_eq!(trial.rows(100, 256, [512, 512]).route, Vendor);
     assert_eq!(trial.rows(100, 255, [512, 512]).route, Kernel);
     assert_eq!(trial.rows(10, 256, [512, -512]).route, Kernel);
-    assert_eq!(trial.without_kernels().rows(11, 8, [16, 16]).route, Small);
+    // Without kernels, staging is worth it only where it leaves the copy engines fewer rows.
+    assert_eq!(trial.without_kernels().rows(11, 8, [16, 16]).route, Vendor);
+    assert_eq!(trial.without_kernels().rows(11, 8, [16, 8]).route, Small);
 }
 
 #[test]
@@ -151,9 +153,99 @@ fn the_vendor_moves_a_slot_if_one_of_its_copies_can() {
     };
     assert!(!by_kernel(1 << 16, 8, 8));
     assert!(!by_kernel(10, 8, 16) && by_kernel(11, 8, 16) && by_kernel(10, 8, -16));
-    assert!(!by_kernel(32, 256, 512) && by_kernel(4096, 256, 512));
+    assert!(!by_kernel(32, 256, 512) && !by_kernel(4096, 256, 512) && by_kernel(4096, 255, 512));
     let relayed = Trial::relay().run(64);
     assert_eq!((relayed.route, relayed.uses_kernels()), (Relay, false));
+}
+
+/// The numbers of copies and of launches that move `count` rows of `width` bytes.
+fn calls(trial: Trial, count: usize, width: usize, [src, dst]: [isize; 2]) -> (Plan, [usize; 2]) {
+    let layout = Strided::new(&request(&layout(width, &[(count, src, dst)])), trial.0.lead());
+    let plan = Plan::new(&layout.summary(usize::MAX), &trial.0).unwrap();
+    let steps =
+        plan.schedule.slots().flat_map(|slot| plan.steps(&layout, Staging::default(), slot));
+    let launches: Vec<_> = steps.map(|step| matches!(step, Step::Launch { .. })).collect();
+    (plan, [false, true].map(|kind| launches.iter().filter(|&&launch| launch == kind).count()))
+}
+
+#[test]
+fn slots_for_the_copy_engines_hold_whole_rows() {
+    for (trial, pitches) in
+        [(Trial::new(Unknown, DEVICE), [1000, 1024]), (Trial::new(DEVICE, Unknown), [1024, 1000])]
+    {
+        let (plan, calls) = calls(trial, 4000, 1000, pitches);
+        assert!(plan.schedule.slots().count() > 4);
+        assert_eq!(calls, [plan.schedule.slots().count(), 0]);
+    }
+}
+
+#[test]
+fn a_staged_transfer_launches_once_for_each_lap_of_the_ring() {
+    for (trial, pitches) in
+        [(Trial::new(Unknown, DEVICE), [8, 16]), (Trial::new(DEVICE, Unknown), [16, 8])]
+    {
+        for (bounces, mode) in [(false, Blocking), (false, Async), (true, Blocking), (true, Async)]
+        {
+            let trial = trial.mode(mode).with(|it| it.has_bounce_buffer = bounces);
+            for (ring, laps) in [(1 << 20, 1), (300_000, 4)] {
+                let (plan, calls) = calls(trial.ring(ring), 1 << 17, 8, pitches);
+                let copies = if bounces { plan.schedule.slots().count() } else { 0 };
+                assert_eq!((plan.bounces, calls), (bounces, [copies, laps]), "{plan:?}");
+                assert!(!bounces || copies > laps, "packing overlaps no copy in {plan:?}");
+            }
+        }
+    }
+    let trial = Trial::new(Unknown, DEVICE).with(|it| it.has_bounce_buffer = true);
+    assert_eq!([8191, 8192].map(|count| trial.rows(count, 8, [8, 16]).bounces), [false, true]);
+}
+
+#[test]
+fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
+    for trial in [Trial::new(Pageable, DEVICE), Trial::new(DEVICE, Pageable)] {
+        let asleep = trial.with(|it| it.workers_asleep = true);
+        assert_eq!([1 << 15, (1 << 15) + 8].map(|bytes| asleep.run(bytes).route), [Vendor, Staged]);
+        assert_eq!([(1 << 16) - 8, 1 << 16].map(|bytes| asleep.run(bytes).workers), [0, 3]);
+        assert_eq!((trial.run(1 << 15).route, trial.run(1 << 15).workers), (Staged, 3));
+    }
+}
+
+#[test]
+fn a_device_that_reads_the_hosts_page_tables_gets_the_wide_layouts_of_blocking_calls() {
+    for trial in [Trial::new(Pageable, DEVICE), Trial::new(DEVICE, Pageable)] {
+        let coherent = trial.with(|it| it.abilities.host_page_tables = true);
+        assert_eq!([trial, coherent].map(|it| it.run(1 << 24).route), [Staged, Vendor]);
+        assert_eq!(
+            [256, 255].map(|width| coherent.rows(999, width, [512; 2]).route),
+            [Vendor, Staged]
+        );
+        assert_eq!(coherent.mode(Async).run(1 << 24).route, Staged);
+    }
+}
+
+#[test]
+fn a_buffered_upload_is_packed_by_its_caller_who_waits_for_nothing() {
+    for host in [Pageable, Pinned, Unknown] {
+        let plan = Trial::new(host, DEVICE).mode(Buffered).run(5001);
+        assert_eq!(
+            (plan.route, plan.sync, plan.start),
+            (Staged, SyncMethod::Events, Start::AtOnce)
+        );
+        assert!(!plan.waits_at_end && Trial::new(Unknown, DEVICE).run(5001).waits_at_end);
+    }
+    // The driver takes a short pageable source at once, and a pinned one only if the stream is idle.
+    let short = |host| Trial::new(host, DEVICE).mode(Buffered).run(4000);
+    assert_eq!([Pageable, Pinned].map(|host| short(host).route), [Vendor, Small]);
+    assert_eq!(short(Pageable).start, Start::AtOnce);
+    let pageable_ring =
+        Trial::new(Unknown, DEVICE).mode(Buffered).with(|it| it.ring_is_pinned = false);
+    assert!(pageable_ring.run(5001).waits_at_end);
+}
+
+#[test]
+fn a_buffered_upload_blocks_if_the_host_cannot_take_its_source() {
+    let mode = |src, overlap| Buffered.between(&Trial::new(src, Pinned).0.sides, || overlap);
+    assert_eq!(mode(Pinned, Overlap::None), Buffered);
+    assert_eq!([mode(Managed, Overlap::None), mode(Pinned, Overlap::Possible)], [Blocking; 2]);
 }
 
 #[test]

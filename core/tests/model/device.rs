@@ -20,7 +20,8 @@ pub(super) struct Device<'a> {
     pub(super) base: *mut u8,
     pub(super) readable: &'a [u8],
     pub(super) unwritten: RefCell<Vec<u8>>,
-    pub(super) ring: Range<usize>,
+    /// The ring and the bounce buffer.
+    pub(super) staging: [Range<usize>; 2],
     pub(super) table: &'a [i64],
     /// The bytes that it has read from the source, and written to the destination.
     pub(super) moved: Cell<[usize; 2]>,
@@ -34,16 +35,16 @@ impl Device<'_> {
         if abilities.kernels { tuning.link_blocks.max(on_device) } else { 0 }
     }
 
-    /// Checks one end of a run, and gives it with whether it is in the ring.
+    /// Checks one end of a run, and gives it with whether it is in the staging.
     fn reach(&self, side: usize, address: usize, bytes: usize, kernel: bool) -> (*mut u8, bool) {
         let at = address.wrapping_sub(self.base.addr());
-        if self.ring.contains(&at) {
-            assert!(at + bytes <= self.ring.end, "a step leaves the ring");
+        if let Some(buffer) = self.staging.iter().find(|buffer| buffer.contains(&at)) {
+            assert!(at + bytes <= buffer.end, "a step leaves the staging");
             return (self.base.wrapping_add(at), true);
         }
         let Situation { sides, mode, .. } = self.situation;
         match [sides.src, sides.dst][side] {
-            Memory::Pageable => assert!(!kernel && mode == Mode::Blocking, "it is pageable"),
+            Memory::Pageable => assert!(!kernel && mode.caller_packs(), "it is pageable"),
             memory => assert_ne!(memory, Memory::Unknown),
         }
         if side == 0 {
@@ -94,7 +95,7 @@ unsafe impl Driver for Device<'_> {
         assert!((1..=Self::max_blocks(&self.situation)).contains(&blocks) && threads == THREADS);
         let kernel = Kernel::all().nth(function.0.0.addr()).unwrap();
         let cargo = (kernel.walk() == Walk::Carry).then(|| {
-            assert!(self.situation.mode == Mode::Blocking || self.situation.owned_source);
+            assert!(self.situation.mode.caller_packs() || self.situation.owned_source);
             Carried::from_bytes(arguments).unwrap().bytes
         });
         self.run(

@@ -5,7 +5,7 @@ use std::{array, ptr};
 
 use wharf_core::execute::{Alone, Direct, Executor, Job};
 use wharf_core::layout::{Half, Layout, Side, Step, Swap};
-use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Tuning};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Staging, Tuning};
 use wharf_core::platform::Memory;
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
@@ -33,6 +33,8 @@ pub fn tuning(dice: &mut Dice) -> Tuning {
         in_place_blocks: up_to(6),
         vendor_upload_bytes: up_to(10),
         vendor_alone_bytes: up_to(12),
+        vendor_cold_bytes: up_to(12),
+        wake_bytes: up_to(12),
         small_bytes: up_to(10),
         thread_bytes: up_to(10),
         max_piece_bytes: 8 * up_to(8),
@@ -40,6 +42,7 @@ pub fn tuning(dice: &mut Dice) -> Tuning {
         slot_gap_bytes: up_to(10),
         flag_gap_bytes: up_to(10),
         callback_gap_bytes: up_to(10),
+        bounce_bytes: up_to(11),
         streaming_upload_bytes: up_to(12),
         cached_ring_bytes: up_to(12),
         streaming_download_bytes: up_to(12),
@@ -54,32 +57,32 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
     let device = dice.pick(&[Device(0), Device(0), Managed]);
     let mut abilities = Abilities::MINIMAL;
     (abilities.kernels, abilities.flags) = (dice.u8(..3) > 0, dice.bool());
-    abilities.copies_pageable = true;
+    (abilities.copies_pageable, abilities.host_page_tables) = (true, dice.u8(..8) == 0);
+    abilities.eager_upload_bytes = dice.pick(&[0, 1024]);
     let pitch = magnitude(dice, 4096);
     abilities.max_pitch = dice.pick(&[0, pitch, usize::MAX, usize::MAX]);
     abilities.multiprocessors = dice.pick(&[1, 132, u32::MAX]);
+    let sides = match dice.u8(..10) {
+        0 => Sides { feeder: Some(1), ..Sides::on(0, Device(1), Device(0)) },
+        1 => Sides::on(0, host, dice.pick(&[Pageable, Pinned])),
+        2..4 => Sides::on(0, device, Device(0)),
+        4..7 => Sides::on(0, host, device),
+        _ => Sides::on(0, device, host),
+    };
+    let upload =
+        if sides.src.is_host() && !sides.dst.is_host() { Mode::Buffered } else { Mode::Async };
     Situation {
-        sides: match dice.u8(..10) {
-            0 => Sides { feeder: Some(1), ..Sides::on(0, Device(1), Device(0)) },
-            1 => Sides::on(0, host, dice.pick(&[Pageable, Pinned])),
-            2..4 => Sides::on(0, device, Device(0)),
-            4..7 => Sides::on(0, host, device),
-            _ => Sides::on(0, device, host),
-        },
+        sides,
         abilities,
-        mode: dice.pick(&[
-            Mode::Blocking,
-            Mode::Blocking,
-            Mode::Async,
-            Mode::Async,
-            Mode::DeviceOnly,
-        ]),
+        mode: dice.pick(&[Mode::Blocking, Mode::Blocking, Mode::Async, upload, Mode::DeviceOnly]),
         owned_source: dice.u8(..4) == 0,
         overlap: Overlap::None,
         has_table: false,
         ring_bytes,
         ring_is_pinned: true,
+        has_bounce_buffer: dice.u8(..4) > 0,
         workers: dice.usize(..9),
+        workers_asleep: dice.u8(..4) == 0,
         tuning,
     }
 }
@@ -95,6 +98,7 @@ fn plan(shape: &dyn Layout, situation: &Situation<'_>) -> Option<Plan> {
     plan.ok().inspect(|plan| {
         assert!(!plan.uses_ring() || plan.schedule.ring_bytes() <= ring_bytes, "{plan:?}");
         assert!(plan.workers <= workers, "{plan:?}");
+        assert!(!plan.bounces || situation.has_bounce_buffer, "{plan:?}");
         assert!(mode != Mode::DeviceOnly || (plan.flow == Flow::DeviceOnly && !plan.uses_ring()));
     })
 }
@@ -110,7 +114,7 @@ impl Drop for Witness<'_> {
     }
 }
 
-/// Four buffers of one size: the source's, the destination's, a temporary and the ring.
+/// Five buffers of one size: the source's, the destination's, a temporary, the ring and the bounce buffer.
 struct Bench<'a> {
     base: *mut u8,
     room: usize,
@@ -127,8 +131,9 @@ impl Bench<'_> {
         marks: [&[u8]; 2],
     ) -> Option<Route> {
         let plan = plan(&shape, &situation)?;
-        // SAFETY: the plan is the shape's, and the bench holds both sides and the ring.
-        let job = unsafe { Job::new(shape.clone(), plan, self.base.add(3 * self.room)) };
+        let [ring, bounce] = [3, 4].map(|buffer| self.base.wrapping_add(buffer * self.room));
+        // SAFETY: the plan is the shape's, and the bench holds both sides and the staging.
+        let job = unsafe { Job::new(shape.clone(), plan, Staging { ring, bounce }) };
         self.execute(&shape, &job, situation, marks);
         Some(plan.route)
     }
@@ -140,13 +145,14 @@ impl Bench<'_> {
         situation: Situation<'_>,
         [readable, writable]: [&[u8]; 2],
     ) {
-        let (plan, ring) = (job.plan(), 3 * self.room);
+        let (plan, ring, bounce) = (job.plan(), 3 * self.room, 4 * self.room);
+        let used = |used| if used { plan.schedule.ring_bytes() } else { 0 };
         let device = Device {
             situation,
             base: self.base,
             readable,
             unwritten: RefCell::new(writable.to_vec()),
-            ring: ring..ring + if plan.uses_ring() { plan.schedule.ring_bytes() } else { 0 },
+            staging: [ring..ring + used(plan.uses_ring()), bounce..bounce + used(plan.bounces)],
             table: self.table,
             moved: Cell::default(),
         };
@@ -222,10 +228,11 @@ pub fn steps_move_each_byte_once(dice: &mut Dice) -> Option<Route> {
     let mut situation = situation(dice, &tuning, ring_bytes.max(room / 256));
     if shared {
         situation.sides = Sides::on(0, situation.sides.dst, situation.sides.dst);
+        situation.mode = situation.mode.between(&situation.sides, || Overlap::Possible);
     }
     let _witness = Witness(&(&sample, shared, situation));
 
-    let mut memory = vec![Block([0; 256]); 4 * room / 256];
+    let mut memory = vec![Block([0; 256]); 5 * room / 256];
     memory.iter_mut().take(2 * room / 256).for_each(|block| dice.fill(&mut block.0));
     let base = memory.as_mut_ptr().cast::<u8>();
     base.expose_provenance();
@@ -283,19 +290,32 @@ pub fn huge_plans_stay_in_bounds(dice: &mut Dice) {
     with_transfer!(&valid, |transfer| transfer.overlap());
     let shape: Box<dyn Layout> = with_transfer!(&valid, |it| Box::new(it.layout(situation.lead())));
     let Some(plan) = plan(&*shape, &situation) else { return };
+    // Both buffers are given one address, so that one span covers whichever a step uses.
     let (ring, schedule) = (ptr::without_provenance_mut::<u8>(4096), plan.schedule);
+    let (staging, used) =
+        (Staging { ring, bounce: ring }, ring.addr()..ring.addr() + schedule.ring_bytes());
     if plan.uses_ring() {
-        let used = ring.addr()..ring.addr() + schedule.ring_bytes();
-        spans[usize::from(plan.flow == Flow::Download)] = vec![used];
+        spans[usize::from(plan.flow == Flow::Download)] = vec![used.clone()];
     }
 
     let last = schedule.pieces() - 1;
     assert_eq!(schedule.bytes(last..last + 1).end, valid.payload_bytes());
     let lone_pieces = [dice.usize(..=last), last].map(|piece| piece..piece + 1);
     for pieces in schedule.slots().take(2).chain(lone_pieces) {
-        let mut left = schedule.bytes(pieces.clone()).len();
-        for step in plan.steps(&*shape, ring, pieces).take(3) {
+        let moved = if plan.bounces { schedule.lap(pieces.start) } else { pieces.clone() };
+        let mut left = schedule.bytes(moved).len();
+        for step in plan.steps(&*shape, staging, pieces.clone()).take(3) {
             let moves = match step {
+                Step::Copy(copy) if plan.bounces => {
+                    let moves = Moves::of_copy(copy, situation.abilities.max_pitch);
+                    assert_eq!(
+                        (moves.count, moves.bytes),
+                        (1, schedule.bytes(pieces.clone()).len())
+                    );
+                    let fits = |at| used.contains(&at) && moves.bytes <= used.end - at;
+                    assert!(moves.at(0).into_iter().all(fits), "{step} leaves the staging");
+                    continue;
+                }
                 Step::Copy(copy) => Moves::of_copy(copy, situation.abilities.max_pitch),
                 Step::Launch { kernel, blocks, parameter } => {
                     assert!((1..=Device::max_blocks(&situation)).contains(&blocks), "{step}");

@@ -11,6 +11,7 @@ use std::task::{Context, Poll};
 use std::{error, fmt};
 
 use bytemuck::Pod;
+use wharf_core::plan::Mode;
 use wharf_core::{Error, Result};
 
 use crate::api::queue::request;
@@ -60,7 +61,8 @@ impl Queue {
         pending.end = views(src, dst).and_then(|(src, dst)| {
             let request = request::<T>(self, src.raw(), dst.raw())?;
             // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
-            unsafe { self.transfer_borrowed(&request, &[]) }.map(|end| end.map(Arc::new))
+            unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
+                .map(|end| end.map(Arc::new))
         });
         pending
     }

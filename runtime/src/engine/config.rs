@@ -24,6 +24,24 @@ const MAX_STAGING_MIB: u64 = 1 << 16;
 
 type Wrap = Arc<dyn Fn(Arc<dyn Platform>) -> Arc<dyn Platform> + Send + Sync>;
 
+/// How Wharf's threads, and the threads that call it, wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Wait {
+    /// They spin for up to a few milliseconds, and then sleep. That is quickest.
+    #[default]
+    Spin = 0,
+    /// They sleep at once. That saves power and leaves the cores to others, and adds tens of
+    /// microseconds to each wait.
+    Sleep = 1,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Spin { "spin" } else { "sleep" })
+    }
+}
+
 /// Settings for a runtime. Whatever is not set here comes from its environment variable, or else
 /// has its default.
 ///
@@ -41,6 +59,7 @@ pub struct Config {
     threads: Option<usize>,
     staging_bytes: Option<usize>,
     host_devices: Option<u32>,
+    wait: Option<Wait>,
     log: Option<LogLevel>,
     sink: Option<Sink>,
     pub(crate) overrides: Overrides,
@@ -82,6 +101,12 @@ impl Config {
     /// is 1.
     pub fn with_host_devices(self, devices: u32) -> Self {
         Self { host_devices: Some(devices), ..self }
+    }
+
+    /// Whether waits spin or sleep, as `WHARF_WAIT` sets it. The default is [`Wait::Spin`], except
+    /// on the host back end, whose devices need the cores themselves.
+    pub fn with_wait(self, wait: Wait) -> Self {
+        Self { wait: Some(wait), ..self }
     }
 
     /// What is logged, as `WHARF_LOG` sets it. The default is [`LogLevel::Warn`].
@@ -163,23 +188,21 @@ impl Config {
                 (cores.min(DEFAULT_MAX_THREADS), (cores - 1).min(DEFAULT_MAX_THREADS))
             }
         };
+        let rule = "it must be auto, cuda, hip or host";
+        let backend =
+            source.word(self.backend, "WHARF_BACKEND", &Backend::ALL, rule)?.unwrap_or_default();
+        let waits = [Wait::Spin, Wait::Sleep];
+        let wait = source.word(self.wait, "WHARF_WAIT", &waits, "it must be spin or sleep")?;
+        let log =
+            source.word(self.log, "WHARF_LOG", &LogLevel::ALL, "it must be off, warn or trace")?;
         Ok(Settings {
-            backend: source.word(
-                self.backend,
-                "WHARF_BACKEND",
-                &Backend::ALL,
-                "it must be auto, cuda, hip or host",
-            )?,
+            backend,
             threads,
             blocking_threads,
             staging_bytes: check_staging(staging_bytes)?,
             host_devices: host_devices.map_or(1, |devices| devices as u32),
-            log: source.word(
-                self.log,
-                "WHARF_LOG",
-                &LogLevel::ALL,
-                "it must be off, warn or trace",
-            )?,
+            wait: wait.unwrap_or(if backend == Backend::Host { Wait::Sleep } else { Wait::Spin }),
+            log: log.unwrap_or_default(),
         })
     }
 
@@ -193,6 +216,7 @@ impl Config {
             ("threads", differs(self.threads, running.threads)),
             ("staging_bytes", differs(self.staging_bytes, running.staging_bytes)),
             ("host_devices", differs(self.host_devices, running.host_devices)),
+            ("wait", differs(self.wait, running.wait)),
             ("log", differs(self.log, running.log)),
             ("log_sink", self.sink.as_ref().is_some_and(|sink| !log.writes_to(sink))),
         ];
@@ -211,6 +235,7 @@ impl fmt::Debug for Config {
             .field("threads", &self.threads)
             .field("staging_bytes", &self.staging_bytes)
             .field("host_devices", &self.host_devices)
+            .field("wait", &self.wait)
             .field("log", &self.log)
             .finish_non_exhaustive()
     }
@@ -230,6 +255,8 @@ pub struct Settings {
     pub staging_bytes: usize,
     /// The devices of the host back end.
     pub host_devices: u32,
+    /// Whether waits spin or sleep.
+    pub wait: Wait,
     /// What is logged.
     pub log: LogLevel,
 }
@@ -237,7 +264,7 @@ pub struct Settings {
 impl Settings {
     /// The most workers that help a transfer in this mode.
     pub const fn workers(&self, mode: Mode) -> usize {
-        if matches!(mode, Mode::Blocking) { self.blocking_threads } else { self.threads }
+        if mode.caller_packs() { self.blocking_threads } else { self.threads }
     }
 }
 
@@ -256,6 +283,7 @@ mod tests {
             ("WHARF_BACKEND", " HoSt\t"),
             ("WHARF_THREADS", " 3 "),
             ("WHARF_STAGING_MB", " "),
+            ("WHARF_WAIT", "Spin "),
             ("WHARF_LOG", "TRACE"),
         ];
         let expected = Settings {
@@ -264,6 +292,7 @@ mod tests {
             blocking_threads: 3,
             staging_bytes: 32 << 20,
             host_devices: 1,
+            wait: Wait::Spin,
             log: LogLevel::Trace,
         };
         assert_eq!(settings(&Config::new(), &variables)?, expected);
@@ -279,6 +308,7 @@ mod tests {
             ("WHARF_STAGING_MB", "0"),
             ("WHARF_STAGING_MB", "99999999999999999999"),
             ("WHARF_HOST_DEVICES", "33"),
+            ("WHARF_WAIT", "yield"),
             ("WHARF_LOG", "1"),
         ];
         for (name, value) in bad {

@@ -19,6 +19,7 @@ mod wakers;
 mod workers;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -30,7 +31,7 @@ use wharf_core::{Result, Status, error};
 pub use allocations::AllocationKind;
 use allocations::Allocations;
 use backend::Backend;
-use config::{Config, MAX_DEVICES, Settings};
+use config::{Config, MAX_DEVICES, Settings, Wait};
 pub(crate) use gpu::Gpu;
 use log::Log;
 pub(crate) use objects::{Allocation, OwnedEvent};
@@ -88,8 +89,7 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
-        // The host back end's devices are threads, which need the cores that spinning would take.
-        let spin_for = if backend == Backend::Host { Duration::ZERO } else { SPIN_FOR };
+        let spin_for = if settings.wait == Wait::Spin { SPIN_FOR } else { Duration::ZERO };
         let gpus = platform.iter().flat_map(|platform| {
             let count = platform.device_count().min(MAX_DEVICES);
             (0..count).map(|index| Gpu::new(platform, index, &config.overrides, spin_for))
@@ -153,6 +153,11 @@ impl Runtime {
         })
     }
 
+    /// Whether a transfer would have to wake a device's workers for itself alone.
+    pub(crate) fn workers_are_asleep(&self, gpu: &Gpu) -> bool {
+        self.workers(gpu).is_asleep()
+    }
+
     /// Up to `wanted` of a device's workers, which start if they are not running yet.
     pub(crate) fn team(&self, gpu: &Gpu, wanted: usize) -> Team {
         let (mailboxes, size) = self.workers(gpu).spawn(wanted, &self.log);
@@ -164,22 +169,21 @@ impl Runtime {
         lock(&self.worker_pools).iter().for_each(|(_, pool)| pool.join());
     }
 
-    /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have `full_bytes`.
+    /// A ring with a size in this range, or a smaller one if pinning fails.
     fn ring(
         &self,
         gpu: &Gpu,
         borrower: Borrower,
-        needed_bytes: usize,
-        full_bytes: usize,
+        sizes: RangeInclusive<usize>,
     ) -> Result<Arc<Ring>> {
-        if let Some(ring) = gpu.rings.borrow(borrower, needed_bytes, full_bytes) {
+        if let Some(ring) = gpu.rings.borrow(borrower, &sizes) {
             return Ok(ring);
         }
         // Another stream may still hold a ring for a transfer that is over.
         let is_near = |stream: &StreamState| stream.stream().device == gpu.index;
         self.each_stream(|stream| if is_near(stream) { stream.release_rings() } else { Ok(()) })?;
-        let add = || gpu.rings.add(gpu, &self.log, borrower, (needed_bytes, full_bytes));
-        match (gpu.rings.borrow(borrower, needed_bytes, full_bytes), &self.workers(gpu).cpus) {
+        let add = || gpu.rings.add(gpu, &self.log, borrower, *sizes.start());
+        match (gpu.rings.borrow(borrower, &sizes), &self.workers(gpu).cpus) {
             (Some(ring), _) => Ok(ring),
             (None, Some(cpus)) => cpus.visit(add),
             (None, None) => add(),
@@ -191,7 +195,9 @@ impl Runtime {
         gpu.platform.context(gpu.index)?;
         gpu.load_kernels(&self.log)?;
         let bytes = self.settings.staging_bytes;
-        self.ring(gpu, (unique_id(), Mode::Blocking), bytes, bytes)?.events(gpu)?;
+        let ring = self.ring(gpu, (unique_id(), Mode::Blocking), bytes..=bytes)?;
+        ring.events(gpu)?;
+        gpu.rings.stop_growing();
         self.team(gpu, self.settings.threads);
         Ok(())
     }

@@ -1,15 +1,17 @@
 //! Rings of pinned memory, which transfers borrow.
 //!
 //! Pinning is slow and unpinning waits for the device, so a ring is kept until finalize. A transfer
-//! never waits for a ring: if none is free, another is pinned.
+//! never waits for a ring: if none is free, another is pinned. A device's first rings are small, and
+//! larger ones follow once enough has been moved to pay for pinning them.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use wharf_core::execute::{Flags, MAX_EVENTS};
 use wharf_core::plan::{Flow, Mode, Plan};
 use wharf_core::platform::{EventKind, Heap};
-use wharf_core::{Event, Result};
+use wharf_core::{Event, Result, Status};
 
 use super::log::Log;
 use super::{Allocation, Gpu, OwnedEvent};
@@ -17,6 +19,13 @@ use crate::os::lock;
 
 /// The ring of a transfer that needs no more, which spares small programs a large pinning.
 const SMALL_RING_BYTES: usize = 64 << 10;
+/// The first ring for larger transfers. With its flags it fills the 2 MiB that a driver pins anyway.
+const FIRST_RING_BYTES: usize = (2 << 20) - PAGE_BYTES;
+/// Each further size is this many times the last, so the outgrown rings add a third at most.
+const GROWTH: usize = 4;
+/// A size is worth pinning once this many times as much has been moved. Pinning a byte takes about
+/// as long as moving 20.
+const MOVED_PER_PINNED: usize = 8;
 /// When pinning fails, rings are halved down to this size.
 const LEAST_RING_BYTES: usize = 64 << 10;
 /// A ring that is not pinned. The vendor's copies stage it again, so a larger one gains nothing.
@@ -36,6 +45,8 @@ pub(crate) struct Ring {
     /// The size that was wanted, which is more than `bytes` if pinning was refused.
     wanted_bytes: usize,
     events: OnceLock<Vec<OwnedEvent>>,
+    /// As many bytes on the device, which the ring's transfers also use in their stream's order.
+    bounce: OnceLock<Allocation>,
     /// Where the last download's part of the ring ended.
     cursor: AtomicUsize,
 }
@@ -43,27 +54,44 @@ pub(crate) struct Ring {
 /// One device's pinned rings, each with its latest borrower.
 pub(crate) struct Rings {
     all: Mutex<Vec<(Borrower, Arc<Ring>)>>,
+    /// The payload of the transfers so far that needed more than a small ring.
+    moved_bytes: AtomicUsize,
     warning: Once,
 }
 
 impl Rings {
     pub(super) const fn new() -> Self {
-        Self { all: Mutex::new(Vec::new()), warning: Once::new() }
+        Self { all: Mutex::new(Vec::new()), moved_bytes: AtomicUsize::new(0), warning: Once::new() }
     }
 
-    /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have
-    /// `full_bytes`: the one that the borrower is using, or else the smallest that is free.
+    /// The size of ring that a transfer should have, on a queue whose rings may have `full_bytes`.
+    pub(crate) fn size_for(&self, payload_bytes: usize, full_bytes: usize) -> usize {
+        if payload_bytes <= SMALL_RING_BYTES {
+            return full_bytes.min(SMALL_RING_BYTES);
+        }
+        // A race may lose a transfer's count, which only delays the growth.
+        let moved = self.moved_bytes.load(Relaxed).saturating_add(payload_bytes);
+        self.moved_bytes.store(moved, Relaxed);
+        let earned = sizes(full_bytes).take_while(|&size| size <= moved / MOVED_PER_PINNED).last();
+        earned.unwrap_or(full_bytes.min(FIRST_RING_BYTES))
+    }
+
+    /// Gives every later transfer a ring of the full size.
+    pub(super) fn stop_growing(&self) {
+        self.moved_bytes.store(usize::MAX, Relaxed);
+    }
+
+    /// A ring with a size in this range: the one that the borrower is using, or else the smallest
+    /// that is free.
     pub(super) fn borrow(
         &self,
         borrower: Borrower,
-        needed_bytes: usize,
-        full_bytes: usize,
+        sizes: &RangeInclusive<usize>,
     ) -> Option<Arc<Ring>> {
         let mut all = lock(&self.all);
         let usable = all.iter_mut().filter_map(|entry| {
             let free = Arc::get_mut(&mut entry.1).is_some();
-            let serves = entry.1.wanted_bytes == full_bytes
-                || needed_bytes <= SMALL_RING_BYTES.min(entry.1.bytes);
+            let serves = sizes.contains(&entry.1.wanted_bytes);
             (serves && (free || entry.0 == borrower)).then_some((free, entry))
         });
         let (_, entry) = usable.min_by_key(|(free, entry)| (*free, entry.1.bytes))?;
@@ -71,16 +99,14 @@ impl Rings {
         Some(Arc::clone(&entry.1))
     }
 
-    /// A new ring for such a transfer. If pinning fails it is smaller, and at worst not pinned.
+    /// A new ring. If pinning fails it is smaller than was wanted, and at worst not pinned.
     pub(super) fn add(
         &self,
         gpu: &Gpu,
         log: &Log,
         borrower: Borrower,
-        (needed_bytes, full_bytes): (usize, usize),
+        wanted_bytes: usize,
     ) -> Result<Arc<Ring>> {
-        let small = needed_bytes <= SMALL_RING_BYTES;
-        let wanted_bytes = if small { full_bytes.min(SMALL_RING_BYTES) } else { full_bytes };
         let mut bytes = wanted_bytes;
         while bytes >= LEAST_RING_BYTES.min(wanted_bytes) {
             match Ring::pinned(gpu, bytes, wanted_bytes) {
@@ -102,9 +128,18 @@ impl Rings {
     }
 }
 
+/// The sizes through which a queue's rings grow, up to its `full_bytes`.
+pub(super) fn sizes(full_bytes: usize) -> impl Iterator<Item = usize> {
+    let next = move |&size: &usize| {
+        (size < full_bytes).then(|| size.next_power_of_two().saturating_mul(GROWTH).min(full_bytes))
+    };
+    std::iter::successors(Some(full_bytes.min(FIRST_RING_BYTES)), next)
+}
+
 impl Ring {
     fn new(memory: Allocation, bytes: usize, wanted_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { memory, bytes, wanted_bytes, events: OnceLock::new(), cursor: 0.into() })
+        let (events, bounce) = (OnceLock::new(), OnceLock::new());
+        Arc::new(Self { memory, bytes, wanted_bytes, events, bounce, cursor: 0.into() })
     }
 
     fn pinned(gpu: &Gpu, bytes: usize, wanted_bytes: usize) -> Result<Arc<Self>> {
@@ -142,6 +177,27 @@ impl Ring {
         let offset = self.bytes.next_multiple_of(align_of::<Flags>());
         // SAFETY: `Ring::pinned` wrote flags there, and only atomic operations touch them.
         self.is_pinned().then(|| unsafe { &*self.memory.start().add(offset).cast::<Flags>() })
+    }
+
+    /// The start of the ring.
+    pub(super) const fn start(&self) -> *mut u8 {
+        self.memory.start()
+    }
+
+    /// The size that was wanted of it, which it has unless pinning was refused.
+    pub(super) const fn wanted_bytes(&self) -> usize {
+        self.wanted_bytes
+    }
+
+    /// The ring's bounce buffer, unless the device has no room for one.
+    pub(crate) fn bounce_buffer(&self, gpu: &Gpu) -> Result<Option<*mut u8>> {
+        if self.bounce.get().is_none() {
+            match Allocation::of_free_memory(gpu, Heap::Device, self.bytes) {
+                Err(error) if error.status() == Status::MemoryError => return Ok(None),
+                new => _ = self.bounce.set(new?),
+            }
+        }
+        Ok(self.bounce.get().map(Allocation::start))
     }
 
     /// Events for the calling thread to watch the slots with. They live as long as the ring.

@@ -5,6 +5,7 @@ pub(crate) mod cpus;
 pub(crate) mod fork;
 pub(crate) mod heap;
 pub(crate) mod launcher;
+pub(crate) mod scheduler;
 pub(crate) mod sync;
 pub(crate) mod variables;
 

@@ -17,18 +17,19 @@ impl Variables<'_> {
         Some(self.0(name)?.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn word<T: Copy + Default + fmt::Display>(
+    /// The setting that code has made, or else the one of `choices` that a variable names.
+    pub(crate) fn word<T: Copy + fmt::Display>(
         &self,
         own: Option<T>,
         name: &str,
         choices: &[T],
         rule: &'static str,
-    ) -> Result<T> {
-        let Some(value) = self.get(name).filter(|_| own.is_none()) else {
-            return Ok(own.unwrap_or_default());
-        };
+    ) -> Result<Option<T>> {
+        let Some(value) = self.get(name).filter(|_| own.is_none()) else { return Ok(own) };
         let choice = choices.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(&value));
-        choice.copied().ok_or_else(|| error!(InvalidValue, "{name} is {value:?}"; rule))
+        choice
+            .map(|&choice| Some(choice))
+            .ok_or_else(|| error!(InvalidValue, "{name} is {value:?}"; rule))
     }
 
     #[cold]

@@ -60,8 +60,7 @@ pub(crate) unsafe fn submit(
 
     // Locate: find what memory each side is, and which device does the work.
     let streams = queue.streams()?;
-    let (mut transfer, element) =
-        (Located::new(queue, &streams.main, operation, direction)?, &mut None);
+    let (mut transfer, element) = (Located::new(&streams, operation, direction)?, &mut None);
     if let Operation::Fill(request) = operation {
         // SAFETY: the caller vouches for the element, and it is no larger than the destination.
         let (request, owner) =
@@ -70,7 +69,8 @@ pub(crate) unsafe fn submit(
     }
 
     // Choose the stream. A blocking transfer must not hold up the calls that only change the queue.
-    let (stream, mode) = streams.choose(&transfer.sides, call.mode, borrowed_from.is_some())?;
+    let mode = call.mode.between(&transfer.sides, || transfer.overlap());
+    let (stream, mode) = streams.choose(&transfer.sides, mode, borrowed_from.is_some())?;
     let profiled = streams.flags.contains(QueueFlags::PROFILING) && mode != Mode::DeviceOnly;
     let _streams = (mode != Mode::Blocking).then_some(streams);
     let earlier = borrowed_from.unwrap_or_default();

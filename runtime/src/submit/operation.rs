@@ -10,13 +10,14 @@ use wharf_core::matrix::{Converted, Part};
 use wharf_core::pack::Stores;
 use wharf_core::plan::{Mode, Plan};
 use wharf_core::platform::Memory;
+use wharf_core::queue::QueueFlags;
 use wharf_core::sides::{Direction, Sides};
 use wharf_core::transfer::Transfer;
 use wharf_core::{Overlap, Request, Result, error};
 
 use super::batch::{RawBatch, Table, TableUpload};
-use super::queue::QueueState;
-use crate::engine::{KeepAlive, StreamGuard, StreamState};
+use super::queue::QueueStreams;
+use crate::engine::{KeepAlive, StreamGuard};
 
 /// A transfer whose arguments are valid.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +91,8 @@ pub(super) struct Located<'a> {
     pub(super) sides: Sides,
     /// The size of a ring on its queue.
     pub(super) staging_bytes: usize,
+    /// Whether its queue forbids kernels.
+    pub(super) copy_engines_only: bool,
     /// The owner of the source, if that is Wharf's own copy.
     pub(super) source: Option<&'a KeepAlive>,
     /// If it is one half of an operation, the side that it keeps and the temporary.
@@ -97,13 +100,13 @@ pub(super) struct Located<'a> {
 }
 
 impl<'a> Located<'a> {
-    /// Asks the driver about an operation on a queue, whose main stream this is.
+    /// Asks the driver about an operation on a queue.
     pub(super) fn new(
-        queue: &QueueState,
-        stream: &StreamState,
+        queue: &QueueStreams,
         operation: Operation<'a>,
         direction: Direction,
     ) -> Result<Self> {
+        let stream = &queue.main;
         let (platform, device) = (stream.platform(), stream.stream().device);
         let sides = match operation {
             Operation::Fill(request) => {
@@ -125,7 +128,16 @@ impl<'a> Located<'a> {
             _ => with_transfer!(operation, |it| Sides::find(platform, device, direction, it))?,
         };
         let staging_bytes = queue.staging_bytes;
-        Ok(Self { operation, direction, sides, staging_bytes, source: None, half: None })
+        let copy_engines_only = queue.flags.contains(QueueFlags::COPY_ENGINES_ONLY);
+        Ok(Self {
+            operation,
+            direction,
+            sides,
+            staging_bytes,
+            copy_engines_only,
+            source: None,
+            half: None,
+        })
     }
 
     /// A copy to the same memory, from a source on Wharf's own heap.
@@ -171,8 +183,12 @@ impl<'a> Located<'a> {
 
     pub(super) fn trace(&self, guard: &StreamGuard<'_>, plan: &Plan) {
         let Self { direction, sides: Sides { src, dst, .. }, .. } = self;
-        let (stream, suffix) =
-            (guard.stream.stream(), if guard.mode == Mode::Blocking { "" } else { "_async" });
+        let stream = guard.stream.stream();
+        let suffix = match guard.mode {
+            Mode::Blocking => "",
+            Mode::Buffered => "_buffered",
+            Mode::Async | Mode::DeviceOnly => "_async",
+        };
         guard.stream.runtime.log.trace(format_args!(
             "{direction}{suffix} {self}, from {src} to {dst}, on device {} stream {:p}: route {plan}",
             stream.device, stream.handle.0,

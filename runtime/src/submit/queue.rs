@@ -21,12 +21,12 @@ use crate::os::fork;
 pub(crate) struct QueueState {
     streams: RwLock<QueueStreams>,
     pub(crate) profile: Mutex<Profile>,
-    pub(super) staging_bytes: usize,
 }
 
 #[derive(Clone)]
 pub(crate) struct QueueStreams {
     pub(crate) flags: QueueFlags,
+    pub(super) staging_bytes: usize,
     pub(crate) main: Arc<StreamState>,
     /// The first main stream. It stays, since the application may go back to it.
     _first: Arc<StreamState>,
@@ -43,10 +43,16 @@ impl QueueState {
     ) -> Result<Self> {
         let staging_bytes = queue.staging_bytes.unwrap_or(main.runtime.settings.staging_bytes);
         let flags = queue.implied_flags();
-        let mut streams =
-            QueueStreams { flags, _first: Arc::clone(&main), main, sides: None, options };
+        let mut streams = QueueStreams {
+            flags,
+            staging_bytes,
+            _first: Arc::clone(&main),
+            main,
+            sides: None,
+            options,
+        };
         streams.sides = streams.sides_for(flags)?;
-        Ok(Self { streams: RwLock::new(streams), profile: Mutex::default(), staging_bytes })
+        Ok(Self { streams: RwLock::new(streams), profile: Mutex::default() })
     }
 
     /// The streams, if this thread may use them.
@@ -108,6 +114,7 @@ impl QueueStreams {
     ) -> Result<(Arc<StreamState>, Mode)> {
         let refusal = match mode {
             Mode::Blocking => Some("a blocking transfer"),
+            Mode::Buffered => Some("a buffered upload"),
             _ if borrowed => Some("a transfer of borrowed memory"),
             _ if sides.device != self.main.stream().device => Some("another device's transfer"),
             _ => None,

@@ -26,7 +26,12 @@ pub(crate) fn situation<'a>(
         abilities.max_pitch = abilities.max_pitch.min(runtime.gpu(feeder)?.abilities().max_pitch);
     }
     let alone = Situation::new(sides, mode, abilities, settings.staging_bytes);
-    Ok(Situation { workers: settings.workers(mode), tuning: &gpu.tuning, ..alone })
+    Ok(Situation {
+        workers: settings.workers(mode),
+        has_bounce_buffer: true,
+        tuning: &gpu.tuning,
+        ..alone
+    })
 }
 
 /// A plan, with all that it needs.
@@ -39,7 +44,9 @@ pub(super) struct Planned {
 #[derive(Default)]
 pub(super) struct Resources {
     pub(super) ring: Option<Arc<Ring>>,
+    pub(super) bounce: Option<*mut u8>,
     pub(super) team: Option<Team>,
+    asked_workers: bool,
 }
 
 impl Planned {
@@ -52,6 +59,7 @@ impl Planned {
             ring_bytes: transfer.staging_bytes,
             ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)?
         };
+        situation.abilities.kernels &= !transfer.copy_engines_only;
         loop {
             let layout = transfer.layout(situation.overlap, situation.lead());
             let plan = Plan::new(&layout.summary(situation.abilities.max_pitch), &situation)?;
@@ -72,6 +80,12 @@ impl Resources {
         staging_bytes: usize,
     ) -> Result<bool> {
         let (runtime, gpu) = (&guard.stream.runtime, guard.stream.gpu());
+        let wakes = plan.workers > 0 && situation.mode.caller_packs() && !self.asked_workers;
+        self.asked_workers |= wakes;
+        if wakes && runtime.workers_are_asleep(gpu) {
+            situation.workers_asleep = true;
+            return Ok(false);
+        }
         if plan.uses_kernels() {
             let feeder = situation.sides.feeder.map_or(Ok(gpu), |device| runtime.gpu(device))?;
             if !(gpu.load_kernels(&runtime.log)? && feeder.load_kernels(&runtime.log)?) {
@@ -82,12 +96,22 @@ impl Resources {
         if let Some(bytes) = plan.ring_bytes() {
             let ring = match self.ring.take() {
                 Some(ring) => self.ring.insert(ring),
-                None => self.ring.insert(guard.ring(bytes, staging_bytes)?),
+                None => self.ring.insert(guard.ring(
+                    if plan.uses_ring() { plan.schedule.payload_bytes() } else { 0 },
+                    staging_bytes,
+                )?),
             };
             if ring.bytes() < bytes || ring.is_pinned() != situation.ring_is_pinned {
                 situation.ring_bytes = ring.bytes().min(staging_bytes);
                 situation.ring_is_pinned = ring.is_pinned();
                 return Ok(false);
+            }
+            if plan.bounces {
+                self.bounce = ring.bounce_buffer(gpu)?;
+                situation.has_bounce_buffer = self.bounce.is_some();
+                if self.bounce.is_none() {
+                    return Ok(false);
+                }
             }
         }
         if plan.workers > 0 || plan.sync == SyncMethod::Callbacks {

@@ -9,7 +9,7 @@ use std::{mem, ptr};
 use wharf_core::Result;
 use wharf_core::execute::{ByFlags, Direct, Exchange, Executor, Helpers, Job, Synchronizer};
 use wharf_core::layout::Layout;
-use wharf_core::plan::{Mode, Plan, Route, Start, SyncMethod};
+use wharf_core::plan::{Flow, Mode, Plan, Route, Staging, Start, SyncMethod};
 use wharf_core::platform::EventKind;
 
 use super::batch::{Prepared, RawBatch};
@@ -23,7 +23,7 @@ use crate::engine::{Holdings, OwnedEvent, Ring, StreamGuard, StreamState, Task, 
 pub(super) unsafe fn enqueue(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
-    Planned { layout, plan, resources: Resources { ring, team } }: Planned,
+    Planned { layout, plan, resources: Resources { ring, bounce, team, .. } }: Planned,
 ) -> Result<()> {
     match plan.start {
         Start::AtOnce => {}
@@ -36,19 +36,19 @@ pub(super) unsafe fn enqueue(
     {
         guard.stream.gpu().keep_for_graphs(table);
     }
+    let ring = ring.filter(|_| plan.ring_bytes().is_some());
+    let place = ring.as_ref().map_or(Ok(ptr::null_mut()), |ring| guard.place(ring, &plan))?;
     if plan.sync == SyncMethod::None {
         // SAFETY: the caller vouches for the memory, and the plan fits the ring.
         return unsafe {
-            match (plan.route, transfer.sides.feeder, ring) {
-                (Route::Relay, Some(feeder), Some(ring)) => {
-                    relay(guard, feeder, &layout, &plan, ring)
-                }
+            match (plan.route, transfer.sides.feeder) {
+                (Route::Relay, Some(feeder)) => relay(guard, feeder, &layout, &plan, place),
                 _ => guard.executor().run_on_device(&layout, &plan),
             }
         };
     }
 
-    let staging = ring.as_ref().map_or(ptr::null_mut(), |ring| ring.place(&plan));
+    let staging = Staging { ring: place, bounce: bounce.unwrap_or_default() };
     // SAFETY: the job starts only once the stream has reached it. From then the caller vouches for
     // the sides, and the stream's order for the ring. The stream does not pass it before it is over.
     let job = unsafe { Job::new(layout, plan, staging) };
@@ -89,12 +89,11 @@ unsafe fn relay(
     feeder: u32,
     layout: &dyn Layout,
     plan: &Plan,
-    ring: Arc<Ring>,
+    staging: *mut u8,
 ) -> Result<()> {
-    let (feeder, staging) = (guard.companion(feeder)?, ring.place(plan));
+    let feeder = guard.companion(feeder)?;
     let emptied = OwnedEvent::new(guard.stream.gpu(), EventKind::Polled)?;
     let filled = OwnedEvent::new(feeder.gpu(), EventKind::Polled)?;
-    guard.retain(ring);
     let executor = guard.executor();
     let feeding =
         Executor { stream: feeder.stream(), functions: feeder.gpu().functions(), ..executor };
@@ -117,13 +116,15 @@ unsafe fn by_events(
     ring: Option<&Ring>,
 ) -> Result<()> {
     let stream = guard.stream;
-    let ring = ring.filter(|_| job.plan().route == Route::Staged);
+    let ring = ring.filter(|_| !job.plan().schedule.is_one_slot());
     let events = ring.map(|ring| ring.events(stream.gpu())).transpose()?.unwrap_or_default();
     let waiting = Waiting::new(stream.gpu().spin_for);
     let caller = Caller { stream, task, posted: Cell::new(false), waiting };
     // SAFETY: the caller's contract is the same.
     unsafe { Direct::run(&guard.executor(), job, &caller, &events) }?;
-    guard.settle();
+    if job.plan().waits_at_end || job.plan().flow != Flow::Upload {
+        guard.settle();
+    }
     Ok(())
 }
 

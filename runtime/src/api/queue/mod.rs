@@ -185,8 +185,8 @@ impl Queue {
         Ok(self.state.options.with_flags(self.streams()?.flags))
     }
 
-    /// Turns `OUT_OF_ORDER` or `PROFILING` on or off, and gives the flags as they were. A change
-    /// of order waits for the queue first.
+    /// Turns `OUT_OF_ORDER`, `PROFILING` or `COPY_ENGINES_ONLY` on or off, and gives the flags as they
+    /// were. A change of order waits for the queue first.
     pub fn switch_flags(&self, flags: QueueFlags, on: bool) -> Result<QueueFlags> {
         self.state.queue.change(|streams| {
             self.trace(format_args!("switch {flags:?} {}", if on { "on" } else { "off" }));

@@ -27,9 +27,8 @@ impl Queue {
         stream.refuse_capture("an allocation")?;
         let start = pool.lock().allocate(stream, bytes)?;
         // SAFETY: after an error the stream is done, and nothing else has seen the allocation.
-        stream
-            .track(|| streams.fork())
-            .inspect_err(|_| _ = unsafe { pool.lock().free(None, start) })?;
+        let undo = |_: &_| _ = unsafe { pool.lock().free(None, start) };
+        stream.track(|| streams.fork()).inspect_err(undo)?;
         self.trace(format_args!("new pooled allocation of {bytes} bytes at {start:p}"));
         Ok(start.as_ptr())
     }

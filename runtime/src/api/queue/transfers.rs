@@ -134,6 +134,27 @@ impl Queue {
         }
     }
 
+    /// Enqueues an upload, and takes its source before it returns, as MPI's buffered send does. So
+    /// `src` can be changed or dropped at once. [`Scope::set_buffered`](crate::Scope::set_buffered)
+    /// is the safe form.
+    ///
+    /// The source is read during the call, whatever earlier work on the queue has yet to write it.
+    /// The call waits for the device only if the queue's staging is full of earlier uploads. If the
+    /// source is managed memory, or overlaps the destination, it blocks as [`set`](Self::set) does.
+    ///
+    /// # Safety
+    ///
+    /// As for the destination of [`copy_async`](Self::copy_async).
+    pub unsafe fn set_buffered<'a, 'b, T: Pod>(
+        &self,
+        src: impl Into<View<'a, T>>,
+        dst: impl Into<ViewMut<'b, T>>,
+    ) -> Result<()> {
+        let request = self.copy_of(src.into(), dst.into())?;
+        // SAFETY: the source is borrowed for the call, and the caller vouches for the destination.
+        unsafe { self.transfer(Direction::Set, &request, Mode::Buffered) }
+    }
+
     /// Writes `value` to every element of `dst`, in any memory.
     pub fn fill<'a, T: Pod>(&self, dst: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
         // SAFETY: the view is borrowed until the call returns.
@@ -204,12 +225,13 @@ impl Queue {
     /// # Safety
     ///
     /// As for [`transfer`](Self::transfer), until the completion is dropped or has been waited for.
-    pub(crate) unsafe fn transfer_borrowed<'a>(
+    pub(crate) unsafe fn transfer_borrowed(
         &self,
-        operation: impl Into<Operation<'a>>,
-        earlier: &'a [Arc<Completion>],
+        operation: Operation<'_>,
+        mode: Mode,
+        earlier: &[Arc<Completion>],
     ) -> Result<Option<Completion>> {
-        let (operation, direction, mode) = (operation.into(), Direction::Copy, Mode::Async);
+        let direction = if mode == Mode::Buffered { Direction::Set } else { Direction::Copy };
         let call = Submission { operation, direction, mode, borrowed_from: Some(earlier) };
         // SAFETY: the caller's contract is the same.
         unsafe { submit(self.state(), &call) }

@@ -35,7 +35,9 @@ impl<'env> Scope<'env> {
         let converted =
             converted::<T>(queue, conversion, S::borrow(&src.view).raw(), dst.view.raw())?;
         // SAFETY: these are the tokens of both its views.
-        unsafe { self.submit(queue, (&converted).into(), [&mut src.ends, &mut dst.ends]) }?;
+        unsafe {
+            self.submit(queue, (&converted).into(), Mode::Async, [&mut src.ends, &mut dst.ends])
+        }?;
         Ok((src, dst))
     }
 
@@ -48,7 +50,7 @@ impl<'env> Scope<'env> {
         let mut matrix = matrix.into_token();
         let converted = in_place::<T>(queue, matrix.view.raw())?;
         // SAFETY: this is the token of its one view.
-        unsafe { self.submit(queue, (&converted).into(), [&mut matrix.ends]) }?;
+        unsafe { self.submit(queue, (&converted).into(), Mode::Async, [&mut matrix.ends]) }?;
         Ok(matrix)
     }
 
@@ -108,7 +110,9 @@ impl<'env> Scope<'env> {
                 let mut own = whole.ends.clone();
                 // SAFETY: these are the tokens of both sides, and no two parts have an element of
                 // the whole in common.
-                unsafe { self.submit(queue, part.into(), [&mut own, &mut local.ends]) }?;
+                unsafe {
+                    self.submit(queue, part.into(), Mode::Async, [&mut own, &mut local.ends])
+                }?;
                 ends.append(&mut own);
             }
         }

@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
+use wharf_core::plan::Mode;
 use wharf_core::{Error, Result};
 
 use crate::api::queue::request;
@@ -107,8 +108,41 @@ impl<'env> Scope<'env> {
         let (mut src, mut dst) = (src.into_token(), dst.into_token());
         let request = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())?;
         // SAFETY: these are the tokens of both its views.
-        unsafe { self.submit(queue, (&request).into(), [&mut src.ends, &mut dst.ends]) }?;
+        unsafe {
+            self.submit(queue, (&request).into(), Mode::Async, [&mut src.ends, &mut dst.ends])
+        }?;
         Ok((src, dst))
+    }
+
+    /// Enqueues an upload behind the transfer whose token it is given, and gives a token for its
+    /// destination. The source is taken during the call, as [`Queue::set_buffered`] describes, so it
+    /// need not outlive the scope.
+    ///
+    /// ```
+    /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
+    /// # let queue = wharf.device(0)?.queue()?;
+    /// let mut parameters = queue.zeros::<f64>(2)?;
+    /// wharf::scope(|scope| {
+    ///     let mut token = scope.set_buffered(&queue, &[0.0, 0.0], &mut parameters)?;
+    ///     for step in [1.0, 2.0] {
+    ///         token = scope.set_buffered(&queue, &[step, 0.5 * step], token)?;
+    ///     }
+    ///     Ok::<(), wharf::Error>(())
+    /// })?;
+    /// assert_eq!(queue.download(&parameters)?, [2.0, 1.0]);
+    /// # Ok::<(), wharf::Error>(())
+    /// ```
+    pub fn set_buffered<'a, T: Pod>(
+        &self,
+        queue: &Queue,
+        src: impl Into<View<'a, T>>,
+        dst: impl Operand<'env, T, View = ViewMut<'env, T>>,
+    ) -> Result<InFlight<ViewMut<'env, T>>> {
+        let (src, mut dst) = (src.into(), dst.into_token());
+        let request = request::<T>(queue, src.raw(), dst.view.raw())?;
+        // SAFETY: this is the destination's token, and the source is read only during the call.
+        unsafe { self.submit(queue, (&request).into(), Mode::Buffered, [&mut dst.ends]) }?;
+        Ok(dst)
     }
 
     /// Enqueues a batch, given by reference or as the token of its last run, and gives a token for it.
@@ -119,7 +153,9 @@ impl<'env> Scope<'env> {
     ) -> Result<InFlight<&'env mut Batch<'a>>> {
         let mut batch = batch.into();
         // SAFETY: the batch borrows its members, and this is its token.
-        unsafe { self.submit(queue, (&*batch.view.raw(queue)?).into(), [&mut batch.ends]) }?;
+        unsafe {
+            self.submit(queue, (&*batch.view.raw(queue)?).into(), Mode::Async, [&mut batch.ends])
+        }?;
         Ok(batch)
     }
 
@@ -132,13 +168,15 @@ impl<'env> Scope<'env> {
         &self,
         queue: &Queue,
         operation: Operation<'_>,
+        mode: Mode,
         tokens: [&mut Ends; N],
     ) -> Result<()> {
         let earlier =
             heap::try_collect(tokens.iter().flat_map(|ends| ends.iter().cloned().map(Ok)))?;
         // SAFETY: the memory is borrowed until the scope has waited, and only its tokens can reach it
         // meanwhile. The transfers that held those tokens come first.
-        let Some(end) = unsafe { queue.transfer_borrowed(operation, &earlier) }?.map(Arc::new)
+        let Some(end) =
+            unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?.map(Arc::new)
         else {
             return Ok(());
         };

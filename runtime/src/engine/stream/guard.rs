@@ -1,18 +1,19 @@
 //! The one way to put work on a stream, and so the one place that keeps the rule that an error
 //! leaves nothing in flight.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use wharf_core::execute::Executor;
-use wharf_core::plan::Mode;
+use wharf_core::plan::{Flow, Mode, Plan, SyncMethod};
 use wharf_core::platform::{EventKind, Heap};
 use wharf_core::{Handle, Result};
 
 use super::{Completion, StreamState, Turn};
 use crate::engine::objects::call_back;
-use crate::engine::{Allocation, KeepAlive, OwnedEvent, Ring, Task};
+use crate::engine::{Allocation, KeepAlive, OwnedEvent, Ring, Task, staging};
 use crate::os::{Backoff, lock};
 
 /// Room for the tables of several thousand members, so that most programs allocate once.
@@ -36,8 +37,8 @@ pub(crate) struct StreamGuard<'a> {
     pub(crate) mode: Mode,
     progress: Progress,
     uses_companion: bool,
-    /// The latest ring that it has lent, and whether the device alone uses that.
-    ring: Option<(Arc<Ring>, bool)>,
+    /// The latest ring that it has lent, and the part of it that no task keeps for the device.
+    ring: Option<(Arc<Ring>, Option<Range<usize>>)>,
     /// What else must outlive the work.
     kept: Vec<KeepAlive>,
     /// This goes last, so that the next transfer finds the ring free.
@@ -127,14 +128,41 @@ impl<'a> StreamGuard<'a> {
         if blocking { Ok(()) } else { self.stream.follow_stream(&companion) }
     }
 
-    /// A ring for a transfer that could use `needed_bytes`, on a queue whose rings have
-    /// `full_bytes`. If pinning fails it is smaller than that, and at worst not pinned.
-    pub(crate) fn ring(&mut self, needed_bytes: usize, full_bytes: usize) -> Result<Arc<Ring>> {
+    /// A ring for a payload, on a queue whose rings may have `full_bytes`. It may be smaller than
+    /// either, and at worst is not pinned.
+    pub(crate) fn ring(&mut self, payload_bytes: usize, full_bytes: usize) -> Result<Arc<Ring>> {
         let (stream, mode) = (self.stream, self.mode);
-        self.turn();
-        let ring =
-            stream.runtime.ring(stream.gpu(), (stream.id, mode), needed_bytes, full_bytes)?;
-        if let Some((earlier, _)) = self.ring.replace((Arc::clone(&ring), false))
+        let (gpu, buffered) = (stream.gpu(), &mut self.turn().buffered);
+        let borrow =
+            |least_bytes| stream.runtime.ring(gpu, (stream.id, mode), least_bytes..=full_bytes);
+        let ring = if mode != Mode::Buffered {
+            borrow(gpu.rings.size_for(payload_bytes, full_bytes))?
+        } else {
+            // A buffered upload waits for room only in a ring of the full size.
+            buffered.release()?;
+            let has_room = |ring: &Ring| {
+                payload_bytes <= ring.bytes() && buffered.next_part(ring, payload_bytes).1.is_none()
+            };
+            match buffered.ring.clone() {
+                Some(ring) if ring.wanted_bytes() >= full_bytes || has_room(&ring) => ring,
+                outgrown => {
+                    let least_bytes =
+                        outgrown.map_or(0, |ring| ring.wanted_bytes() + 1).max(payload_bytes);
+                    let bytes = staging::sizes(full_bytes).find(|&size| size >= least_bytes);
+                    // Its own number keeps this from sharing a ring that has been outgrown.
+                    let borrower = (crate::engine::unique_id(), mode);
+                    let ring = stream.runtime.ring(
+                        gpu,
+                        borrower,
+                        bytes.unwrap_or(full_bytes)..=full_bytes,
+                    )?;
+                    lock(&stream.rings).extend(buffered.outgrow());
+                    buffered.ring = Some(Arc::clone(&ring)).filter(|ring| ring.is_pinned());
+                    ring
+                }
+            }
+        };
+        if let Some((earlier, _)) = self.ring.replace((Arc::clone(&ring), None))
             && !Arc::ptr_eq(&earlier, &ring)
         {
             self.kept.push(earlier);
@@ -142,9 +170,25 @@ impl<'a> StreamGuard<'a> {
         Ok(ring)
     }
 
-    /// Keeps a ring until the work's end, where no task does that.
-    pub(crate) fn retain(&mut self, ring: Arc<Ring>) {
-        self.kept.extend(self.ring.replace((ring, true)).map(|(earlier, _)| earlier as KeepAlive));
+    /// The part of a ring for a plan that fits it. A buffered upload may have to wait for room.
+    pub(crate) fn place(&mut self, ring: &Arc<Ring>, plan: &Plan) -> Result<*mut u8> {
+        let bytes = plan.schedule.ring_bytes();
+        let part = match (self.mode, plan.sync) {
+            (Mode::Buffered, _) if plan.flow == Flow::Upload && !plan.waits_at_end => {
+                let (part, in_the_way) = self.turn().buffered.next_part(ring, bytes);
+                in_the_way.map_or(Ok(()), OwnedEvent::wait)?;
+                part
+            }
+            // A relay has no task to keep its ring.
+            (_, SyncMethod::None) => 0..bytes,
+            _ => return Ok(ring.place(plan)),
+        };
+        let start = ring.start().wrapping_add(part.start);
+        let earlier = self.ring.replace((Arc::clone(ring), Some(part)));
+        self.kept.extend(
+            earlier.map(|it| it.0).filter(|it| !Arc::ptr_eq(it, ring)).map(|it| it as KeepAlive),
+        );
+        Ok(start)
     }
 
     /// Memory for a batch's table, which is this call's while the stream runs its work.
@@ -168,14 +212,16 @@ impl<'a> StreamGuard<'a> {
 
     fn turn(&mut self) -> &mut Turn {
         let stream: &'a StreamState = self.stream;
-        self.turn.get_or_insert_with(|| lock(&stream.blocking_turn))
+        let turn =
+            if self.mode == Mode::Buffered { &stream.buffered_turn } else { &stream.blocking_turn };
+        self.turn.get_or_insert_with(|| lock(turn))
     }
 
     /// Ends the call. Blocking work is waited for. Async work gets an event of this kind behind it,
     /// and a completion that waits for that when it is dropped.
     pub(crate) fn finish(mut self, kind: EventKind) -> Result<Option<Completion>> {
         let end = match self.mode {
-            Mode::Async => Some(self.record_end(kind)?),
+            Mode::Async | Mode::Buffered => Some(self.record_end(kind)?),
             Mode::Blocking if self.progress != Progress::Settled => {
                 self.stream.wait()?;
                 if self.uses_companion {
@@ -196,6 +242,7 @@ impl<'a> StreamGuard<'a> {
 
     fn record_end(&mut self, kind: EventKind) -> Result<Arc<OwnedEvent>> {
         let stream = self.stream;
+        let _in_order = (self.mode != Mode::Async).then(|| lock(&stream.async_turn));
         // The stream and this call have two references, and any other is a waiter's.
         let unused =
             |tail: &Arc<OwnedEvent>| Arc::strong_count(tail) == 2 && tail.kind == Some(kind);
@@ -205,9 +252,15 @@ impl<'a> StreamGuard<'a> {
         };
         stream.record(&end)?;
         let _earlier = lock(&stream.tail).replace(Arc::clone(&end));
-        if let Some((ring, true)) = &self.ring {
-            stream.release_rings()?;
-            lock(&stream.rings).push_back((Arc::clone(&end), Arc::clone(ring)));
+        match (self.ring.clone(), self.mode) {
+            (Some((_, Some(part))), Mode::Buffered) => {
+                self.turn().buffered.push(part, Arc::clone(&end))
+            }
+            (Some((ring, Some(_))), _) => {
+                stream.release_rings()?;
+                lock(&stream.rings).push_back((Arc::clone(&end), ring));
+            }
+            _ => {}
         }
         Ok(end)
     }

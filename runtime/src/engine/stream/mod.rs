@@ -4,6 +4,7 @@
 //! so whatever happens after the last call on it goes by an event. `guard` puts work on the stream,
 //! `completion` stands for one async transfer, and `waits` sees work end.
 
+mod buffering;
 mod completion;
 mod guard;
 mod waits;
@@ -19,6 +20,7 @@ use wharf_core::{Error, Handle, Result, Stream, error};
 use super::scratch::Scratch;
 use super::{Gpu, OwnedEvent, Ring, Runtime, Task, unique_id};
 use crate::os::{ThreadId, fork, lock};
+use buffering::Buffered;
 pub(crate) use completion::Completion;
 pub(crate) use guard::StreamGuard;
 
@@ -30,6 +32,7 @@ pub(crate) type StreamKey = (Stream, Option<ThreadId>);
 struct Turn {
     tables: Scratch,
     temporaries: Scratch,
+    buffered: Buffered,
 }
 
 pub(crate) struct StreamState {
@@ -47,6 +50,8 @@ pub(crate) struct StreamState {
     async_turn: Mutex<Turn>,
     /// Held by a blocking transfer that uses a ring or a table, so that the stream needs only one.
     blocking_turn: Mutex<Turn>,
+    /// Held by a buffered upload, which may have to wait for room.
+    buffered_turn: Mutex<Turn>,
     /// Whether the async turn has temporaries for a wait to free.
     has_temporaries: AtomicBool,
     /// The async tasks that have not been retired, oldest first.
@@ -103,6 +108,7 @@ impl StreamState {
             barrier: OnceLock::new(),
             async_turn: Mutex::default(),
             blocking_turn: Mutex::default(),
+            buffered_turn: Mutex::default(),
             has_temporaries: AtomicBool::new(false),
             tasks: Mutex::default(),
             rings: Mutex::default(),

@@ -3,7 +3,7 @@
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use wharf_core::platform::EventKind;
@@ -101,11 +101,7 @@ impl StreamState {
         self.prune_tasks();
         self.release_rings()?;
         if self.has_temporaries.load(Relaxed) {
-            let mut turn = match self.async_turn.try_lock() {
-                Ok(turn) => turn,
-                Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-                Err(TryLockError::WouldBlock) => return Ok(()),
-            };
+            let Some(mut turn) = try_lock(&self.async_turn) else { return Ok(()) };
             if self.tail().map_or(Ok(true), |tail| tail.poll())? {
                 self.has_temporaries.store(false, Relaxed);
                 let _temporaries = mem::take(&mut turn.temporaries);
@@ -121,7 +117,8 @@ impl StreamState {
         while rings.front().map_or(Ok(false), |(end, _)| end.poll())? {
             rings.pop_front();
         }
-        Ok(())
+        drop(rings);
+        try_lock(&self.buffered_turn).map_or(Ok(()), |mut turn| turn.buffered.release())
     }
 
     /// Forgets the tasks that are over. One that worker 0 has yet to notice is retired here, so that
@@ -180,5 +177,14 @@ impl StreamState {
     /// Calls `visit` on each companion, whatever fails, and returns the first error.
     fn each_companion(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
         self.companions().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
+    }
+}
+
+/// Takes a lock unless a call has it, which may be waiting for the device.
+fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
     }
 }

@@ -6,6 +6,7 @@
 //! A stream's write to a flag wakes no thread, so worker 0 polls each task that goes by flags until
 //! the task is over, and wakes the others when there is work.
 
+mod activity;
 #[cfg(all(test, loom))]
 mod models;
 
@@ -20,13 +21,18 @@ use crate::os::cpus::Cpus;
 use crate::os::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use crate::os::sync::thread::{self, JoinHandle, Thread};
 use crate::os::sync::{Instant, Mutex, OnceLock, lock};
-use crate::os::with_signals_blocked;
+use crate::os::{scheduler, with_signals_blocked};
+use activity::Activity;
 
 /// How long a worker spins between tasks: longer than a loop of transfers takes to come round.
 /// Waking a parked one takes tens of microseconds.
 const SPIN_BETWEEN_TASKS: Duration = Duration::from_micros(200);
 /// How long it spins within a stalled task: longer than a slot takes to cross a slow link.
 const SPIN_WITHIN_TASK: Duration = Duration::from_millis(1);
+/// A worker that has spun this long before it asks about the load is unlikely to delay a task.
+const SPIN_BEFORE_LOAD_CHECK: Duration = Duration::from_micros(20);
+/// A round that takes this long and does nothing has been preempted.
+const PREEMPTED_ROUND: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
 const FAN_OUT: usize = 2;
 /// Workers keep no more than a few cursors on their stacks.
@@ -76,6 +82,7 @@ struct Mailbox<T: ?Sized> {
 /// What the workers share with the threads that give them work.
 pub(super) struct Mailboxes<T: ?Sized> {
     closing: AtomicBool,
+    activity: Activity,
     all: Box<[Mailbox<T>]>,
 }
 
@@ -148,8 +155,19 @@ impl<T: Work + ?Sized> WorkerPool<T> {
             thread: OnceLock::new(),
         };
         let (closing, all) = (AtomicBool::new(false), (0..most).map(mailbox).collect());
-        let mailboxes = Arc::new(Mailboxes { closing, all });
+        let mailboxes = Arc::new(Mailboxes { closing, activity: Activity::new(), all });
         Self { mailboxes, threads: Mutex::default(), cpus, spin_for, warning: Once::new() }
+    }
+
+    /// Whether a transfer would have to wake the workers for itself alone. They are worth waking for
+    /// a burst of calls, through which they then stay awake.
+    pub(super) fn is_asleep(&self) -> bool {
+        let Mailboxes { activity, all, .. } = &*self.mailboxes;
+        let awake =
+            |first: &Mailbox<T>| first.thread.get().is_some() && !first.parked.load(Relaxed);
+        let stay_awake = || !self.spin_for.is_zero() && !activity.is_contended();
+        !(all.first().is_some_and(awake)
+            || (activity.note_call(SPIN_BETWEEN_TASKS) && stay_awake()))
     }
 
     /// Starts workers until there are `wanted`, or no more can start. Returns their mailboxes, and
@@ -163,6 +181,7 @@ impl<T: Work + ?Sized> WorkerPool<T> {
                 thread::Builder::new().name(format!("wharf-{index}")).stack_size(STACK_BYTES);
             let run = move || {
                 cpus.inspect(Cpus::enter);
+                scheduler::prefer_low_latency();
                 Worker::new(&mailboxes, index).run(spin_for);
             };
             match with_signals_blocked(|| builder.spawn(run)) {
@@ -216,21 +235,44 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
     }
 
     fn run(mut self, spin_for: Duration) {
-        let mut idle_since = None;
+        // When the worker last did something, and how long after that its last spin was.
+        let (mut idle_since, mut spun) = (None, Duration::ZERO);
         while !self.mailboxes.closing.load(Acquire) {
             if self.round() {
                 idle_since = None;
                 continue;
             }
+            if idle_since.is_none() {
+                spun = Duration::ZERO;
+            }
             let idle = idle_since.get_or_insert_with(Instant::now).elapsed();
-            let within_task = self.current.iter().any(|task| task.has_started());
-            if idle < spin_for.min(if within_task { SPIN_WITHIN_TASK } else { SPIN_BETWEEN_TASKS })
-            {
+            if spun < spin_for && idle - spun > PREEMPTED_ROUND {
+                self.mailboxes.activity.note_preemption();
+            }
+            if idle < spin_for.min(self.spin_limit(idle)) {
+                spun = idle;
                 std::hint::spin_loop();
-            } else if self.park(idle) {
-                idle_since = None;
+            } else {
+                spun = Duration::MAX;
+                idle_since = idle_since.filter(|_| !self.park(idle));
             }
         }
+    }
+
+    /// How long to spin in all, after being idle for this long.
+    ///
+    /// On a contended core, a worker that spins between tasks is soon preempted, and a wake cannot
+    /// then bring it back. One that has slept runs at once.
+    fn spin_limit(&self, idle: Duration) -> Duration {
+        let activity = &self.mailboxes.activity;
+        if self.current.iter().any(|task| task.has_started()) {
+            return SPIN_WITHIN_TASK;
+        }
+        if self.index == 0 && (idle > SPIN_BEFORE_LOAD_CHECK || activity.is_contended()) {
+            activity.check_load();
+        }
+        let rests = self.current.is_empty() && activity.is_contended();
+        if rests { Duration::ZERO } else { SPIN_BETWEEN_TASKS }
     }
 
     /// Does a piece of each task that has one ready, and drops those that it is done with. Returns

@@ -1,0 +1,44 @@
+//! What Wharf asks of Linux's scheduler, and asks it about. All of it is only a matter of speed, so
+//! a refusal is ignored.
+
+use std::fs;
+
+/// Has the calling thread run as soon as it wakes, even on a busy core.
+///
+/// From Linux 6.12 on, a thread with a short time slice preempts one with a longer slice. Its share
+/// of the core stays the same. Its timed sleeps also lose their 50 µs of slack.
+pub(crate) fn prefer_low_latency() {
+    const SHORTEST_SLICE_NANOS: u64 = 100_000;
+    const SLACK_NANOS: libc::c_ulong = 1000;
+    // SAFETY: all zeros is a valid `sched_attr`, and both calls are given its size.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&attributes);
+        let known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0;
+        if known && attributes.sched_policy == libc::SCHED_OTHER as u32 {
+            attributes.sched_runtime = SHORTEST_SLICE_NANOS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+        libc::prctl(libc::PR_SET_TIMERSLACK, SLACK_NANOS);
+    }
+}
+
+/// Whether more threads want to run right now than the machine has processors.
+pub(crate) fn is_oversubscribed() -> bool {
+    // SAFETY: the call has no preconditions.
+    let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    let runnable = fs::read_to_string("/proc/loadavg").ok().and_then(|text| runnable(&text));
+    runnable.is_some_and(|runnable| runnable > processors)
+}
+
+fn runnable(loadavg: &str) -> Option<libc::c_long> {
+    loadavg.split(' ').nth(3)?.split_once('/')?.0.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_count_of_runnable_threads_follows_the_three_averages() {
+        assert_eq!(super::runnable("0.52 0.58 0.59 17/467 12345\n"), Some(17));
+    }
+}
