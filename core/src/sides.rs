@@ -236,6 +236,7 @@ impl Location {
         Ok(self)
     }
 
+    #[inline(always)]
     fn new(
         platform: &dyn Platform,
         device: u32,

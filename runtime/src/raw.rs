@@ -55,7 +55,7 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
 /// The plan that a transfer would have, if the kernels load and a ring can be pinned. This makes
 /// no call to the driver.
 pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Result<Plan> {
-    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode)?;
+    let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode);
     let outline = request.layout(situation.lead()).summary(situation.abilities.max_pitch);
     Plan::new(&outline, &situation)
 }

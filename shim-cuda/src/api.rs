@@ -78,6 +78,14 @@ functions! {
         cuEventSynchronize(event: Raw);
         cuEventElapsedTime(millis: *mut f32, start: Raw, end: Raw);
 
+        cuLinkCreate_v2(count: c_uint, options: *mut u32, values: *mut *mut c_void, linker: *mut Raw);
+        cuLinkAddData_v2(
+            linker: Raw, kind: u32, image: *mut c_void, bytes: usize, name: *const c_char,
+            count: c_uint, options: *mut u32, values: *mut *mut c_void,
+        );
+        cuLinkComplete(linker: Raw, cubin: *mut *mut c_void, bytes: *mut usize);
+        cuLinkDestroy(linker: Raw);
+
         cuModuleLoadData(module: *mut Raw, image: *const c_void);
         cuModuleLoadDataEx(
             module: *mut Raw, image: *const c_void, count: c_uint, options: *mut u32,

@@ -1,8 +1,9 @@
 //! Loads device code, and launches the application's.
 
-use std::ffi::{CStr, c_void};
-use std::ptr;
+use std::ffi::CStr;
+use std::{ptr, slice};
 
+use cty::c_void;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
@@ -16,6 +17,7 @@ use crate::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use crate::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+use crate::sys::CUjitInputType::CU_JIT_INPUT_PTX;
 use crate::sys::CUresult::{self, *};
 
 /// The driver's answers to an image that it cannot read. An old driver gives them for a new cubin.
@@ -43,6 +45,24 @@ impl Modules for Cuda {
             ImageKind::Portable => CUDA.ptx(capability),
         };
         image.map(|image| self.images.get(image)).transpose()
+    }
+
+    unsafe fn compile(&self, device: u32, image: &[u8], keep: &mut dyn FnMut(&[u8])) -> Result<()> {
+        let (ptx, kind) = (image.as_ptr().cast_mut().cast(), CU_JIT_INPUT_PTX as u32);
+        let (mut linker, mut cubin, mut bytes) = (ptr::null_mut(), ptr::null_mut(), 0);
+        let (options, values) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the driver only reads the image, and the three places are writable. The cubin is
+        // the linker's, and is valid until that is destroyed.
+        self.relaxed(device, |api| unsafe {
+            api.cuLinkCreate_v2(0, options, values, &mut linker).check()?;
+            let name = c"wharf".as_ptr();
+            let linked = api
+                .cuLinkAddData_v2(linker, kind, ptx, image.len(), name, 0, options, values)
+                .check()
+                .and_then(|()| api.cuLinkComplete(linker, &mut cubin, &mut bytes).check())
+                .map(|()| keep(slice::from_raw_parts(cubin.cast(), bytes)));
+            linked.and(api.cuLinkDestroy(linker).check())
+        })
     }
 
     unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {

@@ -33,18 +33,27 @@ const GRANULE_BYTES: usize = 2 << 20;
 impl Cuda {
     /// The allocation at the start of a span. For `cuMemMap` memory the driver gives the bounds of
     /// the whole reserved range, so this cuts them at the span's first unmapped address.
+    #[inline(always)]
     pub(crate) fn region(&self, span: Range<usize>) -> Result<Region> {
-        let (mut region, mut mapping) = self.describe(span.start)?;
-        if let (Memory::Device(_), Some(bounds)) = (region.memory, &mut region.bounds) {
-            while let Some(Range { end, .. }) = mapping.filter(|m| m.end < bounds.end.min(span.end))
-            {
-                mapping = self.describe(end)?.1;
-                if mapping.is_none() {
-                    bounds.end = end;
-                }
-            }
+        let (mut region, mapping) = self.describe(span.start)?;
+        if let (Memory::Device(_), Some(bounds), Some(mapping)) =
+            (region.memory, &mut region.bounds, mapping)
+            && mapping.end < bounds.end.min(span.end)
+        {
+            bounds.end =
+                self.first_unmapped(mapping.end..bounds.end.min(span.end))?.unwrap_or(bounds.end);
         }
         Ok(region)
+    }
+
+    /// The first unmapped address of a range that starts at the end of a mapping.
+    #[cold]
+    fn first_unmapped(&self, mut range: Range<usize>) -> Result<Option<usize>> {
+        while !range.is_empty() {
+            let Some(mapping) = self.describe(range.start)?.1 else { return Ok(Some(range.start)) };
+            range.start = mapping.end;
+        }
+        Ok(None)
     }
 
     /// Whether the address is in memory from `cuMemMap`.
@@ -98,6 +107,7 @@ impl Cuda {
     }
 
     /// The allocation and the mapping that hold an address, from one call to the driver.
+    #[inline(always)]
     fn describe(&self, at: usize) -> Result<(Region, Option<Range<usize>>)> {
         let [mut kind, mut managed, mut ordinal, mut access] = [0u32; 4];
         let [mut on_device, mut start, mut mapping_start]: [CUdeviceptr; 3] = [0; 3];
@@ -136,19 +146,19 @@ impl Cuda {
     /// # Safety
     ///
     /// Each value is a writable place of its attribute's size.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn get_attributes<const N: usize>(
         &self,
         at: usize,
         query: [(u32, *mut c_void); N],
     ) -> Result<()> {
         let (mut keys, mut values) = (query.map(|pair| pair.0), query.map(|pair| pair.1));
-        let first_missing = match self.version {
-            version if version < HAS_ACCESS_FLAGS => ACCESS_FLAGS,
-            version if version < HAS_MAPPINGS => MAPPING_SIZE,
-            _ => u32::MAX,
-        };
-        let count = keys.iter().take_while(|&&key| key < first_missing).count() as u32;
+        let below = |first_missing| keys.iter().filter(|&&key| key < first_missing).count();
+        let count = match self.version {
+            version if version >= HAS_MAPPINGS => N,
+            version if version >= HAS_ACCESS_FLAGS => below(MAPPING_SIZE),
+            _ => below(ACCESS_FLAGS),
+        } as u32;
         // SAFETY: the caller vouches for the values. The driver does not dereference the address.
         unsafe {
             self.api.cuPointerGetAttributes(count, keys.as_mut_ptr(), values.as_mut_ptr(), at as _)

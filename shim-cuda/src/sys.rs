@@ -83,6 +83,9 @@ enums! {
         CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     }
+    CUjitInputType {
+        CU_JIT_INPUT_PTX = 1,
+    }
     CUjit_option {
         CU_JIT_ERROR_LOG_BUFFER = 5,
         CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,

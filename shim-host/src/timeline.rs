@@ -74,14 +74,11 @@ impl Command {
 /// Polls a condition that nothing signals. Each sleep is a fraction of the wait so far, so a short
 /// wait ends promptly and a long one uses almost no processor time.
 fn poll_until(ready: impl Fn() -> bool) {
-    const YIELD_FOR: Duration = Duration::from_micros(100);
+    const SHORTEST_SLEEP: Duration = Duration::from_micros(1);
     const LONGEST_SLEEP: Duration = Duration::from_millis(5);
     let start = Instant::now();
     while !ready() {
-        match start.elapsed() {
-            waited if waited < YIELD_FOR => thread::yield_now(),
-            waited => thread::sleep(LONGEST_SLEEP.min(waited / 8)),
-        }
+        thread::sleep((start.elapsed() / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
     }
 }
 

@@ -284,6 +284,11 @@ impl Modules for Spy {
         self.behind().kernel_image(device, kind)
     }
 
+    unsafe fn compile(&self, device: u32, image: &[u8], keep: &mut dyn FnMut(&[u8])) -> Result<()> {
+        // SAFETY: the caller's contract is the same.
+        unsafe { self.behind().compile(device, image, keep) }
+    }
+
     forward! {
         [unsafe] fn load(device: u32, image: &[u8]) -> Module,
             { for module: made("module", module.handle.0) };

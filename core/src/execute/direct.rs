@@ -96,6 +96,9 @@ impl<S: Layout + ?Sized> Synchronizer for Direct<'_, S> {
         // A download's slot is on its way, and the helpers can wake up meanwhile.
         if flow == Flow::Download && exchange.moved.is_some() {
             self.helpers.wake();
+            if idle && self.job.finished() == 0 {
+                self.job.layout.prefetch_dst(0..self.job.plan.prefetch_bytes);
+            }
         }
         match exchange.moved {
             None => {}

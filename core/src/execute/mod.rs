@@ -17,8 +17,8 @@ pub use flags::{ByFlags, Flags, Ticket};
 pub use job::Job;
 
 use crate::kernel::{Carried, Kernel, Parameter, THREADS};
-use crate::layout::{Engine, Layout, Step};
-use crate::plan::{Flow, Plan, Route, Staging};
+use crate::layout::{Engine, Layout, Leg, Step, device_steps};
+use crate::plan::{Flow, Plan, Route};
 use crate::{Driver, Function, Launch, Result, Stream, error};
 
 /// Wharf's kernels on one device, in the order of [`Kernel::index`].
@@ -108,8 +108,10 @@ impl Executor<'_> {
             // SAFETY: the caller vouches for the stream and the destination.
             return unsafe { self.submit(&step, Some(&mut cargo)) };
         }
+        let steps =
+            device_steps(layout, Leg::Direct, 0..plan.schedule.payload_bytes(), plan.engine);
         // SAFETY: the caller vouches for the stream and the layout's memory.
-        unsafe { self.submit_all(plan.steps(layout, Staging::default(), 0..1)) }
+        unsafe { self.submit_all(steps) }
     }
 
     /// Enqueues a job's slots, with an exchange before each and one at the end.

@@ -140,6 +140,9 @@ pub unsafe trait Layout {
     /// destination, and the two share no byte.
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores);
 
+    /// Brings the destination of a range of the payload into the processor's cache. It is a hint.
+    fn prefetch_dst(&self, _range: Range<usize>) {}
+
     /// The device step that moves the start of a range that is not empty. A kernel always takes
     /// all of it; the vendor's copies may take less.
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step;

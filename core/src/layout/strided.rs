@@ -98,6 +98,11 @@ unsafe impl Layout for Strided {
         unsafe { grid.move_on_host(pointers, range, stores) }
     }
 
+    fn prefetch_dst(&self, range: Range<usize>) {
+        let (ref grid, pointers) = self.grid(Leg::Direct, range.start);
+        grid.prefetch_dst(pointers, range);
+    }
+
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
         let (ref grid, pointers) = self.grid(leg, range.start);
         if let Engine::Kernel { max_blocks, remote: None } = engine

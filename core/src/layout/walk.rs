@@ -47,6 +47,11 @@ impl Grid {
         pack::fence(stores);
     }
 
+    pub(super) fn prefetch_dst(&self, pointers: Pointers, range: Range<usize>) {
+        let cursor = &mut self.seek(pointers, range.start);
+        Walker::new(self, Stores::Cached).prefetch(Side::Dst, cursor, range.len());
+    }
+
     /// Streams a range into a dense destination, from several regions of the source in rotation.
     /// Each burst is gathered in the cache and stored as whole lines, whatever the width of the blocks.
     ///
@@ -79,7 +84,7 @@ impl Grid {
             for (offset, [cursor, ahead]) in offsets.zip(regions.iter_mut().flatten()) {
                 let bytes = BURST_BYTES.min(range.end - offset);
                 if done + BURST_BYTES < region_bytes {
-                    walker.prefetch(ahead, BURST_BYTES.min(range.end - offset - bytes));
+                    walker.prefetch(Side::Src, ahead, BURST_BYTES.min(range.end - offset - bytes));
                 }
                 // SAFETY: the region's cursor is at `offset`, and these bytes are in the range. A
                 // dense destination takes them in order, so the buffer can stand in for it.
@@ -136,12 +141,16 @@ impl<'a> Walker<'a> {
         });
     }
 
-    /// Prefetches the source of `bytes` from the cursor on, and advances the cursor past them.
-    fn prefetch(&self, cursor: &mut Cursor, bytes: usize) {
-        let stride = self.grid.axes.first().map_or(0, |row| row.src);
-        self.each_segment(cursor, bytes, |at, segment| match segment {
-            Segment::Blocks(count) => pack::prefetch(at.src, self.grid.width, stride, count),
-            Segment::Bytes(bytes) => pack::prefetch(at.src, bytes, 0, 1),
+    /// Prefetches one side of `bytes` from the cursor on, and advances the cursor past them.
+    #[inline]
+    fn prefetch(&self, side: Side, cursor: &mut Cursor, bytes: usize) {
+        let stride = self.grid.axes.first().map_or(0, |row| row.stride(side));
+        self.each_segment(cursor, bytes, |Pointers { src, dst }, segment| {
+            let first = if side == Side::Src { src } else { dst.cast_const() };
+            match segment {
+                Segment::Blocks(count) => pack::prefetch(first, self.grid.width, stride, count),
+                Segment::Bytes(bytes) => pack::prefetch(first, bytes, 0, 1),
+            }
         });
     }
 

@@ -117,6 +117,8 @@ pub struct Plan {
     pub bounces: bool,
     /// Whether the call waits for the device to empty its last slot.
     pub waits_at_end: bool,
+    /// The bytes of a download whose destination the caller prefetches, while it waits for the device.
+    pub prefetch_bytes: usize,
     /// Where a batch's table must be copied to first, if the kernels need one.
     pub table: Option<Heap>,
     /// Its pieces and slots.
@@ -173,17 +175,11 @@ impl Plan {
         let offset = self.schedule.ring_offset(pieces.start);
         let (slot, mut range) =
             (staging.ring.wrapping_add(offset), self.schedule.bytes(pieces.clone()));
-        let (mut dense, mut before, mut after) = (slot, None, None);
+        let (mut dense, mut hop, uploads) = (slot, None, self.flow == Flow::Upload);
         if self.bounces {
-            let (lap, place) =
-                (self.schedule.lap(pieces.start), staging.bounce.wrapping_add(offset));
-            let launches = if self.flow == Flow::Upload {
-                before = Some(BoxCopy::row(slot, place, range.len()));
-                pieces.end == lap.end
-            } else {
-                after = Some(BoxCopy::row(place, slot, range.len()));
-                pieces.start == lap.start
-            };
+            let lap = self.schedule.lap(pieces.start);
+            let launches = if uploads { pieces.end == lap.end } else { pieces.start == lap.start };
+            hop = Some((staging.bounce.wrapping_add(offset), range.len()));
             (dense, range) =
                 (staging.bounce, if launches { self.schedule.bytes(lap) } else { 0..0 });
         }
@@ -194,12 +190,14 @@ impl Plan {
             (Flow::HostOnly, _) => (Leg::Direct, 0..0),
         };
         let mut steps = device_steps(layout, leg, range, self.engine);
+        // An upload's slot reaches the bounce buffer before the kernel, and a download's leaves it after.
         iter::from_fn(move || {
-            before
-                .take()
-                .map(Step::Copy)
-                .or_else(|| steps.next())
-                .or_else(|| after.take().map(Step::Copy))
+            let step = if uploads && hop.is_some() { None } else { steps.next() };
+            step.or_else(|| {
+                let (bounce, bytes) = hop.take()?;
+                let (src, dst) = if uploads { (slot, bounce) } else { (bounce, slot) };
+                Some(Step::Copy(BoxCopy::row(src, dst, bytes)))
+            })
         })
     }
 

@@ -6,7 +6,7 @@
 use super::planner::Planner;
 use super::schedule::Targets;
 use super::{Flow, Mode, Plan, Route, Schedule, Situation, SyncMethod};
-use crate::layout::{AccessPattern, Engine, Side};
+use crate::layout::{AccessPattern, CACHE_LINE_BYTES, Engine, Side};
 use crate::pack::Stores;
 use crate::size::divisor;
 
@@ -66,8 +66,24 @@ impl Planner<'_> {
         // A ring that is not pinned is freed with the call.
         let left_in_ring = situation.mode == Mode::Buffered && situation.ring_is_pinned;
         let waits_at_end = sync == SyncMethod::Events && flow == Flow::Upload && !left_in_ring;
+        // Walking narrow blocks would take longer than the wait.
+        let prefetches = (flow, sync, workers, stores)
+            == (Flow::Download, SyncMethod::Events, 0, Stores::Cached)
+            && summary.dst.block_bytes >= CACHE_LINE_BYTES;
+        let prefetch_bytes = if prefetches { payload.min(tuning.prefetch_bytes) } else { 0 };
         let plan = self.device_only(engine);
-        Plan { route, flow, sync, bounces, waits_at_end, schedule, stores, workers, ..plan }
+        Plan {
+            route,
+            flow,
+            sync,
+            bounces,
+            waits_at_end,
+            prefetch_bytes,
+            schedule,
+            stores,
+            workers,
+            ..plan
+        }
     }
 
     /// A transfer that the host does alone.

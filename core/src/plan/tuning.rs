@@ -31,7 +31,7 @@ pub struct Tuning {
     pub vendor_upload_bytes: usize,
     /// From this size on it is as quick either way for wide, aligned blocks, if there are no workers.
     pub vendor_alone_bytes: usize,
-    /// Up to this size it is as quick either way for wide blocks, if the workers are asleep.
+    /// Up to this size it is quicker for a wide download, if the workers are asleep.
     pub vendor_cold_bytes: usize,
     /// Below this much work, in bytes of cache lines, one thread is done before sleeping workers
     /// could help.
@@ -72,6 +72,8 @@ pub struct Tuning {
     pub cached_sparseness: usize,
     /// From this size on, a destination would only flush the cache, and is written around it.
     pub streaming_download_bytes: usize,
+    /// The most of a download's destination that a lone caller prefetches while the device copies.
+    pub prefetch_bytes: usize,
     /// Blocks that keep the link full. More would only take the device from the application.
     pub link_blocks: u32,
     /// Blocks for each multiprocessor that keep the device's own memory busy.
@@ -107,6 +109,7 @@ impl Tuning {
         cached_ring_bytes: 0,
         cached_sparseness: 8,
         streaming_download_bytes: 4 * MIB,
+        prefetch_bytes: 128 * KIB,
         link_blocks: 128,
         blocks_per_multiprocessor: 32,
     };

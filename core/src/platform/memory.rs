@@ -144,7 +144,7 @@ impl Region {
     /// Joins adjoining mappings into one allocation from `span.start` on, for a driver that
     /// describes each mapping alone. An array that has grown in place lies in several. `is_mapped`
     /// tells mappings from ordinary allocations, which may adjoin by chance.
-    #[inline]
+    #[inline(always)]
     pub fn across(
         span: Range<usize>,
         describe: impl Fn(usize) -> Result<Self>,

@@ -29,6 +29,21 @@ pub trait Modules {
     /// The first call for an image unpacks it, and the platform keeps it from then on.
     fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>>;
 
+    /// Compiles PTX for the device, and lends the machine code to `keep`. Unlike `load`, this holds
+    /// up no other thread's calls. A back end without a compiler does nothing.
+    ///
+    /// # Safety
+    ///
+    /// The image is PTX, and ends with a NUL.
+    unsafe fn compile(
+        &self,
+        _device: u32,
+        _image: &[u8],
+        _keep: &mut dyn FnMut(&[u8]),
+    ) -> Result<()> {
+        Ok(())
+    }
+
     /// Loads device code. A broken image is an `InvalidValue`, and one that the driver can tell
     /// is for other devices or a newer driver is `NotSupported`.
     ///

@@ -203,9 +203,22 @@ fn a_staged_transfer_launches_once_for_each_lap_of_the_ring() {
 fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
     for trial in [Trial::new(Pageable, DEVICE), Trial::new(DEVICE, Pageable)] {
         let asleep = trial.with(|it| it.workers_asleep = true);
-        assert_eq!([1 << 15, (1 << 15) + 8].map(|bytes| asleep.run(bytes).route), [Vendor, Staged]);
+        let short = if trial.0.sides.dst == DEVICE { Staged } else { Vendor };
+        assert_eq!([1 << 15, (1 << 15) + 8].map(|bytes| asleep.run(bytes).route), [short, Staged]);
         assert_eq!([(1 << 16) - 8, 1 << 16].map(|bytes| asleep.run(bytes).workers), [0, 3]);
         assert_eq!((trial.run(1 << 15).route, trial.run(1 << 15).workers), (Staged, 3));
+    }
+}
+
+#[test]
+fn a_lone_caller_prefetches_the_start_of_a_wide_destination() {
+    let trial = Trial::new(DEVICE, Pageable);
+    assert_eq!([2000, 4000].map(|bytes| trial.run(bytes).prefetch_bytes), [2000, 3000]);
+    assert_eq!([64, 63].map(|width| trial.rows(8, width, [128; 2]).prefetch_bytes), [512, 0]);
+    for other in
+        [trial.run(5000), trial.mode(Async).run(2000), Trial::new(Unknown, DEVICE).run(2000)]
+    {
+        assert_eq!(other.prefetch_bytes, 0);
     }
 }
 

@@ -39,6 +39,7 @@ const TUNING: Tuning = Tuning {
     cached_ring_bytes: 16_000,
     cached_sparseness: 8,
     streaming_download_bytes: 8000,
+    prefetch_bytes: 3000,
     link_blocks: 5,
     blocks_per_multiprocessor: 3,
 };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use wharf_core::kernel::{Carried, Kernel, THREADS, Walk};
-use wharf_core::plan::{Mode, Situation};
+use wharf_core::plan::Situation;
 use wharf_core::platform::Memory;
 use wharf_core::{BoxCopy, Driver, Event, Launch, Result, Stream};
 

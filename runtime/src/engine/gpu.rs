@@ -3,18 +3,16 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use wharf_core::execute::Functions;
-use wharf_core::kernel::Kernel;
 use wharf_core::plan::Tuning;
-use wharf_core::platform::{ImageKind, Library, Module, Platform, Properties};
-use wharf_core::{Abilities, Function, Handle, Result, Status, error};
+use wharf_core::platform::{Library, Platform, Properties};
+use wharf_core::{Abilities, Handle, Result};
 
+use super::kernels::Kernels;
 use super::pool::Pool;
 use super::staging::Rings;
 use super::workers::WorkerPool;
 use super::{KeepAlive, Task};
 use crate::engine::config::Overrides;
-use crate::engine::log::Log;
 use crate::os::{cpus, lock};
 
 pub(crate) struct Gpu {
@@ -22,9 +20,7 @@ pub(crate) struct Gpu {
     pub(crate) properties: Properties,
     pub(crate) tuning: Tuning,
     abilities: Abilities,
-    /// Unset until they are first needed, and `None` if they do not run on this device.
-    kernels: OnceLock<Option<(Module, Functions)>>,
-    loading: Mutex<()>,
+    pub(super) kernels: Kernels,
     /// Whether the driver takes the flags that it offers. Unset until they are first needed.
     takes_flags: OnceLock<bool>,
     /// How long a wait for the device spins before it sleeps.
@@ -55,8 +51,7 @@ impl Gpu {
             properties: platform.properties(index)?,
             tuning: overrides.tuning.unwrap_or(tuning),
             abilities,
-            kernels: if overrides.without_kernels { OnceLock::from(None) } else { OnceLock::new() },
-            loading: Mutex::default(),
+            kernels: if overrides.without_kernels { Kernels::none() } else { Kernels::default() },
             takes_flags: OnceLock::new(),
             spin_for,
             workers: OnceLock::new(),
@@ -72,7 +67,7 @@ impl Gpu {
     /// offers, until trying them shows otherwise.
     pub(crate) fn abilities(&self) -> Abilities {
         let mut abilities = self.abilities;
-        abilities.kernels = !matches!(self.kernels.get(), Some(None));
+        abilities.kernels = !self.kernels.are_refused();
         abilities.flags &= self.takes_flags.get() != Some(&false);
         abilities
     }
@@ -88,70 +83,6 @@ impl Gpu {
     /// Whether the kernels were built for a device like this one.
     pub(crate) const fn fits_kernels(&self) -> bool {
         self.abilities.kernels
-    }
-
-    /// The kernels, if they have been loaded.
-    pub(crate) fn functions(&self) -> Option<&Functions> {
-        self.kernels.get()?.as_ref().map(|(_, functions)| functions)
-    }
-
-    /// Loads the kernels if that has not been tried, and says whether they are there.
-    pub(crate) fn load_kernels(&self, log: &Log) -> Result<bool> {
-        if self.kernels.get().is_none() {
-            let _alone = lock(&self.loading);
-            if self.kernels.get().is_none() {
-                let loaded = match self.load() {
-                    // That may pass, so the next transfer tries again.
-                    Err(error) if error.status() == Status::MemoryError => return Err(error),
-                    loaded => loaded,
-                };
-                let warn = |cause: &_| {
-                    let index = self.index;
-                    log.warn(format_args!(
-                        "device {index} uses the vendor's slower copies: {cause}"
-                    ));
-                };
-                self.kernels.get_or_init(|| loaded.inspect_err(warn).ok());
-            }
-        }
-        Ok(self.functions().is_some())
-    }
-
-    /// Loads the machine code, or the PTX if there is no machine code that the driver accepts.
-    fn load(&self) -> Result<(Module, Functions)> {
-        let mut refusal =
-            error!(NotSupported, "Wharf has no kernels for {}", self.properties.architecture());
-        for kind in [ImageKind::Machine, ImageKind::Portable] {
-            let Some(image) = self.platform.kernel_image(self.index, kind)? else { continue };
-            // SAFETY: the image is the platform's own.
-            match unsafe { self.load_image(image) } {
-                Err(error)
-                    if matches!(error.status(), Status::InvalidValue | Status::NotSupported) =>
-                {
-                    refusal = error;
-                }
-                outcome => return outcome,
-            }
-        }
-        Err(refusal)
-    }
-
-    /// # Safety
-    ///
-    /// The image is from the platform's `kernel_image`.
-    unsafe fn load_image(&self, image: &[u8]) -> Result<(Module, Functions)> {
-        // SAFETY: such an image is whole, and of the back end's format.
-        let module = unsafe { self.platform.load(self.index, image) }?;
-        let mut functions = [Function(Handle::NULL); Kernel::COUNT];
-        for kernel in Kernel::all() {
-            // SAFETY: the module is loaded, and nothing has been launched from it.
-            functions[kernel.index()] = unsafe {
-                self.platform
-                    .function(module, kernel.name())
-                    .inspect_err(|_| drop(self.platform.unload(module)))
-            }?;
-        }
-        Ok((module, functions))
     }
 
     /// Keeps something until finalize, since a graph that uses it is good until then.
@@ -196,7 +127,7 @@ impl Drop for Gpu {
             for (library, handle) in lock(&self.spare_handles).drain(..) {
                 let _ = self.platform.destroy_handle(library, self.index, handle);
             }
-            if let Some(Some((module, _))) = self.kernels.get() {
+            if let Some((module, _)) = self.kernels.loaded() {
                 let _ = self.platform.unload(*module);
             }
         }

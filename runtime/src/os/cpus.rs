@@ -15,7 +15,7 @@ pub(crate) fn own_cores(ranks: u32) -> usize {
     // A job may have only a part of the node. Its launcher's mask shows which, unless that is
     // itself bound to other cores.
     let job = launcher::process().and_then(affinity::of).filter(|job| job.covers(&mask));
-    let job = job.map(|job| job.0).or_else(|| read_list("/sys/devices/system/cpu/online"));
+    let job = job.map(|job| job.0).or_else(online);
     // A quota is that of a container, which holds the other ranks too.
     let has_quota = allowed < mask.0.len();
     share(allowed, job.filter(|_| !has_quota).map_or(allowed, |cpus| cpus.len()), ranks)
@@ -34,6 +34,11 @@ pub(crate) fn last_cache_bytes() -> usize {
         .strip_suffix('K')
         .and_then(|kib| kib.parse::<usize>().ok()?.checked_mul(1024))
         .unwrap_or(0)
+}
+
+/// The machine's processors, if Linux lists them.
+pub(super) fn online() -> Option<Vec<usize>> {
+    read_list("/sys/devices/system/cpu/online")
 }
 
 fn read_list(path: &str) -> Option<Vec<usize>> {
@@ -80,6 +85,18 @@ impl Cpus {
     /// Confines the calling thread. Placement is only a matter of speed, so a refusal is ignored.
     pub(crate) fn enter(&self) {
         affinity::set(self);
+    }
+
+    /// Moves the calling thread off a processor, and leaves its mask as it was. Returns false if the
+    /// mask has no other.
+    pub(crate) fn leave(cpu: usize) -> bool {
+        let others =
+            affinity::get().map(|mask| mask.0.into_iter().filter(|&it| it != cpu).collect());
+        others
+            .map(Self)
+            .filter(|others| !others.0.is_empty())
+            .map(|others| others.visit(|| ()))
+            .is_some()
     }
 
     /// Runs `work` on these processors, so that the memory that it first touches is near them.
@@ -168,5 +185,14 @@ mod tests {
         let one = Cpus(vec![home.0[0]]);
         assert_eq!(one.visit(affinity::get), Some(one));
         assert_eq!(affinity::get(), Some(home));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_thread_can_leave_a_processor_unless_it_has_no_other() {
+        let home = affinity::get().unwrap();
+        assert_eq!(Cpus::leave(home.0[0]), home.0.len() > 1);
+        assert_eq!(affinity::get().as_ref(), Some(&home));
+        assert!(!Cpus(vec![home.0[0]]).visit(|| Cpus::leave(home.0[0])));
     }
 }

@@ -1,5 +1,6 @@
 //! What the runtime needs of the operating system, beyond the standard library's own offer.
 
+pub(crate) mod background;
 pub(crate) mod backoff;
 pub(crate) mod cpus;
 pub(crate) mod fork;

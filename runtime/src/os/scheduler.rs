@@ -2,13 +2,18 @@
 //! a refusal is ignored.
 
 use std::fs;
+use std::sync::LazyLock;
+
+use super::cpus;
 
 /// Has the calling thread run as soon as it wakes, even on a busy core.
 ///
 /// From Linux 6.12 on, a thread with a short time slice preempts one with a longer slice. Its share
-/// of the core stays the same. Its timed sleeps also lose their 50 µs of slack.
+/// of the core stays the same. With the shortest slice, 100 µs, the next tick would take it off the
+/// core in the middle of most large transfers. Its timed sleeps also lose their 50 µs of slack.
+#[cfg(target_os = "linux")]
 pub(crate) fn prefer_low_latency() {
-    const SHORTEST_SLICE_NANOS: u64 = 100_000;
+    const SLICE_NANOS: u64 = 500_000;
     const SLACK_NANOS: libc::c_ulong = 1000;
     // SAFETY: all zeros is a valid `sched_attr`, and both calls are given its size.
     unsafe {
@@ -16,22 +21,37 @@ pub(crate) fn prefer_low_latency() {
         let size = size_of_val(&attributes);
         let known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0;
         if known && attributes.sched_policy == libc::SCHED_OTHER as u32 {
-            attributes.sched_runtime = SHORTEST_SLICE_NANOS;
+            attributes.sched_runtime = SLICE_NANOS;
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
         libc::prctl(libc::PR_SET_TIMERSLACK, SLACK_NANOS);
     }
 }
 
-/// Whether more threads want to run right now than the machine has processors.
-pub(crate) fn is_oversubscribed() -> bool {
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn prefer_low_latency() {}
+
+/// The processor that the calling thread is on.
+#[cfg(target_os = "linux")]
+pub(crate) fn current_cpu() -> Option<usize> {
     // SAFETY: the call has no preconditions.
-    let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
-    let runnable = fs::read_to_string("/proc/loadavg").ok().and_then(|text| runnable(&text));
-    runnable.is_some_and(|runnable| runnable > processors)
+    unsafe { libc::sched_getcpu() }.try_into().ok()
 }
 
-fn runnable(loadavg: &str) -> Option<libc::c_long> {
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn current_cpu() -> Option<usize> {
+    None
+}
+
+/// Whether more threads want to run right now than the machine has processors.
+pub(crate) fn is_oversubscribed() -> bool {
+    static PROCESSORS: LazyLock<Option<usize>> =
+        LazyLock::new(|| cpus::online().map(|it| it.len()));
+    let runnable = fs::read_to_string("/proc/loadavg").ok().and_then(|text| runnable(&text));
+    runnable.zip(*PROCESSORS).is_some_and(|(runnable, processors)| runnable > processors)
+}
+
+fn runnable(loadavg: &str) -> Option<usize> {
     loadavg.split(' ').nth(3)?.split_once('/')?.0.parse().ok()
 }
 

@@ -11,7 +11,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use wharf_core::layout::Side;
-use wharf_core::plan::{Flow, Mode, Route};
+use wharf_core::plan::{Flow, Mode, Plan, Route};
 use wharf_core::platform::{EventKind, Heap, Memory};
 use wharf_core::queue::QueueFlags;
 use wharf_core::sides::{Direction, Sides};
@@ -24,7 +24,7 @@ pub use operation::Operation;
 use profile::Stamps;
 pub use profile::Timing;
 pub(crate) use queue::{QueueState, QueueStreams};
-use resources::Planned;
+use resources::Resources;
 pub(crate) use resources::situation;
 
 use crate::engine::{Allocation, Completion, KeepAlive, StreamGuard};
@@ -81,10 +81,11 @@ pub(crate) unsafe fn submit(
     let stamps = profiled.then(|| Stamps::start(&stream, operation.payload_bytes())).transpose()?;
     guard.on_device(transfer.sides.device, |guard| {
         // Plan, and get the resources that the plan needs.
-        let planned = Planned::new(guard, &transfer)?;
+        let mut resources = Resources::new(guard, &transfer);
+        let plan = resources.plan(guard, &transfer)?;
         // Enqueue its steps.
         // SAFETY: the caller vouches for the memory.
-        unsafe { enqueue(guard, &transfer, planned) }
+        unsafe { enqueue(guard, &transfer, &plan, resources) }
     })?;
     if let Some(stamps) = stamps {
         guard.executor();
@@ -109,13 +110,13 @@ pub(crate) unsafe fn submit(
 unsafe fn enqueue(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
-    planned: Planned,
+    plan: &Plan,
+    resources: Resources<'_>,
 ) -> Result<()> {
-    let (plan, gpu) = (planned.plan, guard.stream.gpu());
+    let gpu = guard.stream.gpu();
     // SAFETY: each part has the caller's sides, or memory that the guard or the task keeps.
-    let enqueue_part = |guard: &mut StreamGuard<'_>, part: &Located<'_>| unsafe {
-        Planned::new(guard, part).and_then(|planned| enqueue(guard, part, planned))
-    };
+    let enqueue_part =
+        |guard: &mut StreamGuard<'_>, part: &Located<'_>| unsafe { plan_and_enqueue(guard, part) };
     if let (Some(heap), Some(table)) = (plan.table, transfer.table()) {
         let copy = if guard.mode == Mode::DeviceOnly {
             table.copy_for_graphs(gpu)?
@@ -132,7 +133,7 @@ unsafe fn enqueue(
         return enqueue_part(guard, &Located { operation: (&batch).into(), ..*transfer });
     }
 
-    transfer.trace(guard, &plan);
+    transfer.trace(guard, plan);
     match plan.route {
         Route::Nothing => Ok(()),
         Route::Temporary => {
@@ -143,8 +144,18 @@ unsafe fn enqueue(
             enqueue_part(guard, &transfer.half(Side::Dst, temporary, memory))
         }
         // SAFETY: the caller's contract is the same.
-        _ => unsafe { steps::enqueue(guard, transfer, planned) },
+        _ => unsafe { steps::enqueue(guard, transfer, plan, resources) },
     }
+}
+
+/// # Safety
+///
+/// As for [`submit`].
+unsafe fn plan_and_enqueue(guard: &mut StreamGuard<'_>, transfer: &Located<'_>) -> Result<()> {
+    let mut resources = Resources::new(guard, transfer);
+    let plan = resources.plan(guard, transfer)?;
+    // SAFETY: the caller's contract is the same.
+    unsafe { enqueue(guard, transfer, &plan, resources) }
 }
 
 /// Copies a fill's element, and returns the fill as a transfer from that copy, with its owner. The
@@ -169,9 +180,8 @@ unsafe fn take_element(
             Located { operation: (&fetch).into(), direction: Direction::Get, sides, ..*fill };
         let (stream, mode) = streams.choose(&sides, Mode::Blocking, false)?;
         let mut guard = stream.begin(mode);
-        let planned = Planned::new(&mut guard, &fetch)?;
         // SAFETY: as above, and the guard waits before the copy can go.
-        unsafe { enqueue(&mut guard, &fetch, planned) }.and_then(|()| guard.detach())?;
+        unsafe { plan_and_enqueue(&mut guard, &fetch) }.and_then(|()| guard.detach())?;
     }
     Ok((request.clone().with_element(copy.start()), Arc::new(copy)))
 }

@@ -169,6 +169,7 @@ impl<'a> Located<'a> {
     }
 
     /// Its layout, whose payload should run forwards through the memory of the `lead` side.
+    #[inline(always)]
     pub(super) fn layout(&self, overlap: Overlap, lead: Side) -> AnyLayout {
         // Both halves must agree on the temporary's order, whatever their own memory would prefer.
         let lead = if self.half.is_some() { Side::Dst } else { lead };
@@ -254,6 +255,10 @@ unsafe impl Layout for AnyLayout {
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
         // SAFETY: the caller's contract is the same.
         self.with(|layout| unsafe { layout.move_on_host(leg, range, stores) });
+    }
+
+    fn prefetch_dst(&self, range: Range<usize>) {
+        self.with(|layout| layout.prefetch_dst(range));
     }
 
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {

@@ -12,122 +12,150 @@ use wharf_core::plan::{Mode, Plan, Situation, SyncMethod};
 use wharf_core::sides::Sides;
 
 use super::operation::{AnyLayout, Located};
-use crate::engine::{Gpu, Ring, Runtime, StreamGuard, Team};
+use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, Team};
 
 /// What the planner is told of a plain transfer, if every resource can be had.
+#[inline]
 pub(crate) fn situation<'a>(
     runtime: &Runtime,
     gpu: &'a Gpu,
     sides: Sides,
     mode: Mode,
-) -> Result<Situation<'a>> {
+) -> Situation<'a> {
     let (settings, mut abilities) = (&runtime.settings, gpu.abilities());
-    if let Some(feeder) = sides.feeder {
-        abilities.max_pitch = abilities.max_pitch.min(runtime.gpu(feeder)?.abilities().max_pitch);
+    if let Some(feeder) = sides.feeder.and_then(|device| runtime.gpus().get(device as usize)) {
+        abilities.max_pitch = abilities.max_pitch.min(feeder.abilities().max_pitch);
     }
     let alone = Situation::new(sides, mode, abilities, settings.staging_bytes);
-    Ok(Situation {
+    Situation {
         workers: settings.workers(mode),
         has_bounce_buffer: true,
         tuning: &gpu.tuning,
         ..alone
-    })
+    }
 }
 
-/// A plan, with all that it needs.
-pub(super) struct Planned {
+/// A transfer's layout, and the resources that its plan needs.
+pub(super) struct Resources<'a> {
     pub(super) layout: AnyLayout,
-    pub(super) plan: Plan,
-    pub(super) resources: Resources,
-}
-
-#[derive(Default)]
-pub(super) struct Resources {
     pub(super) ring: Option<Arc<Ring>>,
     pub(super) bounce: Option<*mut u8>,
     pub(super) team: Option<Team>,
+    situation: Situation<'a>,
     asked_workers: bool,
+    /// Whether the plan lacks kernels only because they are still compiling.
+    compiling: bool,
 }
 
-impl Planned {
-    pub(super) fn new(guard: &mut StreamGuard<'_>, transfer: &Located<'_>) -> Result<Self> {
-        let (stream, mut resources) = (guard.stream, Resources::default());
+impl<'a> Resources<'a> {
+    #[inline(always)]
+    pub(super) fn new(guard: &StreamGuard<'a>, transfer: &Located<'_>) -> Self {
+        let stream: &'a StreamState = guard.stream;
         let mut situation = Situation {
             overlap: transfer.overlap(),
             owned_source: transfer.source.is_some(),
             has_table: transfer.table().is_some(),
             ring_bytes: transfer.staging_bytes,
-            ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)?
+            ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)
         };
         situation.abilities.kernels &= !transfer.copy_engines_only;
+        let layout = transfer.layout(situation.overlap, situation.lead());
+        let (asked_workers, compiling) = (false, false);
+        Self { layout, ring: None, bounce: None, team: None, situation, asked_workers, compiling }
+    }
+
+    /// The best plan whose resources can be had, after getting them.
+    pub(super) fn plan(
+        &mut self,
+        guard: &mut StreamGuard<'_>,
+        transfer: &Located<'_>,
+    ) -> Result<Plan> {
         loop {
-            let layout = transfer.layout(situation.overlap, situation.lead());
-            let plan = Plan::new(&layout.summary(situation.abilities.max_pitch), &situation)?;
-            if resources.acquire(guard, &plan, &mut situation, transfer.staging_bytes)? {
-                return Ok(Self { layout, plan, resources });
+            let (lead, summary) =
+                (self.situation.lead(), self.layout.summary(self.situation.abilities.max_pitch));
+            let plan = Plan::new(&summary, &self.situation)?;
+            let stream = guard.stream;
+            // Each of these returns false if it has had to correct the situation.
+            if self.ask_workers(stream, &plan)
+                && self.load_kernels(stream, &plan)?
+                && self.borrow_ring(guard, &plan, transfer.staging_bytes)?
+                && self.start_workers(stream, &plan)
+                && self.try_flags(guard, &plan)?
+            {
+                return Ok(plan);
+            }
+            if self.situation.lead() != lead {
+                self.layout = transfer.layout(self.situation.overlap, self.situation.lead());
             }
         }
     }
-}
 
-impl Resources {
-    /// Gets what a plan needs. If something falls short, this lowers the situation and returns false.
-    fn acquire(
+    /// Asks whether the workers are asleep, if the caller could do without them.
+    fn ask_workers(&mut self, stream: &StreamState, plan: &Plan) -> bool {
+        if plan.workers == 0 || !self.situation.mode.caller_packs() || self.asked_workers {
+            return true;
+        }
+        self.asked_workers = true;
+        self.situation.workers_asleep = stream.runtime.workers_are_asleep(stream.gpu());
+        !self.situation.workers_asleep
+    }
+
+    fn load_kernels(&mut self, stream: &StreamState, plan: &Plan) -> Result<bool> {
+        let Situation { sides, mode, tuning, .. } = self.situation;
+        // A graph would keep the slower way for good.
+        let waits = self.compiling
+            && (mode == Mode::DeviceOnly
+                || plan.has_more_steps(&self.layout, tuning.compile_wait_steps));
+        if !waits && !plan.uses_kernels() {
+            return Ok(true);
+        }
+        let (runtime, gpu) = (&stream.runtime, stream.gpu());
+        let feeder = sides.feeder.map_or(Ok(gpu), |device| runtime.gpu(device))?;
+        let load = if waits { Gpu::load_kernels } else { Gpu::try_load_kernels };
+        let both = load(gpu, &runtime.log)?.min(load(feeder, &runtime.log)?);
+        self.compiling = both == Availability::Compiling;
+        self.situation.abilities.kernels = both == Availability::Loaded;
+        Ok(!waits && self.situation.abilities.kernels)
+    }
+
+    fn borrow_ring(
         &mut self,
         guard: &mut StreamGuard<'_>,
         plan: &Plan,
-        situation: &mut Situation<'_>,
-        staging_bytes: usize,
+        full_bytes: usize,
     ) -> Result<bool> {
-        let (runtime, gpu) = (&guard.stream.runtime, guard.stream.gpu());
-        let wakes = plan.workers > 0 && situation.mode.caller_packs() && !self.asked_workers;
-        self.asked_workers |= wakes;
-        if wakes && runtime.workers_are_asleep(gpu) {
-            situation.workers_asleep = true;
+        let (Some(bytes), situation) = (plan.ring_bytes(), &mut self.situation) else {
+            return Ok(true);
+        };
+        let payload_bytes = if plan.uses_ring() { plan.schedule.payload_bytes() } else { 0 };
+        let ring = self.ring.take().map_or_else(|| guard.ring(payload_bytes, full_bytes), Ok)?;
+        let ring = self.ring.insert(ring);
+        if ring.bytes() < bytes || ring.is_pinned() != situation.ring_is_pinned {
+            situation.ring_bytes = ring.bytes().min(full_bytes);
+            situation.ring_is_pinned = ring.is_pinned();
             return Ok(false);
         }
-        if plan.uses_kernels() {
-            let feeder = situation.sides.feeder.map_or(Ok(gpu), |device| runtime.gpu(device))?;
-            if !(gpu.load_kernels(&runtime.log)? && feeder.load_kernels(&runtime.log)?) {
-                situation.abilities.kernels = false;
-                return Ok(false);
-            }
+        if plan.bounces {
+            self.bounce = ring.bounce_buffer(guard.stream.gpu())?;
+            situation.has_bounce_buffer = self.bounce.is_some();
         }
-        if let Some(bytes) = plan.ring_bytes() {
-            let ring = match self.ring.take() {
-                Some(ring) => self.ring.insert(ring),
-                None => self.ring.insert(guard.ring(
-                    if plan.uses_ring() { plan.schedule.payload_bytes() } else { 0 },
-                    staging_bytes,
-                )?),
-            };
-            if ring.bytes() < bytes || ring.is_pinned() != situation.ring_is_pinned {
-                situation.ring_bytes = ring.bytes().min(staging_bytes);
-                situation.ring_is_pinned = ring.is_pinned();
-                return Ok(false);
-            }
-            if plan.bounces {
-                self.bounce = ring.bounce_buffer(gpu)?;
-                situation.has_bounce_buffer = self.bounce.is_some();
-                if self.bounce.is_none() {
-                    return Ok(false);
-                }
-            }
-        }
-        if plan.workers > 0 || plan.sync == SyncMethod::Callbacks {
-            let team = self.team.insert(runtime.team(gpu, plan.workers));
-            if team.size < plan.workers {
-                situation.workers = team.size;
-                return Ok(false);
-            }
-        }
+        Ok(!plan.bounces || self.bounce.is_some())
+    }
+
+    fn start_workers(&mut self, stream: &StreamState, plan: &Plan) -> bool {
+        let wanted = plan.workers > 0 || plan.sync == SyncMethod::Callbacks;
+        self.team = wanted.then(|| stream.runtime.team(stream.gpu(), plan.workers));
+        let short = self.team.as_ref().filter(|team| team.size < plan.workers);
+        short.inspect(|team| self.situation.workers = team.size).is_none()
+    }
+
+    fn try_flags(&mut self, guard: &mut StreamGuard<'_>, plan: &Plan) -> Result<bool> {
         let flags = self.ring.as_deref().and_then(Ring::flags);
-        if let Some(flags) = flags.filter(|_| plan.sync == SyncMethod::Flags) {
-            // SAFETY: the stream is live, and a ring stays pinned until every stream has ended.
-            let taken = gpu.takes_flags(|| unsafe { flags.are_taken_by(&guard.executor()) })?;
-            situation.abilities.flags = taken;
-            return Ok(taken);
-        }
-        Ok(true)
+        let Some(flags) = flags.filter(|_| plan.sync == SyncMethod::Flags) else { return Ok(true) };
+        let stream = guard.stream;
+        // SAFETY: the stream is live, and a ring stays pinned until every stream has ended.
+        let trial = || unsafe { flags.are_taken_by(&guard.executor()) };
+        self.situation.abilities.flags = stream.gpu().takes_flags(trial)?;
+        Ok(self.situation.abilities.flags)
     }
 }

@@ -14,7 +14,7 @@ use wharf_core::platform::EventKind;
 
 use super::batch::{Prepared, RawBatch};
 use super::operation::{Located, Operation};
-use super::resources::{Planned, Resources};
+use super::resources::Resources;
 use crate::engine::{Holdings, OwnedEvent, Ring, StreamGuard, StreamState, Task, Waiting};
 
 /// # Safety
@@ -23,7 +23,8 @@ use crate::engine::{Holdings, OwnedEvent, Ring, StreamGuard, StreamState, Task, 
 pub(super) unsafe fn enqueue(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
-    Planned { layout, plan, resources: Resources { ring, bounce, team, .. } }: Planned,
+    plan: &Plan,
+    resources: Resources<'_>,
 ) -> Result<()> {
     match plan.start {
         Start::AtOnce => {}
@@ -36,23 +37,25 @@ pub(super) unsafe fn enqueue(
     {
         guard.stream.gpu().keep_for_graphs(table);
     }
-    let ring = ring.filter(|_| plan.ring_bytes().is_some());
-    let place = ring.as_ref().map_or(Ok(ptr::null_mut()), |ring| guard.place(ring, &plan))?;
+    let ring = resources.ring.filter(|_| plan.ring_bytes().is_some());
+    let place = ring.as_ref().map_or(Ok(ptr::null_mut()), |ring| guard.place(ring, plan))?;
     if plan.sync == SyncMethod::None {
         // SAFETY: the caller vouches for the memory, and the plan fits the ring.
         return unsafe {
             match (plan.route, transfer.sides.feeder) {
-                (Route::Relay, Some(feeder)) => relay(guard, feeder, &layout, &plan, place),
-                _ => guard.executor().run_on_device(&layout, &plan),
+                (Route::Relay, Some(feeder)) => {
+                    relay(guard, feeder, &resources.layout, plan, place)
+                }
+                _ => guard.executor().run_on_device(&resources.layout, plan),
             }
         };
     }
 
-    let staging = Staging { ring: place, bounce: bounce.unwrap_or_default() };
+    let staging = Staging { ring: place, bounce: resources.bounce.unwrap_or_default() };
     // SAFETY: the job starts only once the stream has reached it. From then the caller vouches for
     // the sides, and the stream's order for the ring. The stream does not pass it before it is over.
-    let job = unsafe { Job::new(layout, plan, staging) };
-    let Some(team) = team else {
+    let job = unsafe { Job::new(resources.layout, *plan, staging) };
+    let Some(team) = resources.team else {
         // SAFETY: only a job that goes by events has no team, and its plan's start is over.
         return unsafe { by_events(guard, &job, None, ring.as_deref()) };
     };

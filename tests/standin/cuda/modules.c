@@ -8,6 +8,7 @@
 
 enum { PARAM_END, PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE };
 enum { MAX_THREADS = 1024 };
+enum { JIT_INPUT_PTX = 1 };
 enum { JIT_ERROR_LOG_BUFFER = 5, JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6 };
 enum { FUNC_SHARED_SIZE_BYTES = 1, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
 
@@ -60,15 +61,57 @@ static CUresult load_cubin(struct module **module, const Elf64_Ehdr *header) {
     return front_code(outcome);
 }
 
-static CUresult load(struct module **module, const char *image) {
-    if (strncmp(image, ELFMAG, SELFMAG) == 0) return load_cubin(module, (const Elf64_Ehdr *)image);
+static CUresult check_ptx(const char *image) {
     /* The real driver reads this variable too. */
     if (getenv("CUDA_DISABLE_PTX_JIT")) return CUDA_ERROR_JIT_COMPILATION_DISABLED;
     const char *target = strstr(image, ".target sm_");
     unsigned oldest;
     if (!target || sscanf(target, ".target sm_%u", &oldest) != 1) return CUDA_ERROR_INVALID_PTX;
-    if (engine_settings.capability < oldest) return CUDA_ERROR_INVALID_PTX;
+    return engine_settings.capability < oldest ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
+}
+
+static CUresult load(struct module **module, const char *image) {
+    if (strncmp(image, ELFMAG, SELFMAG) == 0) return load_cubin(module, (const Elf64_Ehdr *)image);
+    TRY(check_ptx(image));
     return front_code(engine_load(front_device(), image, module));
+}
+
+/* The linker's output is a copy of its PTX. It takes for as long as the streams are held. */
+struct linker {
+    char *image;
+};
+
+CUresult cuLinkCreate_v2(unsigned count, unsigned *options, void **values, struct linker **linker) {
+    ENTER(NO_CAPTURE);
+    REQUIRE(count == 0 && !options && !values);
+    *linker = engine_zeroed(sizeof **linker);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData_v2(struct linker *linker, unsigned kind, const char *image, size_t bytes, const char *name,
+                          unsigned count, unsigned *options, void **values) {
+    ENTER(NO_CAPTURE);
+    REQUIRE(kind == JIT_INPUT_PTX && name && count == 0 && !options && !values && !linker->image);
+    REQUIRE(memchr(image, 0, bytes));
+    TRY(check_ptx(image));
+    engine_wait_while_held();
+    linker->image = memcpy(engine_zeroed(bytes), image, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkComplete(struct linker *linker, void **cubin, size_t *bytes) {
+    ENTER(NO_CAPTURE);
+    REQUIRE(linker->image);
+    *cubin = linker->image;
+    *bytes = strlen(linker->image) + 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkDestroy(struct linker *linker) {
+    ENTER(NO_CAPTURE);
+    free(linker->image);
+    free(linker);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(struct module **module, const char *image) {

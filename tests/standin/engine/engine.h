@@ -203,6 +203,8 @@ struct mark {
 struct stream *engine_create_stream(int device, bool non_blocking, int priority);
 struct stream *engine_null_stream(int device);
 struct stream *engine_thread_stream(int device);
+/* Returns once `standin_hold` does not hold the streams. */
+void engine_wait_while_held(void);
 /* Whether a stream has no work of its own, while the null stream has some that it would follow. */
 bool engine_seems_idle(const struct stream *stream);
 /* Takes the work, whatever the outcome. */

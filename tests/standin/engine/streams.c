@@ -18,6 +18,10 @@ static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 
 #define EACH_STREAM(each) for (struct stream *each = streams; each; each = each->next)
 
+void engine_wait_while_held(void) {
+    while (held) pthread_cond_wait(&progress, &engine_mutex);
+}
+
 static bool is_idle(const struct stream *stream) { return stream->finished == stream->enqueued; }
 
 static struct mark end_of(struct stream *stream) { return (struct mark){stream, stream->enqueued}; }
@@ -84,7 +88,7 @@ static void *run_stream(void *argument) {
     struct stream *stream = argument;
     LOCKED;
     while (await_work(stream)) {
-        while (held) pthread_cond_wait(&progress, &engine_mutex);
+        engine_wait_while_held();
         struct work *work = stream->first;
         if (work->always || !failed[stream->object.device]) work->run(work, stream);
         count_uses(work, -1);

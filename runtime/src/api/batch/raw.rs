@@ -78,7 +78,7 @@ impl RawBatch {
         if let Some(table) = self.table(&sides) {
             let heap_in = |mode| {
                 let situation =
-                    Situation { has_table: true, ..situation(runtime, gpu, sides, mode)? };
+                    Situation { has_table: true, ..situation(runtime, gpu, sides, mode) };
                 let summary = batch.layout(situation.lead()).summary(situation.abilities.max_pitch);
                 Plan::new(&summary, &situation).map(|plan| plan.table)
             };

@@ -1,8 +1,9 @@
 //! Whether spinning and waking pay at the moment. These are hints, and order no memory.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use crate::os::cpus::Cpus;
 use crate::os::scheduler;
 
 /// How often a worker asks the system whether the cores are contended.
@@ -17,12 +18,20 @@ pub(super) struct Activity {
     burst_until: AtomicU64,
     contended_until: AtomicU64,
     next_load_check: AtomicU64,
+    /// The processor of the thread that last woke a worker for its transfer.
+    caller_cpu: AtomicUsize,
 }
 
 impl Activity {
     pub(super) fn new() -> Self {
         let [burst_until, contended_until, next_load_check] = [0; 3].map(AtomicU64::new);
-        Self { origin: Instant::now(), burst_until, contended_until, next_load_check }
+        Self {
+            origin: Instant::now(),
+            burst_until,
+            contended_until,
+            next_load_check,
+            caller_cpu: usize::MAX.into(),
+        }
     }
 
     fn time_in(&self, duration: Duration) -> u64 {
@@ -38,6 +47,20 @@ impl Activity {
         let follows = self.is_before(&self.burst_until);
         self.burst_until.store(self.time_in(gap), Relaxed);
         follows
+    }
+
+    /// Notes where the thread runs that is about to wake a worker.
+    pub(super) fn note_caller(&self) {
+        self.caller_cpu.store(scheduler::current_cpu().unwrap_or(usize::MAX), Relaxed);
+    }
+
+    /// Moves a worker that has woken on its caller's processor to another. Returns false if it cannot.
+    ///
+    /// Where no core is idle, Linux wakes a thread on the one that it last had. There it would spin
+    /// for a caller that it has itself preempted, in every transfer.
+    pub(super) fn avoid_caller(&self) -> bool {
+        let shared = scheduler::current_cpu().filter(|&cpu| cpu == self.caller_cpu.load(Relaxed));
+        shared.is_none_or(Cpus::leave)
     }
 
     /// Whether other threads want the workers' cores.

@@ -103,7 +103,10 @@ impl<T: Work + ?Sized> Mailboxes<T> {
         // Pairs with the fence before a worker's last round: either the worker sees the new work, or
         // this thread sees that it parks.
         fence(SeqCst);
-        self.unpark(0, team, || true);
+        self.unpark(0, team, || {
+            self.activity.note_caller();
+            true
+        });
     }
 
     /// Wakes the workers that follow worker `index` in the tree, if the task has work for them.
@@ -226,12 +229,21 @@ struct Worker<'a, T: ?Sized> {
     queued: Vec<(usize, VecDeque<Arc<T>>)>,
     /// The mailbox's count of posts when the inbox was last emptied.
     collected: usize,
+    /// Whether it has a processor that its caller does not need.
+    may_spin: bool,
 }
 
 impl<'a, T: Work + ?Sized> Worker<'a, T> {
     fn new(mailboxes: &'a Mailboxes<T>, index: usize) -> Self {
         mailboxes.all[index].thread.get_or_init(thread::current);
-        Self { mailboxes, index, current: Vec::new(), queued: Vec::new(), collected: 0 }
+        Self {
+            mailboxes,
+            index,
+            current: Vec::new(),
+            queued: Vec::new(),
+            collected: 0,
+            may_spin: true,
+        }
     }
 
     fn run(mut self, spin_for: Duration) {
@@ -265,6 +277,9 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
     /// then bring it back. One that has slept runs at once.
     fn spin_limit(&self, idle: Duration) -> Duration {
         let activity = &self.mailboxes.activity;
+        if !self.may_spin {
+            return Duration::ZERO;
+        }
         if self.current.iter().any(|task| task.has_started()) {
             return SPIN_WITHIN_TASK;
         }
@@ -336,6 +351,7 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
         }
         let woken = !parked.swap(false, Acquire);
         if woken {
+            self.may_spin = self.mailboxes.activity.avoid_caller();
             self.collect();
             let started = self.current.iter().filter(|task| task.has_started());
             started.for_each(|task| self.mailboxes.unpark_followers(self.index, task));
