@@ -1,5 +1,8 @@
 //! Seeded transfers of any layout, judged against the oracle.
 
+use wharf::{QueueFlags, QueueOptions};
+use wharf_core::error;
+
 use crate::Case;
 use crate::kit::{
     Arena, Axis, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Side, Trial, Verdict, generate,
@@ -30,6 +33,17 @@ pub(crate) fn cases() -> Vec<Case> {
             let kinds = [Kind::Pageable, Kind::Device(0), Kind::Device(1), Kind::Device(2)];
             between(&context.rig_of(3)?, &mut context.rng(), &kinds, ROOM, 16)
         }),
+        Case::large("a_queue_of_the_copy_engines_launches_nothing", |context| {
+            let (mut rig, mut rng) = (context.rig()?, context.rng());
+            let options = QueueOptions::default().with_flags(QueueFlags::COPY_ENGINES_ONLY);
+            rig.queue = rig.queue.device().queue_with(&options)?;
+            rig.spy.rule(|seen| match seen.call {
+                "launch" => Err(error!(InternalError, "the queue launched a kernel")),
+                _ => Ok(()),
+            });
+            between(&rig, &mut rng, &COMMON, ROOM / 4, 6)?;
+            within(&rig, &mut rng, 4)
+        }),
     ];
     cases.extend(Setup::ALL.map(|setup| {
         Case::large(format!("layouts_match_the_oracle_{}", setup.name), move |context| {
@@ -43,7 +57,7 @@ pub(crate) fn cases() -> Vec<Case> {
     cases
 }
 
-/// For each pair of kinds, this many blocking trials and as many async ones.
+/// For each pair of kinds, this many trials in each mode that suits them.
 fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
     let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations) = (arenas()?, arenas()?);
@@ -51,6 +65,10 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
         for dst in &destinations {
             for mode in MODES.repeat(rounds) {
                 rig.verify(&trial(rng, mode, src, dst), src, dst)?;
+            }
+            for _ in (0..rounds).filter(|_| Op::Set.suits(src.kind(), dst.kind())) {
+                let buffered = Trial { op: Op::Set, ..trial(rng, Mode::Buffered, src, dst) };
+                rig.verify(&buffered, src, dst)?;
             }
         }
     }
@@ -71,6 +89,9 @@ fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
                 if rng.bool() { trial.dst_at + shift } else { trial.dst_at.saturating_sub(shift) };
             trial.src_at = near.min(ROOM - trial.layout.span(Side::Src));
             rig.verify(&trial, &arena, &arena)?;
+            if Op::Set.suits(kind, kind) {
+                rig.verify(&Trial { op: Op::Set, mode: Mode::Buffered, ..trial }, &arena, &arena)?;
+            }
         }
     }
     Ok(())

@@ -20,7 +20,7 @@ struct Way {
 }
 
 /// Each takes its route on the way back too.
-const WAYS: [Way; 11] = {
+const WAYS: [Way; 13] = {
     use Kind::{Pageable, Pinned};
     const DEVICE: Kind = Kind::DEVICE;
     const fn way(
@@ -61,6 +61,18 @@ const WAYS: [Way; 11] = {
             &[(MIB, 2, 1)],
         ),
         way(
+            "a_padded_matrix_is_staged_by_copy",
+            "staged by copy",
+            (Pageable, DEVICE),
+            &[(1000, 1, 1), (500, 1100, 1024)],
+        ),
+        way(
+            "a_padded_box_is_staged_by_copy",
+            "staged by copy",
+            (Pageable, DEVICE),
+            &[(100, 1, 1), (70, 100, 104), (70, 7000, 7488)],
+        ),
+        way(
             "a_narrow_device_side_is_staged_by_kernel",
             "staged by kernel",
             (Pageable, DEVICE),
@@ -86,6 +98,10 @@ pub(crate) fn cases() -> Vec<Case> {
         Case::small("a_shift_takes_a_temporary", a_shift_takes_a_temporary),
         Case::small("a_copy_onto_itself_does_nothing", a_copy_onto_itself_does_nothing),
         Case::small("a_periodic_halo_needs_no_temporary", a_periodic_halo_needs_no_temporary),
+        Case::large(
+            "a_kernel_is_launched_once_for_each_ring",
+            a_kernel_is_launched_once_for_each_ring,
+        ),
         Case::large("devices_that_are_not_peers_relay", devices_that_are_not_peers_relay),
         Case::large("each_setup_changes_the_way", each_setup_changes_the_way),
     ];
@@ -121,6 +137,24 @@ fn a_launch_carries_a_few_bytes(context: &Context) -> Verdict {
     let fills = MODES.map(|mode| Trial::new(Op::Fill, mode, Layout::new(8, &[(9999, 1, 2)])));
     for trial in sets.iter().chain(&fills) {
         took(trial, &rig.verify_between(trial, Kind::Pageable, Kind::DEVICE)?, "carried")?;
+    }
+    Ok(())
+}
+
+/// Each launch may have to wait for a busy device.
+fn a_kernel_is_launched_once_for_each_ring(context: &Context) -> Verdict {
+    let rig = context.rig_with(|config| config.with_staging_bytes(4 * MIB))?;
+    rig.queue.device().warm_up()?;
+    for (payload, laps) in [(MIB / 2, 1), (4 * MIB, 1), (9 * MIB, 3)] {
+        let layout = Layout::new(8, &[(payload / 8, 1, 2)]);
+        for mode in MODES {
+            let up = (layout.clone(), Kind::Pageable, Kind::DEVICE);
+            for (layout, src, dst) in [up, (layout.reversed(), Kind::DEVICE, Kind::Pageable)] {
+                let routes = rig.verify_between(&Trial::new(Op::Copy, mode, layout), src, dst)?;
+                let launches = rig.spy.count("launch");
+                ensure!(launches == laps, "{payload} bytes took {launches} launches by {routes:?}");
+            }
+        }
     }
     Ok(())
 }

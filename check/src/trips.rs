@@ -23,6 +23,7 @@ pub type Trip = fn(&[Queue; 2], &[u32], &mut [u32]) -> Result<Remains>;
 pub const TRIPS: &[(&str, Trip)] = &[
     ("buffers", buffers),
     ("tokens", tokens),
+    ("buffered", buffered),
     ("events", events),
     ("futures", futures),
     ("pooled", pooled),
@@ -42,6 +43,17 @@ fn tokens([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Resul
     let spread = ViewMut::vector(&mut device, sent.len(), 2)?;
     wharf::scope(|scope| {
         let (_, spread) = scope.copy(first, sent, spread)?;
+        scope.copy(second, spread, back).map(drop)
+    })?;
+    Ok(Box::new(device))
+}
+
+fn buffered([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+    let mut device = first.zeros::<u32>(2 * sent.len())?;
+    let spread = ViewMut::vector(&mut device, sent.len(), 2)?;
+    wharf::scope(|scope| {
+        let spread = scope.set_buffered(first, &vec![0; sent.len()], spread)?;
+        let spread = scope.set_buffered(first, &sent.to_vec(), spread)?;
         scope.copy(second, spread, back).map(drop)
     })?;
     Ok(Box::new(device))

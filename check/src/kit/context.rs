@@ -29,9 +29,10 @@ impl Context {
         self.rng.borrow_mut().fork()
     }
 
-    /// Settings that name the back end, and nothing else.
+    /// Settings that name the back end. Transfers wait for the kernels to compile, or a short case
+    /// would not test those.
     pub fn config(&self) -> Config {
-        Config::new().with_backend(self.backend)
+        Config::new().with_backend(self.backend).waiting_for_kernels()
     }
 
     /// A runtime with the usual settings.

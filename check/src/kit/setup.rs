@@ -71,6 +71,7 @@ impl Setup {
             bounce_bytes: 2 * KIB,
             small_bytes: 512,
             thread_bytes: 256,
+            woken_thread_bytes: 256,
             piece_grain_bytes: 64,
             max_piece_bytes: 512,
             slot_gap_bytes: 64,

@@ -19,14 +19,36 @@ use crate::kit::{self, Rig, Stop, Verdict, ensure};
 ///
 /// On a GPU, freeing, pinning and loading may wait for the whole device, so `body` does none of them.
 pub(crate) fn hold<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
-    let (result, forced) = behind_gate(rig, queue, Duration::from_secs(20), body)?;
+    hold_by(Gate::Flag, rig, queue, body)
+}
+
+/// What holds a queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gate {
+    /// A wait for a flag, if the device has flags.
+    Flag,
+    /// A host function.
+    Callback,
+}
+
+/// As [`hold`], with this kind of gate.
+pub(super) fn hold_by<T>(
+    gate: Gate,
+    rig: &Rig,
+    queue: &Queue,
+    body: impl FnOnce() -> Verdict<T>,
+) -> Verdict<T> {
+    let (result, forced) = behind_gate(gate, rig, queue, Duration::from_secs(20), body)?;
     ensure!(!forced, "a call waited for a queue that was held");
     result
 }
 
 /// As [`hold`], for a `body` that may have to pin a ring. If it waits, the queue goes on.
 pub(super) fn delay<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
-    behind_gate(rig, queue, Duration::from_millis(500), || body().inspect(|_| linger()))?.0
+    behind_gate(Gate::Flag, rig, queue, Duration::from_millis(500), || {
+        body().inspect(|_| linger())
+    })?
+    .0
 }
 
 /// Runs `work` on another thread, and fails if that ends while the rig's queue is held.
@@ -61,6 +83,7 @@ pub(crate) fn needs_overtaking() -> Verdict {
 
 /// Gives the result of `body`, and whether the watchdog had to open the gate.
 fn behind_gate<T>(
+    gate: Gate,
     rig: &Rig,
     queue: &Queue,
     patience: Duration,
@@ -87,7 +110,7 @@ fn behind_gate<T>(
         // SAFETY: the queue keeps its stream live. The flag stays until the stream has passed the
         // event, which is waited for even if `body` panics.
         unsafe {
-            let offered = platform.abilities(device)?.flags;
+            let offered = gate == Gate::Flag && platform.abilities(device)?.flags;
             let callback = Callback { run: block, data: ptr::from_ref(flag).cast() };
             match offered.then(|| platform.stream_wait_value(stream, flag, 1)) {
                 Some(Ok(())) => {}

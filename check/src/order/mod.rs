@@ -4,6 +4,7 @@
 //! [gate](gate::hold), and one that must see an order makes the wrong order give wrong bytes.
 
 mod batches;
+mod buffered;
 mod devices;
 mod events;
 pub(crate) mod gate;
@@ -28,6 +29,7 @@ const STAGED: usize = 2 * RING + 12_345;
 pub(crate) fn cases() -> Vec<Case> {
     let groups = [
         transfers::cases(),
+        buffered::cases(),
         batches::cases(),
         safe_api::cases(),
         queues::cases(),

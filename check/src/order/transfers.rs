@@ -4,10 +4,10 @@ use std::thread;
 
 use wharf::{Config, QueueFlags, ViewMut};
 
-use super::gate::{delay, hold, linger};
-use super::{STAGED, enqueue, near, noisy, queue_with, send, with_rigs};
+use super::gate::{Gate, delay, hold, hold_by, linger, needs_overtaking};
+use super::{STAGED, enqueue, near, noisy, on_rigs, queue_with, send, with_rigs};
 use crate::Case;
-use crate::kit::{self, KIB, Kind, Mode, Rig, Verdict, ensure, same_bytes};
+use crate::kit::{self, KIB, Kind, Mode, Rig, Stop, Verdict, ensure, same_bytes};
 
 type Change = fn(Config) -> Config;
 type Body = fn(&Rig) -> Verdict;
@@ -31,7 +31,26 @@ pub(super) fn cases() -> Vec<Case> {
             })
         })
     };
-    bodies.into_iter().flat_map(each_handover).collect()
+    let others = on_rigs![large: a_host_function_on_another_stream_holds_no_transfer_up];
+    bodies.into_iter().flat_map(each_handover).chain(others).collect()
+}
+
+fn a_host_function_on_another_stream_holds_no_transfer_up(rig: &Rig) -> Verdict {
+    needs_overtaking()?;
+    let (queue, other) = (&rig.queue, queue_with(rig, QueueFlags::NON_BLOCKING)?);
+    let (source, noise) = noisy(rig, Kind::Pageable, STAGED)?;
+    let (device, back) = (rig.arena(near(rig), STAGED)?, rig.arena(Kind::Pageable, STAGED)?);
+    enqueue(queue, &back, &device).and_then(|()| Ok(queue.wait()?))?;
+    if rig.spy.count("stream_wait_value") <= 1 {
+        return Err(Stop::Skip("needs a driver with stream waits".into()));
+    }
+    hold_by(Gate::Callback, rig, &other, || {
+        linger();
+        enqueue(queue, &source, &device)?;
+        enqueue(queue, &device, &back)?;
+        Ok(queue.wait()?)
+    })?;
+    back.holds("the round trip", &noise)
 }
 
 fn nothing_early(rig: &Rig) -> Verdict {

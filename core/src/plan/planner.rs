@@ -202,7 +202,7 @@ impl Planner<'_> {
         let short_upload = host == Side::Src && payload <= tuning.vendor_upload_bytes;
         let alone = match (situation.workers, situation.workers_asleep) {
             (0, _) => payload >= tuning.vendor_alone_bytes,
-            (_, asleep) => asleep && host == Side::Dst && payload <= tuning.vendor_cold_bytes,
+            (_, asleep) => asleep && payload <= tuning.vendor_cold_bytes,
         };
         let aligned = summary.word_bytes >= tuning.device_word_bytes;
         // Such a device copies straight from the caller's pages, with no staging at all.

@@ -5,7 +5,7 @@
 
 use super::planner::Planner;
 use super::schedule::Targets;
-use super::{Flow, Mode, Plan, Route, Schedule, Situation, SyncMethod};
+use super::{Flow, Mode, Plan, Route, Schedule, Situation, SyncMethod, Tuning};
 use crate::layout::{AccessPattern, CACHE_LINE_BYTES, Engine, Side};
 use crate::pack::Stores;
 use crate::size::divisor;
@@ -21,7 +21,8 @@ impl Planner<'_> {
         };
         let (sync, workers) = self.host_work(footprint, true);
         let by_copies = self.suits_copy_engines(device) || !situation.can_launch();
-        let small = footprint < tuning.small_bytes && payload <= situation.ring_bytes;
+        let small =
+            footprint < tuning.small_bytes && workers <= 1 && payload <= situation.ring_bytes;
         let bounces =
             !by_copies && !small && situation.has_bounce_buffer && payload >= tuning.bounce_bytes;
 
@@ -129,21 +130,21 @@ impl Planner<'_> {
     /// How the host's part of a transfer synchronises with the stream, and the workers that share it.
     fn host_work(&self, footprint_bytes: usize, staged: bool) -> (SyncMethod, usize) {
         let Situation { mode, abilities, ring_is_pinned, workers: available, .. } = *self.situation;
-        let least_bytes = match self.situation.workers_asleep {
-            true => self.tuning.wake_bytes,
-            false => self.tuning.small_bytes,
+        let Tuning { wake_bytes, woken_thread_bytes, small_bytes, thread_bytes, .. } = *self.tuning;
+        let (least_bytes, thread_bytes) = match self.situation.workers_asleep {
+            true => (wake_bytes, woken_thread_bytes),
+            false => (small_bytes, thread_bytes),
         };
-        let threads = match footprint_bytes < least_bytes {
-            true => 1,
-            false => footprint_bytes / divisor(self.tuning.thread_bytes),
-        };
-        let workers = threads.saturating_sub(1).min(available);
+        let threads = footprint_bytes / divisor(thread_bytes);
+        // The thread that would otherwise work alone is the caller, or the driver's for a callback.
+        let helpers = if footprint_bytes < least_bytes { 0 } else { threads.saturating_sub(1) };
+        let workers = helpers.min(available);
         match mode {
             Mode::Blocking | Mode::Buffered => (SyncMethod::Events, workers),
             // The vendor's copies of a ring that is not pinned block anyway.
             _ if staged && !ring_is_pinned => (SyncMethod::Events, workers),
             _ if abilities.flags && ring_is_pinned && available > 0 => {
-                (SyncMethod::Flags, workers.max(1))
+                (SyncMethod::Flags, threads.clamp(1, available))
             }
             _ => (SyncMethod::Callbacks, workers),
         }

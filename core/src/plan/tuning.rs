@@ -31,15 +31,17 @@ pub struct Tuning {
     pub vendor_upload_bytes: usize,
     /// From this size on it is as quick either way for wide, aligned blocks, if there are no workers.
     pub vendor_alone_bytes: usize,
-    /// Up to this size it is quicker for a wide download, if the workers are asleep.
+    /// Up to this size it is as quick either way for wide blocks, if the workers are asleep.
     pub vendor_cold_bytes: usize,
-    /// Below this much work, in bytes of cache lines, one thread is done before sleeping workers
+    /// Below this much work, in bytes of cache lines, the caller is done before sleeping workers
     /// could help.
     pub wake_bytes: usize,
-    /// Below this much work, in bytes of cache lines, one thread is done before others could start.
+    /// Below this much work, in bytes of cache lines, the caller is done before others could start.
     pub small_bytes: usize,
     /// The work that pays for one more thread.
     pub thread_bytes: usize,
+    /// The same for a thread that must be woken, which also costs its waker a system call.
+    pub woken_thread_bytes: usize,
     /// The most work in a piece. A slot waits for its slowest piece, but each claim is contended.
     pub max_piece_bytes: usize,
     /// A piece is a multiple of this, so that it is worth its claim however sparse the blocks are.
@@ -97,6 +99,7 @@ impl Tuning {
         wake_bytes: 512 * KIB,
         small_bytes: 64 * KIB,
         thread_bytes: 16 * KIB,
+        woken_thread_bytes: 128 * KIB,
         max_piece_bytes: 256 * KIB,
         piece_grain_bytes: KIB,
         slot_gap_bytes: 352 * KIB,

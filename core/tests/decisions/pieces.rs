@@ -54,9 +54,9 @@ fn a_ring_holds_four_slots_if_their_gaps_allow_and_else_at_least_two() {
     for (ring, slot) in [(128 * KIB, 32 * KIB), (48 * KIB, 16 * KIB), (16 * KIB, 8 * KIB)] {
         assert_eq!((slots(plan(ring))[8], plan(ring).schedule.ring_bytes()), (slot, ring));
     }
-    // It ends with its last whole slot.
-    assert_eq!(plan(60 * KIB).schedule.ring_bytes(), 48 * KIB);
-    assert_eq!(plan(15 * KIB).schedule.window(), 14);
+    // The slots shrink to fill it evenly.
+    assert_eq!(plan(60 * KIB).schedule.ring_bytes(), 60 * KIB);
+    assert_eq!(plan(15 * KIB).schedule.window(), 15);
 }
 
 #[test]

@@ -203,10 +203,12 @@ fn a_staged_transfer_launches_once_for_each_lap_of_the_ring() {
 fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
     for trial in [Trial::new(Pageable, DEVICE), Trial::new(DEVICE, Pageable)] {
         let asleep = trial.with(|it| it.workers_asleep = true);
-        let short = if trial.0.sides.dst == DEVICE { Staged } else { Vendor };
-        assert_eq!([1 << 15, (1 << 15) + 8].map(|bytes| asleep.run(bytes).route), [short, Staged]);
+        assert_eq!([1 << 15, (1 << 15) + 8].map(|bytes| asleep.run(bytes).route), [Vendor, Staged]);
         assert_eq!([(1 << 16) - 8, 1 << 16].map(|bytes| asleep.run(bytes).workers), [0, 3]);
         assert_eq!((trial.run(1 << 15).route, trial.run(1 << 15).workers), (Staged, 3));
+        // No caller helps with an async transfer.
+        assert_eq!([100, 1 << 15].map(|bytes| asleep.mode(Async).run(bytes).workers), [1, 2]);
+        assert_eq!([100, 2048].map(|bytes| trial.mode(Async).run(bytes).workers), [1, 2]);
     }
 }
 

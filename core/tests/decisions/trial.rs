@@ -27,6 +27,7 @@ const TUNING: Tuning = Tuning {
     wake_bytes: 1 << 16,
     small_bytes: 4096,
     thread_bytes: 1024,
+    woken_thread_bytes: 1 << 14,
     max_piece_bytes: 8192,
     piece_grain_bytes: 256,
     slot_gap_bytes: 1 << 12,

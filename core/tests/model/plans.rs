@@ -37,6 +37,7 @@ pub fn tuning(dice: &mut Dice) -> Tuning {
         wake_bytes: up_to(12),
         small_bytes: up_to(10),
         thread_bytes: up_to(10),
+        woken_thread_bytes: up_to(11),
         max_piece_bytes: 8 * up_to(8),
         piece_grain_bytes: 3 * up_to(6),
         slot_gap_bytes: up_to(10),

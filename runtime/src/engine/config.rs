@@ -71,6 +71,7 @@ pub(crate) struct Overrides {
     pub(crate) without_flags: bool,
     pub(crate) without_kernels: bool,
     pub(crate) without_pools: bool,
+    pub(crate) waits_for_kernels: bool,
     pub(crate) tuning: Option<Tuning>,
     pub(crate) wrap: Option<Wrap>,
 }
@@ -138,6 +139,13 @@ impl Config {
     #[doc(hidden)]
     pub fn without_pools(mut self) -> Self {
         self.overrides.without_pools = true;
+        self
+    }
+
+    /// Waits for the kernels to compile, where a transfer could use the copy engines meanwhile.
+    #[doc(hidden)]
+    pub fn waiting_for_kernels(mut self) -> Self {
+        self.overrides.waits_for_kernels = true;
         self
     }
 

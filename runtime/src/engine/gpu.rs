@@ -46,10 +46,14 @@ impl Gpu {
         let mut abilities = platform.abilities(index)?;
         abilities.flags &= !overrides.without_flags;
         let tuning = Tuning::of(&abilities).with_cache(cpus::last_cache_bytes());
+        let mut tuning = overrides.tuning.unwrap_or(tuning);
+        if overrides.waits_for_kernels {
+            tuning.compile_wait_steps = 0;
+        }
         Ok(Self {
             index,
             properties: platform.properties(index)?,
-            tuning: overrides.tuning.unwrap_or(tuning),
+            tuning,
             abilities,
             kernels: if overrides.without_kernels { Kernels::none() } else { Kernels::default() },
             takes_flags: OnceLock::new(),

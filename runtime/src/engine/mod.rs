@@ -46,7 +46,7 @@ use wakers::Wakers;
 use workers::WorkerPool;
 
 use crate::os::cpus::Cpus;
-use crate::os::{fork, lock};
+use crate::os::{background, fork, lock};
 
 /// How long a wait spins. After this, the time that a thread takes to wake up no longer matters.
 const SPIN_FOR: Duration = Duration::from_millis(4);
@@ -91,6 +91,8 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
+        // The thread that inits is the likeliest to end the process, perhaps while kernels compile.
+        background::wait_at_exit();
         let spin_for = if settings.wait == Wait::Spin { SPIN_FOR } else { Duration::ZERO };
         let gpus = platform.iter().flat_map(|platform| {
             let count = platform.device_count().min(MAX_DEVICES);
@@ -141,18 +143,20 @@ impl Runtime {
 
     /// The workers of a device's NUMA node.
     fn workers<'a>(&self, gpu: &'a Gpu) -> &'a WorkerPool<Task> {
-        gpu.workers.get_or_init(|| {
-            let (node, threads) =
-                (Cpus::local_to(&gpu.properties.pci_address), self.settings.threads);
-            let mut pools = lock(&self.worker_pools);
-            if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == node) {
-                return Arc::clone(pool);
-            }
-            let cpus = self.allowed.clone().map(|allowed| allowed.near(node.as_ref(), threads));
-            let pool = Arc::new(WorkerPool::new(threads, cpus, gpu.spin_for));
-            pools.push((node, Arc::clone(&pool)));
-            pool
-        })
+        let node = || Cpus::local_to(&gpu.properties.pci_address);
+        gpu.workers.get_or_init(|| self.workers_on(node(), gpu.spin_for))
+    }
+
+    /// The pool of the node with these processors, which is made if it is the node's first.
+    fn workers_on(&self, node: Option<Cpus>, spin_for: Duration) -> Arc<WorkerPool<Task>> {
+        let (mut pools, threads) = (lock(&self.worker_pools), self.settings.threads);
+        if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == node) {
+            return Arc::clone(pool);
+        }
+        let cpus = self.allowed.clone().map(|allowed| allowed.near(node.as_ref(), threads));
+        let pool = Arc::new(WorkerPool::new(threads, cpus, spin_for));
+        pools.push((node, Arc::clone(&pool)));
+        pool
     }
 
     /// Whether a transfer would have to wake a device's workers for itself alone.
@@ -195,10 +199,16 @@ impl Runtime {
     /// Does now what a device's first transfers would otherwise wait for.
     pub(crate) fn warm_up(&self, gpu: &Gpu) -> Result<()> {
         gpu.platform.context(gpu.index)?;
-        gpu.load_kernels(&self.log)?;
+        let kernels = gpu.load_kernels(&self.log)?;
         let bytes = self.settings.staging_bytes;
         let ring = self.ring(gpu, (unique_id(), Mode::Blocking), bytes..=bytes)?;
         ring.events(gpu)?;
+        if kernels == Availability::Loaded
+            && ring.is_pinned()
+            && gpu.tuning.bounce_bytes < usize::MAX
+        {
+            ring.bounce_buffer(gpu)?;
+        }
         gpu.rings.stop_growing();
         self.team(gpu, self.settings.threads);
         Ok(())
@@ -232,5 +242,19 @@ impl Drop for Runtime {
         self.join_workers();
         self.report_leaks();
         self.log.trace(format_args!("finalize"));
+    }
+}
+
+#[cfg(all(test, not(loom), target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_share_workers_only_within_a_node() {
+        let config = Config::new().with_backend(Backend::Host).with_threads(1);
+        let runtime = Runtime::new(&config).unwrap();
+        let [first, again, other] =
+            ["0", "0", "1-3"].map(|node| runtime.workers_on(Cpus::parse(node), Duration::ZERO));
+        assert!(Arc::ptr_eq(&first, &again) && !Arc::ptr_eq(&first, &other));
     }
 }

@@ -62,7 +62,8 @@ impl OwnedEvent {
         let polled = loop {
             match self.poll() {
                 Ok(true) => return Ok(()),
-                Ok(false) if !(wakes && backoff.should_sleep()) => backoff.pause(),
+                Ok(false) if !wakes => backoff.pause(),
+                Ok(false) if backoff.spin() => {}
                 other => break other,
             }
         };

@@ -120,7 +120,7 @@ impl Rings {
                     ));
                 }),
             }
-            bytes /= 2;
+            bytes = bytes.next_power_of_two() / 2;
         }
         // This one is not kept, so the next transfer tries pinning again.
         let bytes = wanted_bytes.min(PAGEABLE_RING_BYTES);

@@ -1,10 +1,11 @@
 //! One slow call into the driver, made on a thread of its own.
 //!
 //! A process may exit without finalize, and the driver's exit handlers must not run under that call.
-//! So an exit waits for it, as a drop does.
+//! An `atexit` handler would wait too late, since the call registers newer ones as it goes. But
+//! `exit` first runs the destructors of its own thread's locals, so the wait is one of those.
 
 use std::io;
-use std::sync::{Arc, Condvar, Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use super::{fork, lock, with_signals_blocked};
@@ -12,6 +13,26 @@ use super::{fork, lock, with_signals_blocked};
 /// The number of calls that are under way, and the signal that one has ended.
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
+/// Makes the calling thread wait for the calls that are under way when it ends, or ends the process.
+pub(crate) fn wait_at_exit() {
+    thread_local!(static WAITER: Waiter = const { Waiter });
+    // This fails only on a thread that is ending already.
+    let _ = WAITER.try_with(|_| ());
+}
+
+struct Waiter;
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        // A forked child has none of the threads.
+        if !fork::is_child() {
+            let none = RUNNING.1.wait_while(lock(&RUNNING.0), |running| *running > 0);
+            drop(none.unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+}
+
+/// A call and its result. Dropping it waits for the call.
 pub(crate) struct Background<T> {
     result: Arc<OnceLock<T>>,
     thread: Option<JoinHandle<()>>,
@@ -20,9 +41,7 @@ pub(crate) struct Background<T> {
 impl<T: Send + Sync + 'static> Background<T> {
     /// Starts `work`, which must not panic.
     pub(crate) fn start(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
-        static AT_EXIT: Once = Once::new();
-        // SAFETY: the C library runs the handler before it unloads the code that registered it.
-        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(wait_for_all) });
+        wait_at_exit();
         let (result, running) = (Arc::new(OnceLock::new()), Running::new());
         let shared = Arc::clone(&result);
         let run = move || {
@@ -63,13 +82,5 @@ impl Drop for Running {
     fn drop(&mut self) {
         *lock(&RUNNING.0) -= 1;
         RUNNING.1.notify_all();
-    }
-}
-
-extern "C" fn wait_for_all() {
-    // A forked child has none of the threads.
-    if !fork::is_child() {
-        let none = RUNNING.1.wait_while(lock(&RUNNING.0), |running| *running > 0);
-        drop(none.unwrap_or_else(PoisonError::into_inner));
     }
 }

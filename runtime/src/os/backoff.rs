@@ -23,16 +23,19 @@ impl Backoff {
         self.since = None;
     }
 
-    /// Whether the time for spinning is over.
-    pub(crate) fn should_sleep(&mut self) -> bool {
-        self.waited() >= self.spin_for
+    /// Spins until the next poll, unless the time for spinning is over. Returns whether it did.
+    pub(crate) fn spin(&mut self) -> bool {
+        let spins = self.waited() < self.spin_for;
+        if spins {
+            hint::spin_loop();
+        }
+        spins
     }
 
     /// Passes the time until the next poll.
     pub(crate) fn pause(&mut self) {
-        match self.waited() {
-            waited if waited < self.spin_for => hint::spin_loop(),
-            waited => thread::sleep(poll_interval(waited)),
+        if !self.spin() {
+            thread::sleep(poll_interval(self.waited()));
         }
     }
 

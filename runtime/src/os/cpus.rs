@@ -67,7 +67,15 @@ impl Cpus {
 
     /// The processors on the NUMA node of the device at this PCI address, if Linux knows them.
     pub(crate) fn local_to(pci_address: &str) -> Option<Self> {
-        read_list(&format!("/sys/bus/pci/devices/{pci_address}/local_cpulist")).map(Self)
+        Self::parse(
+            &fs::read_to_string(format!("/sys/bus/pci/devices/{pci_address}/local_cpulist"))
+                .ok()?,
+        )
+    }
+
+    /// The processors in a list as Linux writes it.
+    pub(crate) fn parse(list: &str) -> Option<Self> {
+        parse_list(list).map(Self)
     }
 
     /// Where among these to run `threads` that feed a device: on its `node` if there is room for

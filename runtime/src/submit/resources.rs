@@ -90,9 +90,9 @@ impl<'a> Resources<'a> {
         }
     }
 
-    /// Asks whether the workers are asleep, if the caller could do without them.
+    /// Asks whether the workers are asleep, if the plan could do with fewer.
     fn ask_workers(&mut self, stream: &StreamState, plan: &Plan) -> bool {
-        if plan.workers == 0 || !self.situation.mode.caller_packs() || self.asked_workers {
+        if plan.workers <= usize::from(plan.sync == SyncMethod::Flags) || self.asked_workers {
             return true;
         }
         self.asked_workers = true;

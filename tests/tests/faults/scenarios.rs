@@ -49,20 +49,21 @@ impl Scenario {
 /// The source's kind of memory, and the destination's unless it is in the same arena.
 type Sides = (Kind, Option<Kind>);
 
-/// A transfer on a cold runtime, blocking and async.
+/// A transfer on a cold runtime, in each of these modes.
 fn transfers(
     name: &str,
     route: &'static str,
     change: Change,
-    sides: Sides,
+    (sides, modes): (Sides, &[Mode]),
     shape: impl Fn() -> Shape,
-) -> [Scenario; 2] {
-    MODES.map(|mode| {
+) -> Vec<Scenario> {
+    let scenario = |&mode: &Mode| {
         let (name, shape) = (format!("{name}, {mode:?}, {sides:?}"), shape());
         let body =
             move |stage: &Stage<'_>| transfer(stage, &shape, mode, sides).and(stage.took(route));
         Scenario { peers: sides.1 == Some(Kind::Device(1)), ..Scenario::new(name, change, body) }
-    })
+    };
+    modes.iter().map(scenario).collect()
 }
 
 fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> Verdict {
@@ -81,7 +82,7 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
         let done = stage.attempt(|| {
             // SAFETY: the arenas hold the shape, and their drop waits.
             batches.push(unsafe { shape.call(&queue, [&src, dst], mode) }?);
-            if mode == Mode::Async { queue.wait() } else { Ok(()) }
+            if mode == Mode::Blocking { Ok(()) } else { queue.wait() }
         })?;
         let found = dst.read(0..dst.bytes())?;
         stage
@@ -126,6 +127,7 @@ pub(crate) fn routes() -> Vec<Scenario> {
         ("staged by copy", plain, Op::Get, (DEVICE, Some(PartlyPinned)), &[(LAP, 1, 2)]),
         ("staged by kernel", plain, Op::Set, (HOST, Some(DEVICE)), NARROW),
         ("staged by kernel", plain, Op::Get, (DEVICE, Some(HOST)), NARROW),
+        ("staged by kernel,", plain, Op::Set, (HOST, Some(DEVICE)), &[(LAP / 4, 2, 3)]),
         ("staged", no_flags, Op::Set, (HOST, Some(DEVICE)), NARROW),
         ("staged", no_flags, Op::Get, (DEVICE, Some(HOST)), NARROW),
         ("staged", no_workers, Op::Set, (HOST, Some(DEVICE)), NARROW),
@@ -142,10 +144,12 @@ pub(crate) fn routes() -> Vec<Scenario> {
         ("staged", plain, Op::Copy, (Device(2), Some(HOST)), NARROW),
     ];
     let scenarios =
-        |&(route, (how, change), op, sides, axes): &(&'static str, (&str, Change), _, _, _)| {
+        |&(route, (how, change), op, sides, axes): &(&'static str, (&str, Change), _, Sides, _)| {
             let trial = Trial::new(op, Mode::Blocking, Layout::new(8, axes));
             let name = format!("{route}{how}, {op:?} of {}", trial.layout);
-            transfers(&name, route, change, sides, || Shape::strided(trial.clone()))
+            let buffers = op == Op::Set && sides.0 == HOST;
+            let modes = [&MODES[..], if buffers { &[Mode::Buffered] } else { &[] }].concat();
+            transfers(&name, route, change, (sides, &modes), || Shape::strided(trial.clone()))
         };
     routes.iter().flat_map(scenarios).collect()
 }
@@ -167,7 +171,7 @@ pub(crate) fn shapes() -> Vec<Scenario> {
         (Conversion::Transpose, (HOST, None)),
     ] {
         let shape = || Shape::converted(conversion, 24);
-        scenarios.extend(transfers(&format!("{conversion:?}"), "", PLAIN, sides, shape));
+        scenarios.extend(transfers(&format!("{conversion:?}"), "", PLAIN, (sides, &MODES), shape));
     }
     let far = (Kind::Device(2), Some(DEVICE));
     for form in FORMS {
@@ -176,7 +180,7 @@ pub(crate) fn shapes() -> Vec<Scenario> {
             let (name, shape) = (format!("{form:?}, prepared: {prepared}"), || {
                 Shape::batch(form, 8 * KIB, prepared)
             });
-            scenarios.extend(transfers(&name, "", PLAIN, sides, shape));
+            scenarios.extend(transfers(&name, "", PLAIN, (sides, &MODES), shape));
         }
     }
     scenarios

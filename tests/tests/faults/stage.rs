@@ -5,7 +5,8 @@ use std::mem;
 use std::sync::{Arc, Mutex};
 
 use wharf::{Backend, Config, Error, LogLevel, Result, Status};
-use wharf_check::kit::{KIB, Setup, Stop, Verdict};
+use wharf_check::kit::{Detail, KIB, Seen, Setup, Stop, Verdict};
+use wharf_core::platform::Heap;
 use wharf_tests::{Controls, Setting};
 
 use crate::process::leaking;
@@ -65,6 +66,8 @@ impl Machine {
     }
 }
 
+const RING: usize = 4 * KIB;
+
 /// What a scenario runs on. Only its attempts and its end are under the fault.
 pub(crate) struct Stage<'a> {
     pub(crate) machine: Machine,
@@ -80,7 +83,7 @@ impl Stage<'_> {
     pub(crate) fn config(&self) -> Config {
         let (log, tuning) = (Arc::clone(&self.log), Setup::tiny_tuning());
         let config = Config::new().with_backend(self.machine.backend).with_host_devices(3);
-        (self.scenario.change)(config.with_threads(2).with_staging_bytes(4 * KIB).tuning(tuning))
+        (self.scenario.change)(config.with_threads(2).with_staging_bytes(RING).tuning(tuning))
             .with_log(if trap::get().fault.is_some() { LogLevel::Warn } else { LogLevel::Trace })
             .with_log_sink(move |level, line| log.lock().unwrap().push((level, line.into())))
             .wrap_platform(trap::wrap)
@@ -169,6 +172,10 @@ impl Stage<'_> {
                     || ["futures", "gateway"].iter().any(|name| self.scenario.name.contains(name))
             }
             _ if strike.was_retried() => true,
+            // Without a bounce buffer, the kernel uses the ring itself.
+            Some(Seen { detail: Detail::Allocation(Heap::Device, RING), .. }) => {
+                strike.is_lack_of_room
+            }
             // That is the choice of an image, which no spy sees.
             None => warned("slower copies"),
             Some(seen) if trap::memory_taken_by(&seen) == Some(Target::Pinning) => {

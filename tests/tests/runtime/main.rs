@@ -13,6 +13,7 @@ mod memory;
 mod order;
 mod pools;
 mod process;
+mod sharing;
 mod starting;
 mod waits;
 

@@ -30,12 +30,11 @@ impl StreamState {
     pub(crate) fn wait(&self) -> Result<()> {
         let mut backoff = Backoff::new(self.gpu().spin_for.min(STREAM_POLLING));
         while !self.poll()? {
-            if backoff.should_sleep() {
+            if !backoff.spin() {
                 let end = OwnedEvent::new(self.gpu(), EventKind::Awaited);
                 let waited = end.and_then(|end| self.record(&end).and_then(|()| end.wait()));
                 return waited.inspect_err(|_| _ = self.quiesce());
             }
-            backoff.pause();
         }
         Ok(())
     }

@@ -1,0 +1,85 @@
+//! A buffered upload takes its source during the call, and writes its destination in its turn.
+
+use wharf::{Queue, ViewMut};
+
+use super::gate::{hold, waits_for_queue};
+use super::{RING, STAGED, enqueue, near, noisy, on_rigs};
+use crate::Case;
+use crate::kit::{Arena, KIB, Kind, Layout, Mode, Op, Rig, Side, Trial, Verdict, same_bytes};
+
+pub(super) fn cases() -> Vec<Case> {
+    Vec::from(on_rigs![large:
+        a_buffered_upload_takes_its_source_while_the_queue_is_held,
+        a_buffered_upload_waits_only_once_the_staging_is_full,
+        buffered_uploads_follow_each_other_round_the_ring,
+    ])
+}
+
+fn upload(queue: &Queue, trial: &Trial, src: &Arena, dst: &Arena) -> Verdict {
+    // SAFETY: the arenas hold the request's elements, and wait for the transfer before they are freed.
+    Ok(unsafe { Op::Set.call(queue, &trial.request(src, dst)?, Mode::Buffered) }?)
+}
+
+/// A fill goes before the upload, and a copy of the destination after it.
+fn a_buffered_upload_takes_its_source_while_the_queue_is_held(rig: &Rig) -> Verdict {
+    let queue = &rig.queue;
+    let runs = [8, 4 * KIB, 64 * KIB, 64 * KIB + 1, RING].map(|bytes| Layout::new(bytes, &[]));
+    let rows = [(8, (5, 2, -3)), (8, (9999, 2, 3)), (1000, (300, 2, 3)), (8, (RING / 8, 1, 2))];
+    for layout in runs.into_iter().chain(rows.map(|(width, axis)| Layout::new(width, &[axis]))) {
+        for kind in [Kind::Pageable, Kind::Pinned] {
+            let trial = Trial::new(Op::Set, Mode::Buffered, layout.clone());
+            let (bytes, (source, sent)) =
+                (trial.room(Side::Dst), noisy(rig, kind, trial.room(Side::Src))?);
+            let (device, later) = (rig.arena(near(rig), bytes)?, rig.arena(near(rig), bytes)?);
+            hold(rig, queue, || {
+                // SAFETY: the view is the whole arena, which waits before it is freed.
+                unsafe {
+                    queue.fill_async(ViewMut::from_raw_parts(device.at(0), &[bytes], &[1])?, 7)
+                }?;
+                upload(queue, &trial, &source, &device)?;
+                rig.scramble(&source)?;
+                enqueue(queue, &device, &later)
+            })?;
+            queue.wait()?;
+            let mut expected = vec![7; bytes];
+            trial.apply(&sent, &mut expected);
+            later.holds(&format!("the copy of {trial} from {source:?}"), &expected)?;
+        }
+    }
+    Ok(())
+}
+
+fn a_buffered_upload_waits_only_once_the_staging_is_full(rig: &Rig) -> Verdict {
+    let (queue, noise) = (&rig.queue, rig.noise(STAGED));
+    let mut device = queue.zeros::<u8>(STAGED)?;
+    let mut send = |count: usize, bytes: usize| -> Verdict {
+        for _ in 0..count {
+            // SAFETY: nothing else uses the buffer before the last wait, and its drop waits too.
+            unsafe {
+                queue.set_buffered(&noise[..bytes], ViewMut::vector(&mut device, bytes, 1)?)
+            }?;
+        }
+        Ok(())
+    };
+    hold(rig, queue, || send(4, RING / 4))?;
+    queue.wait()?;
+    waits_for_queue(rig, "a fifth quarter of the ring", || send(5, RING / 4))?;
+    waits_for_queue(rig, "an upload of several rings", || send(1, STAGED))?;
+    same_bytes(format_args!("the destination"), &queue.download(&device)?, &noise)
+}
+
+/// Each upload has a part of the destination to itself, so one that overwrites another's staging shows.
+fn buffered_uploads_follow_each_other_round_the_ring(rig: &Rig) -> Verdict {
+    let (source, mut rng) = (rig.arena(Kind::Pinned, RING / 2)?, rig.rng());
+    let (device, mut expected) = noisy(rig, near(rig), 8 * RING)?;
+    let mut at = 0;
+    while at + source.bytes() <= device.bytes() {
+        let layout = Layout::new((rng.usize(..source.bytes()) >> rng.u8(..4)) + 1, &[]);
+        let trial = Trial { src_at: 0, dst_at: at, ..Trial::new(Op::Set, Mode::Buffered, layout) };
+        trial.apply(&rig.scramble(&source)?, &mut expected);
+        upload(&rig.queue, &trial, &source, &device)?;
+        at += trial.layout.span(Side::Dst);
+    }
+    rig.queue.wait()?;
+    device.holds("the destination", &expected)
+}
