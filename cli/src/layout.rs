@@ -10,7 +10,7 @@ use std::ptr;
 use clap::ValueEnum;
 use serde::Serialize;
 use wharf::MAX_RANK;
-use wharf_core::{Request, overlaps_itself};
+use wharf_core::{Request, check_nested};
 
 use crate::output::{Size, counted};
 
@@ -77,9 +77,9 @@ pub(crate) struct Side {
     #[serde(skip)]
     pub(crate) origin: usize,
     pub(crate) span_bytes: usize,
-    /// Whether the strides are valid for a destination, so that no two elements share a byte.
+    /// The library's reason to refuse these strides for a destination, if it has one.
     #[serde(skip)]
-    pub(crate) writable: bool,
+    pub(crate) unwritable: Option<String>,
 }
 
 impl Side {
@@ -105,8 +105,9 @@ impl Side {
             ));
         }
         let axes = shape.iter().zip(strides).map(|(&n, &stride)| (n as usize, stride as isize));
-        let writable = !overlaps_itself(elem_bytes, axes);
-        Ok(Self { strides: strides.to_vec(), origin, span_bytes, writable })
+        let nested = check_nested(&format!("{name}_strides"), elem_bytes, axes);
+        let unwritable = nested.err().map(|error| error.to_string());
+        Ok(Self { strides: strides.to_vec(), origin, span_bytes, unwritable })
     }
 }
 
@@ -141,10 +142,10 @@ impl Layout {
         let elem_bytes = usize::try_from(elem_bytes).unwrap_or(usize::MAX);
         let host = Side::new("host", elem_bytes, shape, host_strides.unwrap_or(&dense))?;
         let device = Side::new("device", elem_bytes, shape, device_strides.unwrap_or(&dense))?;
-        if !host.writable && !device.writable {
+        if let (Some(_), Some(cause)) = (&host.unwritable, &device.unwritable) {
             return Err(format!(
-                "on both sides the strides lay elements of {elem_bytes} bytes over each other, so \
-                 neither can be written (strides count bytes, not elements)"
+                "on both sides the strides are invalid for a destination (they count bytes, not \
+                 elements). For example, {cause}"
             ));
         }
         // A side that can be written spans at least the payload, so this cannot overflow.
@@ -170,7 +171,7 @@ impl Layout {
     /// The dense array acts as the device side, so packing is `Up` and unpacking is `Down`.
     pub(crate) fn packing(&self, side: &Side) -> Self {
         let strides = dense_strides(self.elem_bytes as i64, &self.shape);
-        let dense = Side { strides, origin: 0, span_bytes: self.payload_bytes, writable: true };
+        let dense = Side { strides, origin: 0, span_bytes: self.payload_bytes, unwritable: None };
         Self { host: side.clone(), device: dense, ..self.clone() }
     }
 
@@ -181,13 +182,8 @@ impl Layout {
 
     /// The reason why the layout cannot be copied in this direction, if there is one.
     pub(crate) fn refusal(&self, direction: Direction) -> Option<String> {
-        let ([_, dst], [_, name]) = (self.sides(direction), direction.order("host", "device"));
-        (!dst.writable).then(|| {
-            format!(
-                "cannot go {direction}: its {name} strides lay elements of {} bytes over each other",
-                self.elem_bytes
-            )
-        })
+        let [_, dst] = self.sides(direction);
+        dst.unwritable.as_ref().map(|cause| format!("cannot go {direction}, because {cause}"))
     }
 
     /// The transfer between two buffers that start at these addresses.
@@ -240,7 +236,16 @@ mod tests {
     fn a_side_that_repeats_can_only_be_read() {
         let layout = Layout::new(4, &[3], Some(&[0]), None).unwrap();
         assert_eq!(layout.refusal(Direction::Up), None);
-        assert!(layout.refusal(Direction::Down).unwrap().contains("host strides"));
+        assert!(layout.refusal(Direction::Down).unwrap().contains("host_strides"));
+    }
+
+    #[test]
+    fn interleaved_elements_are_refused_by_the_rule_that_they_break() {
+        // The elements start at 0, 16, 24, 32, 40 and 56, so no two of them share a byte.
+        let layout = Layout::new(8, &[3, 2], None, Some(&[16, 24])).unwrap();
+        let refusal = layout.refusal(Direction::Up).unwrap();
+        assert!(refusal.contains("device_strides has a stride of 24 bytes, where 40 are needed"));
+        assert!(refusal.ends_with("an element and all that its smaller strides span"), "{refusal}");
     }
 
     #[test]

@@ -89,7 +89,7 @@ pub mod transfer;
 #[doc(hidden)]
 pub use driver::{Callback, Event, Function, Launch};
 #[doc(hidden)]
-pub use overlap::{check_nested, overlaps_itself};
+pub use overlap::check_nested;
 #[doc(hidden)]
 pub use transfer::Overlap;
 

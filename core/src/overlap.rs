@@ -33,11 +33,6 @@ pub(crate) fn short_stride(
     })
 }
 
-/// Whether a layout is not nested, so that its elements may overlap.
-pub fn overlaps_itself(elem_bytes: usize, axes: impl Iterator<Item = (usize, isize)>) -> bool {
-    short_stride(elem_bytes, axes).is_some()
-}
-
 /// Refuses a destination that is not nested. `name` is the argument that has its strides.
 pub fn check_nested(
     name: &str,
@@ -83,6 +78,10 @@ mod tests {
         })
     }
 
+    fn is_nested(elem_bytes: usize, axes: [(usize, isize); 2]) -> bool {
+        short_stride(elem_bytes, axes.into_iter()).is_none()
+    }
+
     fn small_layouts() -> impl Iterator<Item = (usize, [(usize, isize); 2])> {
         let axes = || (1..=3).flat_map(|extent| (-11..=11).map(move |stride| (extent, stride)));
         (1..=3).flat_map(move |e| axes().flat_map(move |a| axes().map(move |b| (e, [a, b]))))
@@ -93,21 +92,20 @@ mod tests {
         for (elem, axes) in small_layouts() {
             let all = bytes(elem, &axes);
             let repeats = all.iter().collect::<HashSet<_>>().len() < all.len();
-            assert!(!repeats || overlaps_itself(elem, axes.into_iter()), "{elem} {axes:?}");
+            assert!(!repeats || !is_nested(elem, axes), "{elem} {axes:?}");
         }
     }
 
     #[test]
     fn a_stepped_reversed_and_permuted_dense_array_passes() {
         // Every other row of 5 x 3 doubles, upside down and transposed.
-        assert!(!overlaps_itself(8, [(3, 40), (3, -16)].into_iter()));
-        assert!(overlaps_itself(8, [(3, 39), (3, -16)].into_iter()));
+        assert!(is_nested(8, [(3, 40), (3, -16)]));
+        assert!(!is_nested(8, [(3, 39), (3, -16)]));
     }
 
     #[test]
     fn the_shift_test_is_exact() {
-        for (elem, axes) in small_layouts().filter(|(e, a)| !overlaps_itself(*e, a.iter().copied()))
-        {
+        for (elem, axes) in small_layouts().filter(|&(elem, axes)| is_nested(elem, axes)) {
             let own: HashSet<_> = bytes(elem, &axes).into_iter().collect();
             for shift in 0..40 {
                 let meets = own.iter().any(|byte| own.contains(&(byte + shift)));

@@ -38,7 +38,7 @@ pub(super) fn bitmap(layout: &Layout, side: &Side, unit_bytes: usize) -> Vec<u64
 /// The distinct bytes that a transfer reads. That is the payload, unless the source repeats some.
 pub(super) fn source_bytes(layout: &Layout, direction: Direction) -> usize {
     match layout.sides(direction) {
-        [source, _] if source.writable => layout.payload_bytes,
+        [source, _] if source.unwritable.is_none() => layout.payload_bytes,
         [source, _] => bitmap(layout, source, 1).iter().map(|it| it.count_ones() as usize).sum(),
     }
 }

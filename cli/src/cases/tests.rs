@@ -72,7 +72,7 @@ fn a_bad_row_gets_its_line_and_cause() {
         ("a;0;4;8;8", "elem_bytes is 0"),
         ("a;8;0;8;8", "shape has an extent of 0"),
         ("a;8;1 1 1 1 1 1 1 1 1;8;8", "shape has 9 extents"),
-        ("a;8;4;1;1", "on both sides the strides lay elements of 8 bytes over each other"),
+        ("a;8;4;1;1", "on both sides the strides are invalid for a destination"),
     ] {
         let fault = fault(format!("Title\r\n{HEADER}\"o\nk\";1;1;1;1\r\n\r\n# Next\n{row}\n"));
         assert!(fault.starts_with(&format!("line 7: {cause}")), "{row}: {fault}");
