@@ -11,7 +11,7 @@ use serde::Serialize;
 use wharf::Config;
 use wharf::raw::Settings;
 use wharf_core::Abilities;
-use wharf_core::layout::{Layout as _, Strided};
+use wharf_core::layout::{Layout as _, Step, Strided};
 use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Staging};
 use wharf_core::sides::Sides;
 
@@ -168,14 +168,17 @@ impl<'a> Planned<'a> {
         let mut step_count = 0;
         for slot in plan.schedule.slots() {
             let size = Size(plan.schedule.bytes(slot.clone()).len());
-            for step in plan.steps(shape, ring, slot) {
+            let mut in_slot = plan.steps(shape, ring, slot).enumerate().peekable();
+            while let Some((index, step)) = in_slot.next() {
                 step_count += 1;
                 if steps.len() < shown {
+                    // The host packs or unpacks a slot once, however many steps move that slot.
+                    let (step, is_last) = (describe(plan, &step), in_slot.peek().is_none());
                     steps.push(match (plan.route, plan.flow) {
                         (Route::Carried, _) => format!("launch a kernel that carries the {size}"),
-                        (_, Flow::Upload) => format!("pack {size}, then {step}"),
-                        (_, Flow::Download) => format!("{step}, then unpack {size}"),
-                        _ => step.to_string(),
+                        (_, Flow::Upload) if index == 0 => format!("pack {size}, then {step}"),
+                        (_, Flow::Download) if is_last => format!("{step}, then unpack {size}"),
+                        _ => step,
                     });
                 }
             }
@@ -189,6 +192,17 @@ impl<'a> Planned<'a> {
             step_count,
             steps,
         }
+    }
+}
+
+/// A step in words, with its use of the bounce buffer if the plan has one.
+fn describe(plan: &Plan, step: &Step) -> String {
+    match (plan.bounces, plan.flow, step) {
+        (false, ..) => step.to_string(),
+        (_, Flow::Upload, Step::Copy(_)) => format!("{step} to the bounce buffer"),
+        (_, Flow::Upload, _) => format!("{step}, to unpack the bounce buffer"),
+        (_, _, Step::Copy(_)) => format!("{step} from the bounce buffer"),
+        _ => format!("{step}, to pack the bounce buffer"),
     }
 }
 

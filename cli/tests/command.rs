@@ -161,6 +161,25 @@ fn a_plan_depends_on_the_memory_and_cuts_a_long_list_of_steps() {
 }
 
 #[test]
+fn a_plan_through_the_bounce_buffer_packs_once_a_slot_and_launches_once_a_lap() {
+    let machine = Standin::no_driver().env("WHARF_STAGING_MB", "32");
+    for (direction, on_host) in [("up", "pack "), ("down", "then unpack ")] {
+        let layout = "--shape 6000000 --device-strides 16";
+        let arguments = format!("plan --json --all-steps {layout} --direction {direction}");
+        let plan = wharf(&machine, &arguments).json()["plans"][0].take();
+        let steps = list(&plan["steps"]).iter().map(|step| step.as_str().unwrap());
+        assert!(steps.clone().all(|step| step.contains("the bounce buffer")), "{plan}");
+
+        let (launches, copies): (Vec<_>, Vec<_>) = steps.partition(|step| step.contains("launch"));
+        let summary = format!("staged by kernel and copy, slots {},", copies.len());
+        assert!(plan["summary"].as_str().unwrap().starts_with(&summary), "{plan}");
+        assert!(copies.iter().all(|step| step.contains(on_host)), "{plan}");
+        assert_eq!(launches.len(), 2, "{plan}");
+        assert!(launches.iter().all(|step| !step.contains("then")), "{plan}");
+    }
+}
+
+#[test]
 fn check_runs_what_it_lists_and_counts_the_outcomes() {
     let listed = wharf(&Standin::no_driver(), "check --list --small --json").json();
     assert!(list(&listed["cases"]).iter().all(|case| case["small"] == true));
