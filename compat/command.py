@@ -48,6 +48,7 @@ VARIABLES = (
     ("WHARF_THREADS", "threads", ("0", "3", "1024", "many")),
     ("WHARF_STAGING_MB", "staging_bytes", ("", "1", "65536", "0")),
     ("WHARF_HOST_DEVICES", "devices", ("", "1", "32", "0")),
+    ("WHARF_WAIT", "wait", ("", "spin", "sleep", "yield")),
     ("WHARF_LOG", "backend", ("off", "warn", "trace", "loud")),
 )
 

@@ -56,8 +56,8 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     // Each case starts runtimes of its own. This one keeps the device open between them.
     let wharf = machine::open()?;
     wharf.device(0)?.raw_context()?;
-    let (machine, seed) = (Info(wharf.report()), options.seed);
-    let suite = wharf_check::Options { backend: machine.0.backend, seed };
+    let (machine, seed) = (Info::of(&wharf), options.seed);
+    let suite = wharf_check::Options { backend: machine.report.backend, seed };
     if let Some(seconds) = options.soak {
         return soak::run(wharf, &suite, seconds, output);
     }

@@ -6,29 +6,38 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use wharf::{PoolStatus, Properties, Report, VERSION};
+use wharf::{PoolStatus, Properties, Report, VERSION, Wait, Wharf, raw};
 
 use crate::failure::Result;
 use crate::machine;
 use crate::output::Output;
 
 pub(crate) fn run(output: Output) -> Result<()> {
-    output.document(&Info(machine::open()?.report()))
+    output.document(&Info::of(&machine::open()?))
 }
 
 /// A description of the machine.
 #[derive(Debug)]
-pub(crate) struct Info(pub(crate) Report);
+pub(crate) struct Info {
+    pub(crate) report: Report,
+    wait: Wait,
+}
+
+impl Info {
+    pub(crate) fn of(wharf: &Wharf) -> Self {
+        Self { report: wharf.report(), wait: raw::settings(wharf).wait }
+    }
+}
 
 impl fmt::Display for Info {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        write!(f, "{}\nWaits: {}", self.report, self.wait)
     }
 }
 
 impl Serialize for Info {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(report) = self;
+        let Self { report, wait } = self;
         json!({
             "version": VERSION,
             "build": if cfg!(debug_assertions) { "debug" } else { "release" },
@@ -39,6 +48,7 @@ impl Serialize for Info {
             "packers": report.packers,
             "threads": report.threads,
             "staging_bytes": report.staging_bytes,
+            "wait": wait.to_string(),
             "devices": report.devices.iter().zip(&report.pools).enumerate().map(device).collect::<Value>(),
             "warnings": report.warnings,
             "unix_time": report.time.duration_since(UNIX_EPOCH).ok().map(|time| time.as_secs()),

@@ -18,7 +18,7 @@ const INTERVAL: Duration = Duration::from_secs(10);
 
 /// `wharf` is a private runtime, which keeps the device open between rounds.
 pub(crate) fn run(wharf: Wharf, options: &Options, seconds: u32, output: Output) -> Result<()> {
-    let (machine, seed) = (Info(wharf.report()), options.seed);
+    let (machine, seed) = (Info::of(&wharf), options.seed);
     output.progress(format_args!("{machine}\n\nSoaking for {seconds} s with seed {seed}."))?;
     let mut soak = Soak::new(*options, wharf.device(0)?).map_err(|stop| match stop {
         Stop::Skip(need) => lacking(&need),

@@ -137,6 +137,15 @@ fn info_describes_each_device() {
 }
 
 #[test]
+fn info_says_whether_waits_spin_or_sleep() {
+    for wait in ["spin", "sleep"] {
+        let machine = Standin::cuda().env("WHARF_WAIT", wait);
+        assert_eq!(wharf(&machine, "info --json").json()["wait"], wait);
+        assert!(wharf(&machine, "info").text().contains(&format!("Waits: {wait}")));
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_failure() {
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);

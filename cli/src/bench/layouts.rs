@@ -205,7 +205,7 @@ mod tests {
             let (case, direction, times) = (&cases[0], Direction::Up, Times::default());
             let row = Row { case, memory, direction, route: "small", times, wrong: trials.wrong };
             let report =
-                Report::new(Info(wharf.report()), "", false, vec![row], Vec::new(), Vec::new());
+                Report::new(Info::of(&wharf), "", false, vec![row], Vec::new(), Vec::new());
             assert!(report.to_string().contains("WRONG BYTES: wide on layout, pageable, up"));
             assert_eq!(report.verdict().unwrap_err().exit_code(), 1.into());
         }

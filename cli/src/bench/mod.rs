@@ -139,7 +139,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     drop(progress);
 
     let on_gpu = wharf.backend() != Backend::Host;
-    let (machine, name) = (Info(wharf.report()), device.properties().name());
+    let (machine, name) = (Info::of(&wharf), device.properties().name());
     let report = Report::new(machine, name, on_gpu, rows, shape_rows, distinct(notes));
     output.document(&report)?;
     if let Some(path) = &options.plot {
