@@ -15,6 +15,7 @@ mod manual;
 mod matrices;
 mod oracle;
 mod plot;
+mod progress;
 mod readers;
 mod report;
 mod shapes;
@@ -28,7 +29,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use wharf::Backend;
 
 use crate::cases::{self, Case};
@@ -36,8 +36,9 @@ use crate::failure::{Failure, Result};
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
 use crate::machine;
-use crate::output::{Output, notice};
+use crate::output::Output;
 use layouts::LayoutBench;
+use progress::Progress;
 use report::Report;
 use shapes::{Shape, ShapeBench};
 use statistics::distinct;
@@ -111,9 +112,6 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let device = wharf.device(options.device)?;
     arena::check_fit(&device, &cases, &memories)?;
     options.plot.as_deref().map(check_plot_file).transpose()?;
-    if cfg!(debug_assertions) {
-        notice("note: this is a debug build, so add --release for figures that mean something");
-    }
 
     let budget = if options.quick { QUICK_BUDGET } else { BUDGET };
     let (mut rows, mut shape_rows, mut notes) = (Vec::new(), Vec::new(), Vec::new());
@@ -128,13 +126,13 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
                     None => rows.extend(bench.measure(case, direction, &mut notes)?),
                 }
             }
-            progress.0.inc(1);
+            progress.advance();
         }
     }
     for shape in &shapes {
         progress.start(shape.name);
         shape_rows.push(ShapeBench::new(&device, options.quick, budget)?.measure(shape)?);
-        progress.0.inc(1);
+        progress.advance();
     }
     drop(progress);
 
@@ -164,30 +162,4 @@ fn check_plot_file(path: &Path) -> Result<()> {
 
 fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Failure {
     move |error| Failure::Input(format!("cannot write {}: {error}", path.display()))
-}
-
-/// A progress bar on a terminal, and otherwise a line for each layout. It starts no thread, which
-/// could disturb a timing.
-struct Progress(ProgressBar);
-
-impl Progress {
-    fn new(layouts: usize) -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}");
-        Self(ProgressBar::new(layouts as u64).with_style(style.expect("the template is valid")))
-    }
-
-    fn start(&self, name: &str) {
-        let Self(bar) = self;
-        if bar.is_hidden() {
-            let (number, count) = (bar.position() + 1, bar.length().unwrap_or_default());
-            notice(format_args!("[{number}/{count}] {name}"));
-        }
-        bar.set_message(name.to_owned());
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
-    }
 }

@@ -27,11 +27,11 @@ pub(super) struct Times {
     pub(super) wharf: Duration,
 }
 
-fn micros(time: Duration) -> f64 {
+pub(super) fn micros(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 
-fn as_micros<S: Serializer>(
+pub(super) fn as_micros<S: Serializer>(
     time: &(impl Copy + Into<Option<Duration>>),
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
@@ -77,7 +77,7 @@ impl Baseline {
         }
     }
 
-    fn ratio_name(self) -> String {
+    pub(super) fn ratio_name(self) -> String {
         format!("{} {}", if self == Self::Limit { "of" } else { "×" }, self.name())
     }
 }
@@ -188,11 +188,7 @@ impl<'a> Report<'a> {
     /// Returns an error if any route wrote a wrong byte.
     pub(super) fn verdict(&self) -> Result<(), Failure> {
         let shapes = self.shapes.iter().map(|row| &row.measurement.wrong);
-        match self.rows.iter().map(|row| &row.wrong).chain(shapes).filter(|w| !w.is_empty()).count()
-        {
-            0 => Ok(()),
-            wrong => Err(Failure::Wrong(format!("wrong bytes in {}", counted(wrong, "row")))),
-        }
+        verdict(self.rows.iter().map(|row| &row.wrong).chain(shapes))
     }
 
     fn write_rows(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -286,23 +282,41 @@ impl fmt::Display for Report<'_> {
                 writeln!(f, "WRONG BYTES: {route} on {name}, at byte {offset}.")?;
             }
         }
-        if self.verdict().is_ok() {
-            writeln!(f, "Every route wrote the right bytes, and left the gaps alone.")?;
-        }
-        if self.gpu {
-            write!(f, "These figures are from the {}.", self.device)
-        } else {
-            write!(f, "These figures are no GPU's: the host back end copies within host memory.")
-        }
+        write_closing(f, self.verdict().is_ok(), self.gpu, self.device)
     }
 }
 
-fn number(value: Option<f64>, places: usize) -> String {
+/// Returns an error if any of these rows has a wrong byte.
+pub(super) fn verdict<'a>(rows: impl Iterator<Item = &'a Vec<WrongByte>>) -> Result<(), Failure> {
+    match rows.filter(|wrong| !wrong.is_empty()).count() {
+        0 => Ok(()),
+        wrong => Err(Failure::Wrong(format!("wrong bytes in {}", counted(wrong, "row")))),
+    }
+}
+
+/// Writes a report's last lines, which say whether the bytes were right and whose figures they are.
+pub(super) fn write_closing(
+    f: &mut fmt::Formatter<'_>,
+    all_right: bool,
+    gpu: bool,
+    device: &str,
+) -> fmt::Result {
+    if all_right {
+        writeln!(f, "Every route wrote the right bytes, and left the gaps alone.")?;
+    }
+    if gpu {
+        write!(f, "These figures are from the {device}.")
+    } else {
+        write!(f, "These figures are no GPU's: the host back end copies within host memory.")
+    }
+}
+
+pub(super) fn number(value: Option<f64>, places: usize) -> String {
     value.map_or("-".into(), |value| format!("{value:.places$}"))
 }
 
 /// Writes cells in columns, with numbers to the right, and then a blank line.
-fn write_table(
+pub(super) fn write_table(
     f: &mut fmt::Formatter<'_>,
     header: Vec<String>,
     lines: impl Iterator<Item = Vec<String>>,
