@@ -31,6 +31,9 @@ RUNS = (
     "absent bench --json --quick --cases cases.csv --memory pageable",
     "cuda bench --json --quick --cases cases.csv --memory pageable,pinned,device --device 0 --plot plot.svg",
     "cuda bench --json --quick band_32",
+    "absent bench --field --json --quick 256K",
+    "cuda bench --field --json --quick --device 0 4K",
+    "absent bench --field --memory pinned",
     "absent bench nothing_is_called_this",
     "absent bench scalar --device 1",
     f"cuda 'STANDIN_FAIL=cuMemcpy2D* 999 0 {FOREVER}' bench --quick tile_64",
@@ -89,7 +92,7 @@ class Command:
             yield f"exit code {done.returncode} from: {run}"
             if "--json" in words and done.stdout:
                 subcommand = next(word for word in words[1:] if word.isalpha())
-                document = " ".join([subcommand, *{"--list", "--soak"}.intersection(words)])
+                document = " ".join([subcommand, *{"--field", "--list", "--soak"}.intersection(words)])
                 yield from keys(f"JSON of {document}: ", json.loads(done.stdout))
         program = self.program.read_bytes()
         yield from (f"the program has the soak's key {key}" for key in LONG_SOAK_KEYS if key.encode() in program)

@@ -102,6 +102,11 @@ fn bad_usage_and_bad_input_exit_with_2() {
         ("bench scalar --device 1", "device is 1 and the count is 1"),
         ("bench scalar --plot no/such/folder.svg", "cannot write no/such/folder.svg"),
         ("bench scalar --plot picture.png", "only SVG"),
+        ("bench --field nothing_is_called_this", "the conditions are first, ranks"),
+        ("bench --field --device 1", "device is 1 and the count is 1"),
+        ("bench --field --memory pinned", "'--field' cannot be used with '--memory"),
+        ("bench --field --cases mine.csv", "'--field' cannot be used with '--cases"),
+        ("bench --field --plot speeds.svg", "'--field' cannot be used with '--plot"),
         ("check nothing_is_called_this", "no case's name contains"),
     ] {
         wharf(&Standin::no_driver(), arguments).refused(2, cause);
@@ -121,7 +126,7 @@ fn with_no_gpu_auto_uses_the_host_and_says_so() {
 #[test]
 fn a_named_gpu_that_is_missing_exits_with_3_except_for_a_plan() {
     let machine = Standin::no_driver().env("WHARF_BACKEND", "cuda");
-    for arguments in ["info", "check", "bench --quick"] {
+    for arguments in ["info", "check", "bench --quick", "bench --field"] {
         wharf(&machine, arguments).refused(3, "libcuda");
     }
     assert!(wharf(&machine, "plan --shape 4").text().contains("route: "));
@@ -302,11 +307,79 @@ fn the_plot_is_xml_that_names_the_device_and_each_layout() {
     assert!(words.iter().any(|text| text.ends_with(report["device"].as_str().unwrap())));
 }
 
+fn field(machine: &Standin, filter: &str) -> Run {
+    Run::of(command(machine, "bench --field --quick --json").arg(filter))
+}
+
+fn has_note(report: &Value, start: &str) -> bool {
+    list(&report["notes"]).iter().any(|note| note.as_str().unwrap().starts_with(start))
+}
+
+fn has_two_cores() -> bool {
+    std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+}
+
+#[test]
+fn each_condition_is_timed_and_checked_or_left_out_with_its_reason() {
+    for (machine, baseline, absent, reason) in [
+        (Standin::cuda(), "vendor_us", "loop_us", "does not load"),
+        (Standin::no_driver(), "loop_us", "vendor_us", "is PTX"),
+    ] {
+        let report = field(&machine, "PANEL").json();
+        let rows = list(&report["rows"]);
+        for row in rows {
+            assert!(row[baseline].is_f64() && row["wharf_us"].is_f64(), "{row}");
+            assert_eq!((&row[absent], &row["wrong"]), (&Value::Null, &json!([])), "{row}");
+        }
+        let counts = ["first", "ranks", "seldom", "busy_cores"]
+            .map(|name| rows.iter().filter(|row| row["condition"] == name).count());
+        assert_eq!(counts, [1, usize::from(has_two_cores()), 2, 4], "{report}");
+        assert_eq!(report["gpu"], baseline == "vendor_us");
+        assert!(has_note(&report, &format!("busy_gpu: its kernel {reason}")), "{report}");
+    }
+}
+
+#[test]
+fn nothing_warms_wharf_up_before_a_first_transfer() {
+    let machine = Standin::cuda().env("WHARF_LOG", "trace");
+    let run = field(&machine, "first 4K");
+    assert_eq!(list(&run.json()["rows"]).len(), 1);
+    // The vendor's process makes no transfer through Wharf, and Wharf's makes exactly one.
+    assert_eq!(run.stderr.matches(": route ").count(), 1, "{run:?}");
+}
+
+#[test]
+fn a_condition_leaves_out_what_a_small_machine_has_no_room_for() {
+    let report = field(&Standin::jetson().set(Setting::DeviceBytes(64 << 20)), "fresh").json();
+    let rows = list(&report["rows"]).iter().map(|row| json!([row["name"], row["variant"]]));
+    assert!(rows.eq([json!(["4M", "from a file"]), json!(["4M", "to new memory"])]), "{report}");
+    assert!(has_note(&report, "fresh: 128M does not fit in "), "{report}");
+
+    let report = field(&Standin::cuda().env("TMPDIR", "/no/such/folder"), "fresh 4M").json();
+    assert_eq!(list(&report["rows"]).len(), 1);
+    assert!(has_note(&report, "fresh: an upload cannot write its temporary file"), "{report}");
+
+    let report = field(&Standin::cuda().set(Setting::PinnedBytes(1 << 20)), "ranks panel").json();
+    assert!(list(&report["rows"]).is_empty() && has_note(&report, "ranks: "), "{report}");
+}
+
+#[test]
+fn a_failure_of_the_driver_under_any_condition_exits_with_3() {
+    let machine = Standin::cuda().fail(Fault::always("cuMemcpy2D*", 999));
+    let ranks = has_two_cores().then_some("ranks panel");
+    for filter in ["first panel", "busy_cores panel"].into_iter().chain(ranks) {
+        field(&machine, filter).refused(3, "cuMemcpy2D");
+    }
+}
+
 #[test]
 fn threads_that_cannot_start_are_named_and_cause_no_panic() {
     let machine = Standin::cuda().without_threads();
     for arguments in ["bench --quick scalar", "bench --quick shapes", "check --soak 0"] {
         wharf(&machine, &format!("{arguments} --json")).refused(2, "thread");
+    }
+    if has_two_cores() {
+        field(&machine, "busy_cores 256K").refused(2, "cannot start threads");
     }
     assert!(wharf(&machine, "info").text().contains("Device 0"));
     assert!(wharf(&machine, "plan --shape 4").text().contains("route: "));

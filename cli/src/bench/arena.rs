@@ -104,6 +104,11 @@ impl FreeMemory {
     }
 }
 
+/// The bytes that an [`Arena`] for one layout takes on the host, and on the device.
+pub(super) fn total_bytes(case: &Case, memories: &[Memory]) -> [usize; 2] {
+    BufferSizes::default().with(case).totals(memories)
+}
+
 /// Returns an error for the first layout that does not fit in memory.
 pub(super) fn check_fit(device: &Device, cases: &[Case], memories: &[Memory]) -> Result<()> {
     let (free, mut sizes) = (FreeMemory::of(device)?, BufferSizes::default());

@@ -4,11 +4,12 @@
 //! measures those of `matrices` and `batches`. Both use the buffers of `arena`, and `trials` checks
 //! each route against the `oracle`. The baselines are `vendor` and `manual`, and the limit comes
 //! from `readers` and `coverage`. They use their own `grid`, and none of Wharf's planner or
-//! packers. `report` and `plot` show the results.
+//! packers. `report` and `plot` show the results. With `--field`, `field` runs in their place.
 
 mod arena;
 mod batches;
 mod coverage;
+mod field;
 mod grid;
 mod layouts;
 mod manual;
@@ -77,6 +78,12 @@ pub(crate) struct Options {
     /// Also draw the speeds into this file
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
+    /// Time Wharf under the conditions of real programs, whose names the filter also matches
+    #[arg(long, conflicts_with_all = ["cases", "memory", "plot"])]
+    field: bool,
+    /// The job of a process that `--field` has started. Its form may change in any release.
+    #[arg(long, hide = true, requires = "field")]
+    child: Option<String>,
 }
 
 impl Options {
@@ -104,6 +111,12 @@ impl Options {
 }
 
 pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
+    if let Some(job) = &options.child {
+        return field::run_child(job, options.device);
+    }
+    if options.field {
+        return field::run(options.filter.as_deref(), options.device, options.quick, output);
+    }
     let (cases, shapes) = options.choose()?;
     let memories = distinct(options.memory.iter().copied());
     // Rayon would start its threads on first use, and panic if it could not.

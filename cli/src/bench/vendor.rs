@@ -30,6 +30,10 @@ impl Vendor {
         })
     }
 
+    pub(super) const fn stream(&self) -> Stream {
+        self.stream
+    }
+
     /// Enqueues the copies, and does not wait for them unless one fails.
     ///
     /// # Safety
