@@ -107,7 +107,7 @@ impl Model {
             2 => Call::SetDevice(device),
             3 | 4 => Call::CreateQueue {
                 device,
-                flags: u64::from(dice.u8(..32)) & !WHARF_QUEUE_ON_DEVICE,
+                flags: u64::from(dice.u8(..64)) & !WHARF_QUEUE_ON_DEVICE,
             },
             5 => Call::GetDefault(device),
             6 => Call::SetDefault(device, handle()),

@@ -52,6 +52,7 @@ fn judge_setting(name: i64, value: i64) -> Result<(), wharf_status> {
         WHARF_SETTING_STAGING_BYTES => 4096..=MAX_STAGING_BYTES,
         WHARF_SETTING_HOST_DEVICES => 1..=32,
         WHARF_SETTING_LOG => 0..=2,
+        WHARF_SETTING_WAIT => 0..=1,
         _ => return Err(WHARF_INVALID_VALUE),
     };
     refuse(!range.contains(&value), WHARF_INVALID_VALUE)?;
@@ -90,7 +91,7 @@ fn try_queue(dice: &mut Dice, device: i32, staging_bytes: i64) {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut dice = Dice::loaded(input);
-    let mut settings = list(&mut dice, 5);
+    let mut settings = list(&mut dice, 6);
     if dice.bool() {
         settings.insert(0, [WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST.into()]);
     }

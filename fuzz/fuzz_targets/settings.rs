@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use wharf::raw::Settings;
-use wharf::{Backend, Config, LogLevel, Status};
+use wharf::{Backend, Config, LogLevel, Status, Wait};
 
 /// Where launchers give the number of ranks, in their order of precedence.
 const SIZES: [&str; 6] = [
@@ -73,7 +73,7 @@ impl Variables<'_> {
     }
 
     /// What each setting is to be, in the order of `numbers`.
-    fn model(&self) -> [Reading<RangeInclusive<u64>>; 5] {
+    fn model(&self) -> [Reading<RangeInclusive<u64>>; 6] {
         let exactly = |reading: Reading<Option<u64>>, default: u64| {
             reading.map(|value| value.unwrap_or(default)).map(|value| value..=value)
         };
@@ -92,25 +92,36 @@ impl Variables<'_> {
             ),
             exactly(self.number("WHARF_HOST_DEVICES", 1..=32), 1),
             exactly(self.word("WHARF_LOG", &[("off", 0), ("warn", 1), ("trace", 2)]), 1),
+            // The default depends on the back end.
+            self.word("WHARF_WAIT", &[("spin", 0), ("sleep", 1)])
+                .map(|wait| wait.map_or(0..=1, |it| it..=it)),
         ]
     }
 }
 
-fn numbers(settings: Settings) -> [u64; 5] {
-    let Settings { backend, threads, staging_bytes, host_devices, log, .. } = settings;
-    [backend as u64, threads as u64, staging_bytes as u64, host_devices.into(), log as u64]
+fn numbers(settings: Settings) -> [u64; 6] {
+    let Settings { backend, threads, staging_bytes, host_devices, log, wait, .. } = settings;
+    [
+        backend as u64,
+        threads as u64,
+        staging_bytes as u64,
+        host_devices.into(),
+        log as u64,
+        wait as u64,
+    ]
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let variables = Variables(text.lines().filter_map(|line| line.split_once('=')).collect());
     let (mut config, mut due) = (Config::new(), variables.model());
-    let in_code: [(Setter, u64); 5] = [
+    let in_code: [(Setter, u64); 6] = [
         (|config| config.with_backend(Backend::Host), 3),
         (|config| config.with_threads(5), 5),
         (|config| config.with_staging_bytes(5000), 5000),
         (|config| config.with_host_devices(5), 5),
         (|config| config.with_log(LogLevel::Off), 0),
+        (|config| config.with_wait(Wait::Spin), 0),
     ];
     for (bit, (set, value)) in in_code.into_iter().enumerate() {
         if input.first().is_some_and(|byte| byte >> bit & 1 == 1) {

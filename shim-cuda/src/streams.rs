@@ -70,6 +70,16 @@ unsafe impl Streams for Cuda {
         self.relaxed(stream.device, |api| unsafe { api.cuStreamQuery(stream.handle.0).done() })
     }
 
+    unsafe fn spin_on_stream(&self, stream: Stream) -> Result<bool> {
+        const POLLS: usize = 32;
+        self.relaxed(stream.device, |api| {
+            // SAFETY: the caller vouches for the stream.
+            let mut polls =
+                (0..POLLS).map(|_| unsafe { api.cuStreamQuery(stream.handle.0).done() });
+            polls.find(|done| !matches!(done, Ok(false))).unwrap_or(Ok(false))
+        })
+    }
+
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
         self.within(stream.device, |api| {
             let mut status = 0;

@@ -148,6 +148,7 @@ impl Executor<'_> {
     /// # Safety
     ///
     /// The stream is live, and the steps' memory is theirs when they run.
+    #[inline(always)]
     unsafe fn submit_all(&self, mut steps: impl Iterator<Item = Step>) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         steps.try_for_each(|step| unsafe { self.submit(&step, None) })

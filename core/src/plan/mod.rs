@@ -18,7 +18,7 @@ pub use tuning::Tuning;
 
 use crate::layout::{Engine, Layout, LayoutSummary, Leg, Step, device_steps};
 use crate::pack::Stores;
-use crate::platform::Heap;
+use crate::platform::{Heap, Memory};
 use crate::sides::Sides;
 use crate::{BoxCopy, Result, error};
 
@@ -199,6 +199,14 @@ impl Plan {
                 Some(Step::Copy(BoxCopy::row(src, dst, bytes)))
             })
         })
+    }
+
+    /// Whether the plan might be another if the workers were asleep.
+    pub fn assumes_warmth(&self, situation: &Situation<'_>) -> bool {
+        let staged_by_vendor = (self.route, situation.sides.src)
+            == (Route::Vendor, Memory::Pageable)
+            && self.schedule.payload_bytes() > situation.tuning.vendor_cold_upload_bytes;
+        staged_by_vendor || self.workers > usize::from(self.sync == SyncMethod::Flags)
     }
 
     /// Whether the plan takes more than `limit` calls of the driver to move its payload.

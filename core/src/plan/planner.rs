@@ -199,10 +199,13 @@ impl Planner<'_> {
                 && matches!(situation.sides.dst, Memory::Device(_));
         }
         let wide = summary.one_copy && summary.block_bytes >= tuning.vendor_block_bytes;
-        let short_upload = host == Side::Src && payload <= tuning.vendor_upload_bytes;
-        let alone = match (situation.workers, situation.workers_asleep) {
-            (0, _) => payload >= tuning.vendor_alone_bytes,
-            (_, asleep) => asleep && payload <= tuning.vendor_cold_bytes,
+        let asleep = situation.workers_asleep;
+        let short_bytes =
+            if asleep { tuning.vendor_cold_upload_bytes } else { tuning.vendor_upload_bytes };
+        let short_upload = host == Side::Src && payload <= short_bytes;
+        let alone = match situation.workers {
+            0 => payload >= tuning.vendor_alone_bytes,
+            _ => asleep && (tuning.small_bytes..=tuning.vendor_cold_bytes).contains(&payload),
         };
         let aligned = summary.word_bytes >= tuning.device_word_bytes;
         // Such a device copies straight from the caller's pages, with no staging at all.

@@ -23,8 +23,10 @@ impl Planner<'_> {
         let by_copies = self.suits_copy_engines(device) || !situation.can_launch();
         let small =
             footprint < tuning.small_bytes && workers <= 1 && payload <= situation.ring_bytes;
-        let bounces =
-            !by_copies && !small && situation.has_bounce_buffer && payload >= tuning.bounce_bytes;
+        let bounces = !by_copies
+            && !small
+            && situation.has_bounce_buffer
+            && payload >= tuning.bounce_bytes[usize::from(flow == Flow::Download)];
 
         let targets = if by_copies || bounces {
             let gap_bytes = match sync {

@@ -29,9 +29,11 @@ pub struct Tuning {
     pub packet_bytes: usize,
     /// Up to this size the vendor's own staging of a wide pageable upload is quicker than a ring.
     pub vendor_upload_bytes: usize,
+    /// The same for a call that follows no other closely, whose source is probably not in the cache.
+    pub vendor_cold_upload_bytes: usize,
     /// From this size on it is as quick either way for wide, aligned blocks, if there are no workers.
     pub vendor_alone_bytes: usize,
-    /// Up to this size it is as quick either way for wide blocks, if the workers are asleep.
+    /// From `small_bytes` up to this size it is as quick for wide blocks, if the workers are asleep.
     pub vendor_cold_bytes: usize,
     /// Below this much work, in bytes of cache lines, the caller is done before sleeping workers
     /// could help.
@@ -57,9 +59,9 @@ pub struct Tuning {
     /// The first and the last slot are this many halvings smaller, since nothing overlaps them, but
     /// no smaller than a gap.
     pub ramp: u32,
-    /// From this size on, a kernel works on a bounce buffer that the copy engines fill or empty slot
-    /// by slot. Below it, one launch across the link is as quick.
-    pub bounce_bytes: usize,
+    /// From these sizes on, the kernel of an upload and of a download works on a bounce buffer, which
+    /// the copy engines fill or empty slot by slot. Below them, one launch across the link is as quick.
+    pub bounce_bytes: [usize; 2],
     /// While the kernels compile, a transfer waits for them if the vendor's copies would take more
     /// calls than this. Each takes about 3 µs.
     pub compile_wait_steps: usize,
@@ -94,6 +96,7 @@ impl Tuning {
         in_place_blocks: 2048,
         packet_bytes: 12,
         vendor_upload_bytes: 64 * KIB,
+        vendor_cold_upload_bytes: 16 * KIB,
         vendor_alone_bytes: 4 * MIB,
         vendor_cold_bytes: 512 * KIB,
         wake_bytes: 512 * KIB,
@@ -106,7 +109,7 @@ impl Tuning {
         flag_gap_bytes: 768 * KIB,
         callback_gap_bytes: 4 * MIB,
         ramp: 2,
-        bounce_bytes: MIB,
+        bounce_bytes: [3 * MIB, MIB],
         compile_wait_steps: 50_000,
         streaming_upload_bytes: 16 * KIB,
         cached_ring_bytes: 0,
@@ -124,7 +127,7 @@ impl Tuning {
         in_place_word_bytes: 1,
         in_place_block_bytes: 1,
         in_place_blocks: usize::MAX,
-        bounce_bytes: usize::MAX,
+        bounce_bytes: [usize::MAX; 2],
         // Pageable memory is still packed by the processor, at costs that the link has little part in.
         ..Self::DISCRETE
     };

@@ -87,6 +87,17 @@ pub unsafe trait Streams {
     /// The stream is live.
     unsafe fn poll_stream(&self, stream: Stream) -> Result<bool>;
 
+    /// The same, for a wait that spins. A back end may poll a few times before it answers no, so as
+    /// to notice the end sooner.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live.
+    unsafe fn spin_on_stream(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: the caller's contract is the same.
+        unsafe { self.poll_stream(stream) }
+    }
+
     /// Whether work on the stream would be captured into a graph, or would invalidate a capture.
     ///
     /// # Safety

@@ -197,6 +197,8 @@ fn a_staged_transfer_launches_once_for_each_lap_of_the_ring() {
     }
     let trial = Trial::new(Unknown, DEVICE).with(|it| it.has_bounce_buffer = true);
     assert_eq!([8191, 8192].map(|count| trial.rows(count, 8, [8, 16]).bounces), [false, true]);
+    let trial = Trial::new(DEVICE, Unknown).with(|it| it.has_bounce_buffer = true);
+    assert_eq!([4095, 4096].map(|count| trial.rows(count, 8, [16, 8]).bounces), [false, true]);
 }
 
 #[test]
@@ -210,6 +212,18 @@ fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
         assert_eq!([100, 1 << 15].map(|bytes| asleep.mode(Async).run(bytes).workers), [1, 2]);
         assert_eq!([100, 2048].map(|bytes| trial.mode(Async).run(bytes).workers), [1, 2]);
     }
+}
+
+#[test]
+fn a_cold_upload_goes_to_the_vendor_only_if_it_is_very_short_or_would_have_had_workers() {
+    let warm = Trial::new(Pageable, DEVICE);
+    let cold = warm.with(|it| it.workers_asleep = true);
+    let sizes = [1000, 1001, 4095, 4096];
+    assert_eq!(sizes.map(|bytes| cold.run(bytes).route), [Vendor, Small, Small, Vendor]);
+    assert_eq!(
+        sizes.map(|bytes| warm.run(bytes).assumes_warmth(&warm.0)),
+        [false, true, true, true]
+    );
 }
 
 #[test]

@@ -27,7 +27,7 @@ use std::time::Duration;
 
 use wharf_core::plan::Mode;
 use wharf_core::platform::Platform;
-use wharf_core::{Result, Status, error};
+use wharf_core::{Error, Result, Status, error};
 
 pub use allocations::AllocationKind;
 use allocations::Allocations;
@@ -128,9 +128,17 @@ impl Runtime {
         self.platform.as_ref().map_err(Clone::clone)
     }
 
+    #[inline]
     pub(crate) fn gpu(&self, index: u32) -> Result<&Gpu> {
-        self.platform()?;
-        self.gpus.get(index as usize).ok_or_else(|| {
+        match self.gpus.get(index as usize) {
+            Some(gpu) if !fork::is_child() => Ok(gpu),
+            _ => Err(self.no_gpu(index)),
+        }
+    }
+
+    #[cold]
+    fn no_gpu(&self, index: u32) -> Error {
+        self.platform().err().unwrap_or_else(|| {
             error!(InvalidDevice, "device is {index} and the count is {}", self.gpus.len();
                 "devices are numbered from 0")
         })
@@ -203,10 +211,7 @@ impl Runtime {
         let bytes = self.settings.staging_bytes;
         let ring = self.ring(gpu, (unique_id(), Mode::Blocking), bytes..=bytes)?;
         ring.events(gpu)?;
-        if kernels == Availability::Loaded
-            && ring.is_pinned()
-            && gpu.tuning.bounce_bytes < usize::MAX
-        {
+        if kernels == Availability::Loaded && ring.is_pinned() && !gpu.abilities().integrated {
             ring.bounce_buffer(gpu)?;
         }
         gpu.rings.stop_growing();

@@ -85,7 +85,7 @@ pub(crate) unsafe fn submit(
         let plan = resources.plan(guard, &transfer)?;
         // Enqueue its steps.
         // SAFETY: the caller vouches for the memory.
-        unsafe { enqueue(guard, &transfer, &plan, resources) }
+        unsafe { enqueue(guard, &transfer, &plan, &mut resources) }
     })?;
     if let Some(stamps) = stamps {
         guard.executor();
@@ -111,7 +111,7 @@ unsafe fn enqueue(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
     plan: &Plan,
-    resources: Resources<'_>,
+    resources: &mut Resources<'_>,
 ) -> Result<()> {
     let gpu = guard.stream.gpu();
     // SAFETY: each part has the caller's sides, or memory that the guard or the task keeps.
@@ -155,7 +155,7 @@ unsafe fn plan_and_enqueue(guard: &mut StreamGuard<'_>, transfer: &Located<'_>) 
     let mut resources = Resources::new(guard, transfer);
     let plan = resources.plan(guard, transfer)?;
     // SAFETY: the caller's contract is the same.
-    unsafe { enqueue(guard, transfer, &plan, resources) }
+    unsafe { enqueue(guard, transfer, &plan, &mut resources) }
 }
 
 /// Copies a fill's element, and returns the fill as a transfer from that copy, with its owner. The

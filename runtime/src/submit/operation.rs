@@ -209,6 +209,7 @@ impl fmt::Display for Located<'_> {
 }
 
 /// The layout of any operation, or of one of its halves. A job owns it, and may outlive the call.
+#[derive(Clone)]
 pub(super) struct AnyLayout {
     whole: Whole,
     half: Option<(Side, *mut u8)>,
@@ -217,6 +218,7 @@ pub(super) struct AnyLayout {
 /// Defines the enum of whole layouts, which is stored inline so that a small call allocates nothing.
 macro_rules! layouts {
     ($($name:ident($layout:ty)),*) => {
+        #[derive(Clone)]
         enum Whole {
             $($name($layout),)*
         }

@@ -90,9 +90,9 @@ impl<'a> Resources<'a> {
         }
     }
 
-    /// Asks whether the workers are asleep, if the plan could do with fewer.
+    /// Asks whether the workers are asleep, if that could change the plan.
     fn ask_workers(&mut self, stream: &StreamState, plan: &Plan) -> bool {
-        if plan.workers <= usize::from(plan.sync == SyncMethod::Flags) || self.asked_workers {
+        if self.asked_workers || !plan.assumes_warmth(&self.situation) {
             return true;
         }
         self.asked_workers = true;

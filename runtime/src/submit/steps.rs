@@ -24,7 +24,7 @@ pub(super) unsafe fn enqueue(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
     plan: &Plan,
-    resources: Resources<'_>,
+    resources: &mut Resources<'_>,
 ) -> Result<()> {
     match plan.start {
         Start::AtOnce => {}
@@ -37,7 +37,7 @@ pub(super) unsafe fn enqueue(
     {
         guard.stream.gpu().keep_for_graphs(table);
     }
-    let ring = resources.ring.filter(|_| plan.ring_bytes().is_some());
+    let ring = resources.ring.take().filter(|_| plan.ring_bytes().is_some());
     let place = ring.as_ref().map_or(Ok(ptr::null_mut()), |ring| guard.place(ring, plan))?;
     if plan.sync == SyncMethod::None {
         // SAFETY: the caller vouches for the memory, and the plan fits the ring.
@@ -54,8 +54,8 @@ pub(super) unsafe fn enqueue(
     let staging = Staging { ring: place, bounce: resources.bounce.unwrap_or_default() };
     // SAFETY: the job starts only once the stream has reached it. From then the caller vouches for
     // the sides, and the stream's order for the ring. The stream does not pass it before it is over.
-    let job = unsafe { Job::new(resources.layout, *plan, staging) };
-    let Some(team) = resources.team else {
+    let job = unsafe { Job::new(resources.layout.clone(), *plan, staging) };
+    let Some(team) = resources.team.take() else {
         // SAFETY: only a job that goes by events has no team, and its plan's start is over.
         return unsafe { by_events(guard, &job, None, ring.as_deref()) };
     };

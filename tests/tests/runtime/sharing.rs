@@ -128,7 +128,7 @@ fn rings_grow_with_use_up_to_their_size_and_a_warm_up_pins_that_at_once() {
 fn a_device_with_no_room_for_a_bounce_buffer_gets_its_bytes_from_the_ring() {
     on(Standin::cuda(), |_, queue, controls| {
         let mut device = queue.zeros::<u32>(2 * STAGED)?;
-        for (has_room, len) in [(false, STAGED), (true, STAGED / 2)] {
+        for (has_room, len) in [(false, STAGED), (true, STAGED / 4 * 3)] {
             if !has_room {
                 controls.fail(Fault::once("cuMemAlloc_v2", OUT_OF_MEMORY));
             }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
-use wharf_core::platform::EventKind;
+use wharf_core::platform::{EventKind, Streams};
 use wharf_core::queue::Owned;
 use wharf_core::{Error, Result};
 
@@ -28,15 +28,25 @@ impl StreamState {
 
     /// Waits for the stream's work so far.
     pub(crate) fn wait(&self) -> Result<()> {
-        let mut backoff = Backoff::new(self.gpu().spin_for.min(STREAM_POLLING));
-        while !self.poll()? {
-            if !backoff.spin() {
-                let end = OwnedEvent::new(self.gpu(), EventKind::Awaited);
-                let waited = end.and_then(|end| self.record(&end).and_then(|()| end.wait()));
-                return waited.inspect_err(|_| _ = self.quiesce());
+        let spin_for = self.gpu().spin_for.min(STREAM_POLLING);
+        let poll = if spin_for.is_zero() { Streams::poll_stream } else { Streams::spin_on_stream };
+        let mut backoff = Backoff::new(spin_for);
+        let waited = loop {
+            // SAFETY: the stream is live while its state is in use.
+            match unsafe { poll(self.platform(), self.stream()) } {
+                Ok(true) => return Ok(()),
+                Ok(false) if backoff.spin() => {}
+                Ok(false) => break self.wait_by_event(),
+                Err(error) => break Err(error),
             }
-        }
-        Ok(())
+        };
+        waited.inspect_err(|_| _ = self.quiesce())
+    }
+
+    #[cold]
+    fn wait_by_event(&self) -> Result<()> {
+        let end = OwnedEvent::new(self.gpu(), EventKind::Awaited)?;
+        self.record(&end).and_then(|()| end.wait())
     }
 
     /// A queue's wait: for the stream and its companions. It reports what has failed since the last.
