@@ -113,17 +113,18 @@ class Header:
 def array_interfaces() -> Iterable[str]:
     """The functions of wharf_arrays.c."""
     status = TYPES["wharf_status"]
+    during_call, after_call = "target", "target, asynchronous"
+    queue = f"{POINTER}, intent(in), optional :: queue"
 
-    def arrays(attributes: str) -> list[str]:
-        sides = (("in", "src"), ("inout", "dst"))
-        return [f"type(*), intent({way}), {attributes} :: {name}(..)" for way, name in sides]
+    def arrays(src: str, dst: str) -> list[str]:
+        return [f"type(*), intent(in), {src} :: src(..)", f"type(*), intent(inout), {dst} :: dst(..)"]
 
-    for suffix, attributes in (("", "target"), ("_async", "target, asynchronous")):
+    for suffix, attributes in (("", during_call), ("_async", after_call)):
         for verb in ("set", "get", "copy", "fill"):
-            arguments = [*arrays(attributes), f"{POINTER}, intent(in), optional :: queue"]
-            yield interface(f"wharf_{verb}_array{suffix}", status, arguments)
+            yield interface(f"wharf_{verb}_array{suffix}", status, [*arrays(attributes, attributes), queue])
+    yield interface("wharf_set_array_buffered", status, [*arrays(during_call, after_call), queue])
     transfer = "type(wharf_transfer), intent(inout) :: transfer"
-    yield interface("wharf_describe_arrays", status, [*arrays("target, asynchronous"), transfer])
+    yield interface("wharf_describe_arrays", status, [*arrays(after_call, after_call), transfer])
 
 
 def names(arguments: list[str]) -> str:

@@ -14,6 +14,9 @@ module wharf
     integer(c_int64_t), parameter :: WHARF_SETTING_STAGING_BYTES = 3
     integer(c_int64_t), parameter :: WHARF_SETTING_HOST_DEVICES = 4
     integer(c_int64_t), parameter :: WHARF_SETTING_LOG = 5
+    integer(c_int64_t), parameter :: WHARF_SETTING_WAIT = 6
+    integer(c_int32_t), parameter :: WHARF_WAIT_SPIN = 0
+    integer(c_int32_t), parameter :: WHARF_WAIT_SLEEP = 1
     integer(c_int32_t), parameter :: WHARF_BACKEND_AUTO = 0
     integer(c_int32_t), parameter :: WHARF_BACKEND_CUDA = 1
     integer(c_int32_t), parameter :: WHARF_BACKEND_HIP = 2
@@ -37,6 +40,7 @@ module wharf
     integer(c_int64_t), parameter :: WHARF_QUEUE_ON_DEVICE = 4
     integer(c_int64_t), parameter :: WHARF_QUEUE_DEFAULT = 8
     integer(c_int64_t), parameter :: WHARF_QUEUE_NON_BLOCKING = 16
+    integer(c_int64_t), parameter :: WHARF_QUEUE_COPY_ENGINES_ONLY = 32
     integer(c_int32_t), parameter :: WHARF_QUEUE_INFO_DEVICE = 1
     integer(c_int32_t), parameter :: WHARF_QUEUE_INFO_FLAGS = 2
     integer(c_int32_t), parameter :: WHARF_QUEUE_INFO_REFERENCE_COUNT = 3
@@ -175,6 +179,14 @@ module wharf
             type(*), intent(inout), target, asynchronous :: dst(..)
             type(c_ptr), intent(in), optional :: queue
             integer(c_int32_t) :: wharf_fill_array_async
+        end function
+
+        function wharf_set_array_buffered(src, dst, queue) bind(c)
+            import
+            type(*), intent(in), target :: src(..)
+            type(*), intent(inout), target, asynchronous :: dst(..)
+            type(c_ptr), intent(in), optional :: queue
+            integer(c_int32_t) :: wharf_set_array_buffered
         end function
 
         function wharf_describe_arrays(src, dst, transfer) bind(c)
@@ -379,6 +391,78 @@ module wharf
             integer(c_int32_t) :: wharf_set_vector
         end function
 
+        function wharf_set_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_vector_async
+        end function
+
+        function wharf_set_vector_buffered(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_vector_buffered
+        end function
+
+        function wharf_get_vector(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_vector
+        end function
+
+        function wharf_get_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_vector_async
+        end function
+
+        function wharf_copy_vector(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_vector
+        end function
+
+        function wharf_copy_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_vector_async
+        end function
+
         function wharf_set_matrix(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
@@ -390,6 +474,84 @@ module wharf
             integer(c_int64_t), value :: ldb
             type(c_ptr), value :: queue
             integer(c_int32_t) :: wharf_set_matrix
+        end function
+
+        function wharf_set_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_matrix_async
+        end function
+
+        function wharf_set_matrix_buffered(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_matrix_buffered
+        end function
+
+        function wharf_get_matrix(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_matrix
+        end function
+
+        function wharf_get_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_matrix_async
+        end function
+
+        function wharf_copy_matrix(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_matrix
+        end function
+
+        function wharf_copy_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_matrix_async
         end function
 
         function wharf_set_strided(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
@@ -406,29 +568,32 @@ module wharf
             integer(c_int32_t) :: wharf_set_strided
         end function
 
-        function wharf_get_vector(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+        function wharf_set_strided_async(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
+                bind(c)
             import
-            integer(c_int64_t), value :: n
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            integer(c_int64_t), value :: incx
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_vector
+            integer(c_int32_t) :: wharf_set_strided_async
         end function
 
-        function wharf_get_matrix(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
+        function wharf_set_strided_buffered(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, &
+                queue) bind(c)
             import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), value :: b
-            integer(c_int64_t), value :: ldb
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_matrix
+            integer(c_int32_t) :: wharf_set_strided_buffered
         end function
 
         function wharf_get_strided(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
@@ -445,109 +610,6 @@ module wharf
             integer(c_int32_t) :: wharf_get_strided
         end function
 
-        function wharf_copy_vector(n, elem_bytes, x, incx, y, incy, queue) bind(c)
-            import
-            integer(c_int64_t), value :: n
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            integer(c_int64_t), value :: incx
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_vector
-        end function
-
-        function wharf_copy_matrix(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), value :: b
-            integer(c_int64_t), value :: ldb
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_matrix
-        end function
-
-        function wharf_copy_strided(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
-                bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_strided
-        end function
-
-        function wharf_set_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
-            import
-            integer(c_int64_t), value :: n
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            integer(c_int64_t), value :: incx
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_vector_async
-        end function
-
-        function wharf_set_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), value :: b
-            integer(c_int64_t), value :: ldb
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_matrix_async
-        end function
-
-        function wharf_set_strided_async(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
-                bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_strided_async
-        end function
-
-        function wharf_get_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
-            import
-            integer(c_int64_t), value :: n
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            integer(c_int64_t), value :: incx
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_vector_async
-        end function
-
-        function wharf_get_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), value :: b
-            integer(c_int64_t), value :: ldb
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_matrix_async
-        end function
-
         function wharf_get_strided_async(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
                 bind(c)
             import
@@ -562,29 +624,18 @@ module wharf
             integer(c_int32_t) :: wharf_get_strided_async
         end function
 
-        function wharf_copy_vector_async(n, elem_bytes, x, incx, y, incy, queue) bind(c)
+        function wharf_copy_strided(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, queue) &
+                bind(c)
             import
-            integer(c_int64_t), value :: n
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            integer(c_int64_t), value :: incx
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_vector_async
-        end function
-
-        function wharf_copy_matrix_async(rows, cols, elem_bytes, a, lda, b, ldb, queue) bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), value :: b
-            integer(c_int64_t), value :: ldb
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_matrix_async
+            integer(c_int32_t) :: wharf_copy_strided
         end function
 
         function wharf_copy_strided_async(rank, shape, elem_bytes, src, src_strides, dst, dst_strides, &
@@ -612,6 +663,17 @@ module wharf
             integer(c_int32_t) :: wharf_fill_vector
         end function
 
+        function wharf_fill_vector_async(n, elem_bytes, x, y, incy, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: x
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_fill_vector_async
+        end function
+
         function wharf_fill_matrix(rows, cols, elem_bytes, a, b, ldb, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
@@ -624,29 +686,6 @@ module wharf
             integer(c_int32_t) :: wharf_fill_matrix
         end function
 
-        function wharf_fill_strided(rank, shape, elem_bytes, src, dst, dst_strides, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: src
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_fill_strided
-        end function
-
-        function wharf_fill_vector_async(n, elem_bytes, x, y, incy, queue) bind(c)
-            import
-            integer(c_int64_t), value :: n
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: x
-            type(c_ptr), value :: y
-            integer(c_int64_t), value :: incy
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_fill_vector_async
-        end function
-
         function wharf_fill_matrix_async(rows, cols, elem_bytes, a, b, ldb, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
@@ -657,6 +696,18 @@ module wharf
             integer(c_int64_t), value :: ldb
             type(c_ptr), value :: queue
             integer(c_int32_t) :: wharf_fill_matrix_async
+        end function
+
+        function wharf_fill_strided(rank, shape, elem_bytes, src, dst, dst_strides, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), value :: src
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_fill_strided
         end function
 
         function wharf_fill_strided_async(rank, shape, elem_bytes, src, dst, dst_strides, queue) bind(c)
@@ -685,46 +736,19 @@ module wharf
             integer(c_int32_t) :: wharf_set_matrix_batched
         end function
 
-        function wharf_set_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
-                stride_b, count, queue) bind(c)
+        function wharf_set_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
+                bind(c)
             import
             integer(c_int64_t), value :: rows
             integer(c_int64_t), value :: cols
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
+            type(c_ptr), intent(in) :: a(*)
             integer(c_int64_t), value :: lda
-            integer(c_int64_t), value :: stride_a
-            type(c_ptr), value :: b
+            type(c_ptr), intent(in) :: b(*)
             integer(c_int64_t), value :: ldb
-            integer(c_int64_t), value :: stride_b
             integer(c_int64_t), value :: count
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_matrix_strided_batched
-        end function
-
-        function wharf_set_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
-                dst_strides, dst_indices, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int32_t), value :: axis
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(wharf_indices), intent(in), optional :: src_indices
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(wharf_indices), intent(in), optional :: dst_indices
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_indexed
-        end function
-
-        function wharf_set_list(count, transfers, queue) bind(c)
-            import
-            integer(c_int64_t), value :: count
-            type(wharf_transfer), intent(in) :: transfers(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_list
+            integer(c_int32_t) :: wharf_set_matrix_batched_async
         end function
 
         function wharf_get_matrix_batched(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) bind(c)
@@ -741,46 +765,19 @@ module wharf
             integer(c_int32_t) :: wharf_get_matrix_batched
         end function
 
-        function wharf_get_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
-                stride_b, count, queue) bind(c)
+        function wharf_get_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
+                bind(c)
             import
             integer(c_int64_t), value :: rows
             integer(c_int64_t), value :: cols
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), value :: a
+            type(c_ptr), intent(in) :: a(*)
             integer(c_int64_t), value :: lda
-            integer(c_int64_t), value :: stride_a
-            type(c_ptr), value :: b
+            type(c_ptr), intent(in) :: b(*)
             integer(c_int64_t), value :: ldb
-            integer(c_int64_t), value :: stride_b
             integer(c_int64_t), value :: count
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_matrix_strided_batched
-        end function
-
-        function wharf_get_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
-                dst_strides, dst_indices, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int32_t), value :: axis
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(wharf_indices), intent(in), optional :: src_indices
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(wharf_indices), intent(in), optional :: dst_indices
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_indexed
-        end function
-
-        function wharf_get_list(count, transfers, queue) bind(c)
-            import
-            integer(c_int64_t), value :: count
-            type(wharf_transfer), intent(in) :: transfers(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_list
+            integer(c_int32_t) :: wharf_get_matrix_batched_async
         end function
 
         function wharf_copy_matrix_batched(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) bind(c)
@@ -797,7 +794,22 @@ module wharf
             integer(c_int32_t) :: wharf_copy_matrix_batched
         end function
 
-        function wharf_copy_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
+        function wharf_copy_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
+                bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            type(c_ptr), intent(in) :: a(*)
+            integer(c_int64_t), value :: lda
+            type(c_ptr), intent(in) :: b(*)
+            integer(c_int64_t), value :: ldb
+            integer(c_int64_t), value :: count
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_matrix_batched_async
+        end function
+
+        function wharf_set_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
                 stride_b, count, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
@@ -811,47 +823,7 @@ module wharf
             integer(c_int64_t), value :: stride_b
             integer(c_int64_t), value :: count
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_matrix_strided_batched
-        end function
-
-        function wharf_copy_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
-                dst_strides, dst_indices, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int32_t), value :: axis
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(wharf_indices), intent(in), optional :: src_indices
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(wharf_indices), intent(in), optional :: dst_indices
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_indexed
-        end function
-
-        function wharf_copy_list(count, transfers, queue) bind(c)
-            import
-            integer(c_int64_t), value :: count
-            type(wharf_transfer), intent(in) :: transfers(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_list
-        end function
-
-        function wharf_set_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
-                bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), intent(in) :: a(*)
-            integer(c_int64_t), value :: lda
-            type(c_ptr), intent(in) :: b(*)
-            integer(c_int64_t), value :: ldb
-            integer(c_int64_t), value :: count
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_matrix_batched_async
+            integer(c_int32_t) :: wharf_set_matrix_strided_batched
         end function
 
         function wharf_set_matrix_strided_batched_async(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
@@ -871,44 +843,21 @@ module wharf
             integer(c_int32_t) :: wharf_set_matrix_strided_batched_async
         end function
 
-        function wharf_set_indexed_async(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
-                dst_strides, dst_indices, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int32_t), value :: axis
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(wharf_indices), intent(in), optional :: src_indices
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(wharf_indices), intent(in), optional :: dst_indices
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_indexed_async
-        end function
-
-        function wharf_set_list_async(count, transfers, queue) bind(c)
-            import
-            integer(c_int64_t), value :: count
-            type(wharf_transfer), intent(in) :: transfers(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_set_list_async
-        end function
-
-        function wharf_get_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
-                bind(c)
+        function wharf_get_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
+                stride_b, count, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
             integer(c_int64_t), value :: cols
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), intent(in) :: a(*)
+            type(c_ptr), value :: a
             integer(c_int64_t), value :: lda
-            type(c_ptr), intent(in) :: b(*)
+            integer(c_int64_t), value :: stride_a
+            type(c_ptr), value :: b
             integer(c_int64_t), value :: ldb
+            integer(c_int64_t), value :: stride_b
             integer(c_int64_t), value :: count
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_matrix_batched_async
+            integer(c_int32_t) :: wharf_get_matrix_strided_batched
         end function
 
         function wharf_get_matrix_strided_batched_async(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
@@ -928,44 +877,21 @@ module wharf
             integer(c_int32_t) :: wharf_get_matrix_strided_batched_async
         end function
 
-        function wharf_get_indexed_async(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
-                dst_strides, dst_indices, queue) bind(c)
-            import
-            integer(c_int32_t), value :: rank
-            integer(c_int64_t), intent(in) :: shape(*)
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int32_t), value :: axis
-            type(c_ptr), value :: src
-            integer(c_int64_t), intent(in) :: src_strides(*)
-            type(wharf_indices), intent(in), optional :: src_indices
-            type(c_ptr), value :: dst
-            integer(c_int64_t), intent(in) :: dst_strides(*)
-            type(wharf_indices), intent(in), optional :: dst_indices
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_indexed_async
-        end function
-
-        function wharf_get_list_async(count, transfers, queue) bind(c)
-            import
-            integer(c_int64_t), value :: count
-            type(wharf_transfer), intent(in) :: transfers(*)
-            type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_get_list_async
-        end function
-
-        function wharf_copy_matrix_batched_async(rows, cols, elem_bytes, a, lda, b, ldb, count, queue) &
-                bind(c)
+        function wharf_copy_matrix_strided_batched(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
+                stride_b, count, queue) bind(c)
             import
             integer(c_int64_t), value :: rows
             integer(c_int64_t), value :: cols
             integer(c_int64_t), value :: elem_bytes
-            type(c_ptr), intent(in) :: a(*)
+            type(c_ptr), value :: a
             integer(c_int64_t), value :: lda
-            type(c_ptr), intent(in) :: b(*)
+            integer(c_int64_t), value :: stride_a
+            type(c_ptr), value :: b
             integer(c_int64_t), value :: ldb
+            integer(c_int64_t), value :: stride_b
             integer(c_int64_t), value :: count
             type(c_ptr), value :: queue
-            integer(c_int32_t) :: wharf_copy_matrix_batched_async
+            integer(c_int32_t) :: wharf_copy_matrix_strided_batched
         end function
 
         function wharf_copy_matrix_strided_batched_async(rows, cols, elem_bytes, a, lda, stride_a, b, ldb, &
@@ -985,6 +911,91 @@ module wharf
             integer(c_int32_t) :: wharf_copy_matrix_strided_batched_async
         end function
 
+        function wharf_set_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
+                dst_strides, dst_indices, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t), value :: axis
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(wharf_indices), intent(in), optional :: src_indices
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_indices), intent(in), optional :: dst_indices
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_indexed
+        end function
+
+        function wharf_set_indexed_async(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
+                dst_strides, dst_indices, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t), value :: axis
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(wharf_indices), intent(in), optional :: src_indices
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_indices), intent(in), optional :: dst_indices
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_indexed_async
+        end function
+
+        function wharf_get_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
+                dst_strides, dst_indices, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t), value :: axis
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(wharf_indices), intent(in), optional :: src_indices
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_indices), intent(in), optional :: dst_indices
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_indexed
+        end function
+
+        function wharf_get_indexed_async(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
+                dst_strides, dst_indices, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t), value :: axis
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(wharf_indices), intent(in), optional :: src_indices
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_indices), intent(in), optional :: dst_indices
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_indexed_async
+        end function
+
+        function wharf_copy_indexed(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
+                dst_strides, dst_indices, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t), value :: axis
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            type(wharf_indices), intent(in), optional :: src_indices
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_indices), intent(in), optional :: dst_indices
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_indexed
+        end function
+
         function wharf_copy_indexed_async(rank, shape, elem_bytes, axis, src, src_strides, src_indices, dst, &
                 dst_strides, dst_indices, queue) bind(c)
             import
@@ -1000,6 +1011,46 @@ module wharf
             type(wharf_indices), intent(in), optional :: dst_indices
             type(c_ptr), value :: queue
             integer(c_int32_t) :: wharf_copy_indexed_async
+        end function
+
+        function wharf_set_list(count, transfers, queue) bind(c)
+            import
+            integer(c_int64_t), value :: count
+            type(wharf_transfer), intent(in) :: transfers(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_list
+        end function
+
+        function wharf_set_list_async(count, transfers, queue) bind(c)
+            import
+            integer(c_int64_t), value :: count
+            type(wharf_transfer), intent(in) :: transfers(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_set_list_async
+        end function
+
+        function wharf_get_list(count, transfers, queue) bind(c)
+            import
+            integer(c_int64_t), value :: count
+            type(wharf_transfer), intent(in) :: transfers(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_list
+        end function
+
+        function wharf_get_list_async(count, transfers, queue) bind(c)
+            import
+            integer(c_int64_t), value :: count
+            type(wharf_transfer), intent(in) :: transfers(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_get_list_async
+        end function
+
+        function wharf_copy_list(count, transfers, queue) bind(c)
+            import
+            integer(c_int64_t), value :: count
+            type(wharf_transfer), intent(in) :: transfers(*)
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_copy_list
         end function
 
         function wharf_copy_list_async(count, transfers, queue) bind(c)
@@ -1463,24 +1514,6 @@ module wharf
             integer(c_int32_t) :: wharf_set_cyclic
         end function
 
-        function wharf_get_cyclic(rows, cols, elem_bytes, block_rows, block_cols, grid_rows, grid_cols, &
-                local, ldl, a, lda, queues) bind(c)
-            import
-            integer(c_int64_t), value :: rows
-            integer(c_int64_t), value :: cols
-            integer(c_int64_t), value :: elem_bytes
-            integer(c_int64_t), value :: block_rows
-            integer(c_int64_t), value :: block_cols
-            integer(c_int32_t), value :: grid_rows
-            integer(c_int32_t), value :: grid_cols
-            type(c_ptr), intent(in) :: local(*)
-            integer(c_int64_t), intent(in) :: ldl(*)
-            type(c_ptr), value :: a
-            integer(c_int64_t), value :: lda
-            type(c_ptr), intent(in) :: queues(*)
-            integer(c_int32_t) :: wharf_get_cyclic
-        end function
-
         function wharf_set_cyclic_async(rows, cols, elem_bytes, block_rows, block_cols, grid_rows, &
                 grid_cols, a, lda, local, ldl, queues) bind(c)
             import
@@ -1497,6 +1530,24 @@ module wharf
             integer(c_int64_t), intent(in) :: ldl(*)
             type(c_ptr), intent(in) :: queues(*)
             integer(c_int32_t) :: wharf_set_cyclic_async
+        end function
+
+        function wharf_get_cyclic(rows, cols, elem_bytes, block_rows, block_cols, grid_rows, grid_cols, &
+                local, ldl, a, lda, queues) bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int64_t), value :: block_rows
+            integer(c_int64_t), value :: block_cols
+            integer(c_int32_t), value :: grid_rows
+            integer(c_int32_t), value :: grid_cols
+            type(c_ptr), intent(in) :: local(*)
+            integer(c_int64_t), intent(in) :: ldl(*)
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            type(c_ptr), intent(in) :: queues(*)
+            integer(c_int32_t) :: wharf_get_cyclic
         end function
 
         function wharf_get_cyclic_async(rows, cols, elem_bytes, block_rows, block_cols, grid_rows, &

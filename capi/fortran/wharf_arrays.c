@@ -111,3 +111,4 @@ ARRAY_CALL(wharf_set_array_async, wharf_set_strided_async, false, t.src, t.src_s
 ARRAY_CALL(wharf_get_array_async, wharf_get_strided_async, false, t.src, t.src_strides)
 ARRAY_CALL(wharf_copy_array_async, wharf_copy_strided_async, false, t.src, t.src_strides)
 ARRAY_CALL(wharf_fill_array_async, wharf_fill_strided_async, true, t.src)
+ARRAY_CALL(wharf_set_array_buffered, wharf_set_strided_buffered, false, t.src, t.src_strides)

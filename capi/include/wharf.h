@@ -6,6 +6,7 @@
  *
  * A transfer writes only the elements of its destination, never the gaps between them. An _async
  * transfer reads its source when the queue reaches it, so both arrays must stay valid until then.
+ * A _buffered upload reads its source during the call, so only its destination must stay valid.
  */
 
 #ifndef WHARF_H
@@ -30,6 +31,15 @@
 
 // A setting: one of `WHARF_LOG_*`.
 #define WHARF_SETTING_LOG 5
+
+// A setting: one of `WHARF_WAIT_*`.
+#define WHARF_SETTING_WAIT 6
+
+// Waits spin for up to a few milliseconds, and then sleep.
+#define WHARF_WAIT_SPIN 0
+
+// Waits sleep at once, which saves power and adds tens of microseconds to each.
+#define WHARF_WAIT_SLEEP 1
 
 // The first of CUDA and HIP that has a device.
 #define WHARF_BACKEND_AUTO 0
@@ -73,7 +83,7 @@
 // A BLAS call's scalars are in device memory.
 #define WHARF_POINTER_MODE_DEVICE 1
 
-// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_NON_BLOCKING`.
+// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_COPY_ENGINES_ONLY`.
 #define WHARF_QUEUE_FLAGS 1
 
 // A property: the priority of the queue's stream. 0 is normal, 1 medium and 2 high.
@@ -100,6 +110,10 @@
 
 // A flag: the queue's stream does not synchronise with the null stream.
 #define WHARF_QUEUE_NON_BLOCKING 16
+
+// A flag: the queue's transfers launch none of Wharf's kernels, so they never wait for a free
+// multiprocessor. Narrow layouts on the device are then much slower.
+#define WHARF_QUEUE_COPY_ENGINES_ONLY 32
 
 // A query for an `int32_t`: the queue's device.
 #define WHARF_QUEUE_INFO_DEVICE 1
@@ -441,6 +455,9 @@ wharf_status wharf_free_host(void *ptr);
 // Pins a range of the caller's, so that transfers use it in place. If any of it is pinned already,
 // that gives `WHARF_INVALID_POINTER` and changes nothing.
 //
+// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
+// source only. A driver or device that cannot do that gives `WHARF_NOT_SUPPORTED`.
+//
 // # Safety
 //
 // The range is host memory, and stays allocated until it is unpinned or the last finalize.
@@ -460,9 +477,10 @@ wharf_status wharf_pointer_get_kind(const void *ptr, int32_t *kind, int32_t *dev
 // The one of `WHARF_POINTER_MODE_*` that suits a BLAS scalar at this address.
 wharf_status wharf_pointer_get_mode(const void *ptr, int32_t *mode);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -475,138 +493,10 @@ wharf_status wharf_set_vector(int64_t n,
                               int64_t incy,
                               wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_set_matrix(int64_t rows,
-                              int64_t cols,
-                              int64_t elem_bytes,
-                              const void *a,
-                              int64_t lda,
-                              void *b,
-                              int64_t ldb,
-                              wharf_queue_t queue);
-
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_set_strided(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               const void *src,
-                               const int64_t *src_strides,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
-//
-// # Safety
-//
-// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
-wharf_status wharf_get_vector(int64_t n,
-                              int64_t elem_bytes,
-                              const void *x,
-                              int64_t incx,
-                              void *y,
-                              int64_t incy,
-                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_get_matrix(int64_t rows,
-                              int64_t cols,
-                              int64_t elem_bytes,
-                              const void *a,
-                              int64_t lda,
-                              void *b,
-                              int64_t ldb,
-                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_get_strided(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               const void *src,
-                               const int64_t *src_strides,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
-//
-// # Safety
-//
-// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
-wharf_status wharf_copy_vector(int64_t n,
-                               int64_t elem_bytes,
-                               const void *x,
-                               int64_t incx,
-                               void *y,
-                               int64_t incy,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_copy_matrix(int64_t rows,
-                               int64_t cols,
-                               int64_t elem_bytes,
-                               const void *a,
-                               int64_t lda,
-                               void *b,
-                               int64_t ldb,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_copy_strided(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                const void *src,
-                                const int64_t *src_strides,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -619,42 +509,45 @@ wharf_status wharf_set_vector_async(int64_t n,
                                     int64_t incy,
                                     wharf_queue_t queue);
 
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_set_matrix_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *b,
-                                    int64_t ldb,
-                                    wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_set_strided_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     wharf_queue_t queue);
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_vector_buffered(int64_t n,
+                                       int64_t elem_bytes,
+                                       const void *x,
+                                       int64_t incx,
+                                       void *y,
+                                       int64_t incy,
+                                       wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+wharf_status wharf_get_vector(int64_t n,
+                              int64_t elem_bytes,
+                              const void *x,
+                              int64_t incx,
+                              void *y,
+                              int64_t incy,
+                              wharf_queue_t queue);
+
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -667,42 +560,26 @@ wharf_status wharf_get_vector_async(int64_t n,
                                     int64_t incy,
                                     wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_get_matrix_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *b,
-                                    int64_t ldb,
-                                    wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_get_strided_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     wharf_queue_t queue);
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+wharf_status wharf_copy_vector(int64_t n,
+                               int64_t elem_bytes,
+                               const void *x,
+                               int64_t incx,
+                               void *y,
+                               int64_t incy,
+                               wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -715,13 +592,119 @@ wharf_status wharf_copy_vector_async(int64_t n,
                                      int64_t incy,
                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form.
+// As for `wharf_copy_vector`.
+wharf_status wharf_set_matrix(int64_t rows,
+                              int64_t cols,
+                              int64_t elem_bytes,
+                              const void *a,
+                              int64_t lda,
+                              void *b,
+                              int64_t ldb,
+                              wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_set_matrix_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *b,
+                                    int64_t ldb,
+                                    wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_matrix_buffered(int64_t rows,
+                                       int64_t cols,
+                                       int64_t elem_bytes,
+                                       const void *a,
+                                       int64_t lda,
+                                       void *b,
+                                       int64_t ldb,
+                                       wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_get_matrix(int64_t rows,
+                              int64_t cols,
+                              int64_t elem_bytes,
+                              const void *a,
+                              int64_t lda,
+                              void *b,
+                              int64_t ldb,
+                              wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_get_matrix_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *b,
+                                    int64_t ldb,
+                                    wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_copy_matrix(int64_t rows,
+                               int64_t cols,
+                               int64_t elem_bytes,
+                               const void *a,
+                               int64_t lda,
+                               void *b,
+                               int64_t ldb,
+                               wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
 wharf_status wharf_copy_matrix_async(int64_t rows,
                                      int64_t cols,
                                      int64_t elem_bytes,
@@ -731,14 +714,126 @@ wharf_status wharf_copy_matrix_async(int64_t rows,
                                      int64_t ldb,
                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
 // (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_set_strided(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               const void *src,
+                               const int64_t *src_strides,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_set_strided_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_strided_buffered(int32_t rank,
+                                        const int64_t *shape,
+                                        int64_t elem_bytes,
+                                        const void *src,
+                                        const int64_t *src_strides,
+                                        void *dst,
+                                        const int64_t *dst_strides,
+                                        wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_get_strided(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               const void *src,
+                               const int64_t *src_strides,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_get_strided_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_copy_strided(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                const void *src,
+                                const int64_t *src_strides,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
 wharf_status wharf_copy_strided_async(int32_t rank,
                                       const int64_t *shape,
                                       int64_t elem_bytes,
@@ -748,9 +843,10 @@ wharf_status wharf_copy_strided_async(int32_t rank,
                                       const int64_t *dst_strides,
                                       wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `y` with the one element at `x`, which is in host memory and is read during the call.
 //
-// The one element at `x`, in host memory, is read during the call and goes to all of `y`.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -762,9 +858,25 @@ wharf_status wharf_fill_vector(int64_t n,
                                int64_t incy,
                                wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `y` with the one element at `x`, which is in host memory and is read during the call.
 //
-// The one element at `a`, in host memory, is read during the call and goes to all of `b`.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// The destination is as for `wharf_copy_vector`.
+wharf_status wharf_fill_vector_async(int64_t n,
+                                     int64_t elem_bytes,
+                                     const void *x,
+                                     void *y,
+                                     int64_t incy,
+                                     wharf_queue_t queue);
+
+// Fills `b` with the one element at `a`, which is in host memory and is read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -777,39 +889,10 @@ wharf_status wharf_fill_matrix(int64_t rows,
                                int64_t ldb,
                                wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `b` with the one element at `a`, which is in host memory and is read during the call.
 //
-// The one element at `src`, in host memory, is read during the call and goes to all of
-// `dst`.
-//
-// # Safety
-//
-// The shape and the destination are as for `wharf_copy_strided`.
-wharf_status wharf_fill_strided(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                const void *src,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                wharf_queue_t queue);
-
-// Enqueues a fill of an array in any memory.
-//
-// The one element at `x`, in host memory, is read during the call and goes to all of `y`.
-//
-// # Safety
-//
-// The destination is as for `wharf_copy_vector`.
-wharf_status wharf_fill_vector_async(int64_t n,
-                                     int64_t elem_bytes,
-                                     const void *x,
-                                     void *y,
-                                     int64_t incy,
-                                     wharf_queue_t queue);
-
-// Enqueues a fill of an array in any memory.
-//
-// The one element at `a`, in host memory, is read during the call and goes to all of `b`.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -822,10 +905,26 @@ wharf_status wharf_fill_matrix_async(int64_t rows,
                                      int64_t ldb,
                                      wharf_queue_t queue);
 
-// Enqueues a fill of an array in any memory.
+// Fills `dst` with the one element at `src`, which is in host memory and is read during the call.
 //
-// The one element at `src`, in host memory, is read during the call and goes to all of
-// `dst`.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// The shape and the destination are as for `wharf_copy_strided`.
+wharf_status wharf_fill_strided(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                const void *src,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                wharf_queue_t queue);
+
+// Fills `dst` with the one element at `src`, which is in host memory and is read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -838,10 +937,11 @@ wharf_status wharf_fill_strided_async(int32_t rank,
                                       const int64_t *dst_strides,
                                       wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
 // pointers are in host memory, and are read during the call.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -856,10 +956,106 @@ wharf_status wharf_set_matrix_batched(int64_t rows,
                                       int64_t count,
                                       wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
 //
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_set_matrix_batched_async(int64_t rows,
+                                            int64_t cols,
+                                            int64_t elem_bytes,
+                                            const void *const *a,
+                                            int64_t lda,
+                                            void *const *b,
+                                            int64_t ldb,
+                                            int64_t count,
+                                            wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_get_matrix_batched(int64_t rows,
+                                      int64_t cols,
+                                      int64_t elem_bytes,
+                                      const void *const *a,
+                                      int64_t lda,
+                                      void *const *b,
+                                      int64_t ldb,
+                                      int64_t count,
+                                      wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_get_matrix_batched_async(int64_t rows,
+                                            int64_t cols,
+                                            int64_t elem_bytes,
+                                            const void *const *a,
+                                            int64_t lda,
+                                            void *const *b,
+                                            int64_t ldb,
+                                            int64_t count,
+                                            wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_copy_matrix_batched(int64_t rows,
+                                       int64_t cols,
+                                       int64_t elem_bytes,
+                                       const void *const *a,
+                                       int64_t lda,
+                                       void *const *b,
+                                       int64_t ldb,
+                                       int64_t count,
+                                       wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_copy_matrix_batched_async(int64_t rows,
+                                             int64_t cols,
+                                             int64_t elem_bytes,
+                                             const void *const *a,
+                                             int64_t lda,
+                                             void *const *b,
+                                             int64_t ldb,
+                                             int64_t count,
+                                             wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -876,200 +1072,11 @@ wharf_status wharf_set_matrix_strided_batched(int64_t rows,
                                               int64_t count,
                                               wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_set_indexed(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               int32_t axis,
-                               const void *src,
-                               const int64_t *src_strides,
-                               const struct wharf_indices *src_indices,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               const struct wharf_indices *dst_indices,
-                               wharf_queue_t queue);
-
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_set_list(int64_t count,
-                            const struct wharf_transfer *transfers,
-                            wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_get_matrix_batched(int64_t rows,
-                                      int64_t cols,
-                                      int64_t elem_bytes,
-                                      const void *const *a,
-                                      int64_t lda,
-                                      void *const *b,
-                                      int64_t ldb,
-                                      int64_t count,
-                                      wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
 //
-// # Safety
-//
-// As for `wharf_copy_matrix`.
-wharf_status wharf_get_matrix_strided_batched(int64_t rows,
-                                              int64_t cols,
-                                              int64_t elem_bytes,
-                                              const void *a,
-                                              int64_t lda,
-                                              int64_t stride_a,
-                                              void *b,
-                                              int64_t ldb,
-                                              int64_t stride_b,
-                                              int64_t count,
-                                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_get_indexed(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               int32_t axis,
-                               const void *src,
-                               const int64_t *src_strides,
-                               const struct wharf_indices *src_indices,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               const struct wharf_indices *dst_indices,
-                               wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_get_list(int64_t count,
-                            const struct wharf_transfer *transfers,
-                            wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_copy_matrix_batched(int64_t rows,
-                                       int64_t cols,
-                                       int64_t elem_bytes,
-                                       const void *const *a,
-                                       int64_t lda,
-                                       void *const *b,
-                                       int64_t ldb,
-                                       int64_t count,
-                                       wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
-// The strides count elements. That of `a` may be 0, or smaller than a matrix.
-//
-// # Safety
-//
-// As for `wharf_copy_matrix`.
-wharf_status wharf_copy_matrix_strided_batched(int64_t rows,
-                                               int64_t cols,
-                                               int64_t elem_bytes,
-                                               const void *a,
-                                               int64_t lda,
-                                               int64_t stride_a,
-                                               void *b,
-                                               int64_t ldb,
-                                               int64_t stride_b,
-                                               int64_t count,
-                                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_copy_indexed(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                int32_t axis,
-                                const void *src,
-                                const int64_t *src_strides,
-                                const struct wharf_indices *src_indices,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                const struct wharf_indices *dst_indices,
-                                wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_copy_list(int64_t count,
-                             const struct wharf_transfer *transfers,
-                             wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_set_matrix_batched_async(int64_t rows,
-                                            int64_t cols,
-                                            int64_t elem_bytes,
-                                            const void *const *a,
-                                            int64_t lda,
-                                            void *const *b,
-                                            int64_t ldb,
-                                            int64_t count,
-                                            wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
-// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1086,60 +1093,32 @@ wharf_status wharf_set_matrix_strided_batched_async(int64_t rows,
                                                     int64_t count,
                                                     wharf_queue_t queue);
 
-// Enqueues a copy from the host to the device.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_set_indexed_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     int32_t axis,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     const struct wharf_indices *src_indices,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     const struct wharf_indices *dst_indices,
-                                     wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_set_list_async(int64_t count,
-                                  const struct wharf_transfer *transfers,
-                                  wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_get_matrix_batched_async(int64_t rows,
-                                            int64_t cols,
-                                            int64_t elem_bytes,
-                                            const void *const *a,
-                                            int64_t lda,
-                                            void *const *b,
-                                            int64_t ldb,
-                                            int64_t count,
-                                            wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_matrix`.
+wharf_status wharf_get_matrix_strided_batched(int64_t rows,
+                                              int64_t cols,
+                                              int64_t elem_bytes,
+                                              const void *a,
+                                              int64_t lda,
+                                              int64_t stride_a,
+                                              void *b,
+                                              int64_t ldb,
+                                              int64_t stride_b,
+                                              int64_t count,
+                                              wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
+// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1156,60 +1135,32 @@ wharf_status wharf_get_matrix_strided_batched_async(int64_t rows,
                                                     int64_t count,
                                                     wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_get_indexed_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     int32_t axis,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     const struct wharf_indices *src_indices,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     const struct wharf_indices *dst_indices,
-                                     wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_get_list_async(int64_t count,
-                                  const struct wharf_transfer *transfers,
-                                  wharf_queue_t queue);
-
-// Enqueues a copy from any memory to any other.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_copy_matrix_batched_async(int64_t rows,
-                                             int64_t cols,
-                                             int64_t elem_bytes,
-                                             const void *const *a,
-                                             int64_t lda,
-                                             void *const *b,
-                                             int64_t ldb,
-                                             int64_t count,
-                                             wharf_queue_t queue);
-
-// Enqueues a copy from any memory to any other.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_matrix`.
+wharf_status wharf_copy_matrix_strided_batched(int64_t rows,
+                                               int64_t cols,
+                                               int64_t elem_bytes,
+                                               const void *a,
+                                               int64_t lda,
+                                               int64_t stride_a,
+                                               void *b,
+                                               int64_t ldb,
+                                               int64_t stride_b,
+                                               int64_t count,
+                                               wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
+// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1226,11 +1177,122 @@ wharf_status wharf_copy_matrix_strided_batched_async(int64_t rows,
                                                      int64_t count,
                                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other.
-//
 // As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
 // or those from 0 on if they are null. They are checked and copied during the call. One that
 // is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_set_indexed(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               int32_t axis,
+                               const void *src,
+                               const int64_t *src_strides,
+                               const struct wharf_indices *src_indices,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               const struct wharf_indices *dst_indices,
+                               wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_set_indexed_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     int32_t axis,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     const struct wharf_indices *src_indices,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     const struct wharf_indices *dst_indices,
+                                     wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_get_indexed(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               int32_t axis,
+                               const void *src,
+                               const int64_t *src_strides,
+                               const struct wharf_indices *src_indices,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               const struct wharf_indices *dst_indices,
+                               wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_get_indexed_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     int32_t axis,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     const struct wharf_indices *src_indices,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     const struct wharf_indices *dst_indices,
+                                     wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_copy_indexed(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                int32_t axis,
+                                const void *src,
+                                const int64_t *src_strides,
+                                const struct wharf_indices *src_indices,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                const struct wharf_indices *dst_indices,
+                                wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1247,9 +1309,70 @@ wharf_status wharf_copy_indexed_async(int32_t rank,
                                       const struct wharf_indices *dst_indices,
                                       wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other.
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
 //
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_set_list(int64_t count,
+                            const struct wharf_transfer *transfers,
+                            wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_set_list_async(int64_t count,
+                                  const struct wharf_transfer *transfers,
+                                  wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_get_list(int64_t count,
+                            const struct wharf_transfer *transfers,
+                            wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_get_list_async(int64_t count,
+                                  const struct wharf_transfer *transfers,
+                                  wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_copy_list(int64_t count,
+                             const struct wharf_transfer *transfers,
+                             wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1269,25 +1392,34 @@ wharf_status wharf_list_create(int64_t count,
                                wharf_queue_t queue,
                                wharf_list_t *list);
 
-// Copies a prepared list's members, on any queue of its device, and returns when they are done.
+// Copies a prepared list's members, on any queue of its device.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
 // Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
 wharf_status wharf_list_run(wharf_list_t list, wharf_queue_t queue);
 
-// Enqueues a prepared list's members.
+// Copies a prepared list's members, on any queue of its device.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
-// As for `wharf_list_run`, until the transfer is done.
+// Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
 wharf_status wharf_list_run_async(wharf_list_t list, wharf_queue_t queue);
 
 // Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
 wharf_status wharf_list_release(wharf_list_t list);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1303,8 +1435,11 @@ wharf_status wharf_set_triangle(char uplo,
                                 int64_t ldb,
                                 wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1320,8 +1455,11 @@ wharf_status wharf_set_triangle_async(char uplo,
                                       int64_t ldb,
                                       wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1337,8 +1475,11 @@ wharf_status wharf_get_triangle(char uplo,
                                 int64_t ldb,
                                 wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1354,8 +1495,11 @@ wharf_status wharf_get_triangle_async(char uplo,
                                       int64_t ldb,
                                       wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1371,8 +1515,11 @@ wharf_status wharf_copy_triangle(char uplo,
                                  int64_t ldb,
                                  wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1388,7 +1535,10 @@ wharf_status wharf_copy_triangle_async(char uplo,
                                        int64_t ldb,
                                        wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1401,7 +1551,10 @@ wharf_status wharf_set_packed(char uplo,
                               void *ap,
                               wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1414,7 +1567,10 @@ wharf_status wharf_set_packed_async(char uplo,
                                     void *ap,
                                     wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1427,7 +1583,10 @@ wharf_status wharf_copy_to_packed(char uplo,
                                   void *ap,
                                   wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1440,7 +1599,10 @@ wharf_status wharf_copy_to_packed_async(char uplo,
                                         void *ap,
                                         wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1453,7 +1615,10 @@ wharf_status wharf_get_packed(char uplo,
                               int64_t lda,
                               wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1466,7 +1631,10 @@ wharf_status wharf_get_packed_async(char uplo,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1479,7 +1647,10 @@ wharf_status wharf_copy_from_packed(char uplo,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1492,8 +1663,11 @@ wharf_status wharf_copy_from_packed_async(char uplo,
                                           int64_t lda,
                                           wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1509,8 +1683,11 @@ wharf_status wharf_set_banded(int64_t rows,
                               int64_t ldab,
                               wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1526,8 +1703,11 @@ wharf_status wharf_set_banded_async(int64_t rows,
                                     int64_t ldab,
                                     wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1543,8 +1723,11 @@ wharf_status wharf_copy_to_banded(int64_t rows,
                                   int64_t ldab,
                                   wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1560,7 +1743,10 @@ wharf_status wharf_copy_to_banded_async(int64_t rows,
                                         int64_t ldab,
                                         wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1576,7 +1762,10 @@ wharf_status wharf_get_banded(int64_t rows,
                               int64_t lda,
                               wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1592,7 +1781,10 @@ wharf_status wharf_get_banded_async(int64_t rows,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1608,7 +1800,10 @@ wharf_status wharf_copy_from_banded(int64_t rows,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1624,7 +1819,10 @@ wharf_status wharf_copy_from_banded_async(int64_t rows,
                                           int64_t lda,
                                           wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1638,7 +1836,10 @@ wharf_status wharf_set_transposed(int64_t rows,
                                   int64_t ldb,
                                   wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1652,7 +1853,10 @@ wharf_status wharf_set_transposed_async(int64_t rows,
                                         int64_t ldb,
                                         wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1666,7 +1870,10 @@ wharf_status wharf_get_transposed(int64_t rows,
                                   int64_t ldb,
                                   wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1680,7 +1887,10 @@ wharf_status wharf_get_transposed_async(int64_t rows,
                                         int64_t ldb,
                                         wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1694,7 +1904,10 @@ wharf_status wharf_copy_transposed(int64_t rows,
                                    int64_t ldb,
                                    wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1708,7 +1921,10 @@ wharf_status wharf_copy_transposed_async(int64_t rows,
                                          int64_t ldb,
                                          wharf_queue_t queue);
 
-// Transposes a square matrix where it is, in any memory, with no temporary.
+// Transposes a square matrix where it is, with no temporary.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1719,7 +1935,10 @@ wharf_status wharf_transpose_in_place(int64_t n,
                                       int64_t lda,
                                       wharf_queue_t queue);
 
-// Transposes a square matrix where it is, in any memory, with no temporary.
+// Transposes a square matrix where it is, with no temporary.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1730,16 +1949,17 @@ wharf_status wharf_transpose_in_place_async(int64_t n,
                                             int64_t lda,
                                             wharf_queue_t queue);
 
-// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
-// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
-// dimension at that index. A grid of one row deals whole columns, and one of one column
-// whole rows.
-// It returns when all the devices are done.
+// Distributes the matrix `a` in blocks over a grid of devices, which work at the same time.
+// Device `p + q * grid_rows` has the queue, the local matrix and the leading dimension at that
+// index. A grid of one row distributes whole columns, and one of one column whole rows.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// The three arrays have an entry for each device during the call. The matrices are as for
-// `wharf_set_vector`, but the local one of a device that gets nothing may be null.
+// The three arrays have an entry for each device during the call. The matrices are as
+// for `wharf_set_vector`, but the local one of a device that gets nothing may be null.
 wharf_status wharf_set_cyclic(int64_t rows,
                               int64_t cols,
                               int64_t elem_bytes,
@@ -1753,8 +1973,34 @@ wharf_status wharf_set_cyclic(int64_t rows,
                               const int64_t *ldl,
                               const wharf_queue_t *queues);
 
-// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
-// It returns when all the devices are done.
+// Distributes the matrix `a` in blocks over a grid of devices, which work at the same time.
+// Device `p + q * grid_rows` has the queue, the local matrix and the leading dimension at that
+// index. A grid of one row distributes whole columns, and one of one column whole rows.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// The three arrays have an entry for each device during the call. The matrices are as
+// for `wharf_set_vector`, but the local one of a device that gets nothing may be null.
+wharf_status wharf_set_cyclic_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    int64_t block_rows,
+                                    int64_t block_cols,
+                                    int32_t grid_rows,
+                                    int32_t grid_cols,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *const *local,
+                                    const int64_t *ldl,
+                                    const wharf_queue_t *queues);
+
+// Collects the matrix `a` from the local matrices of `wharf_set_cyclic`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1772,31 +2018,10 @@ wharf_status wharf_get_cyclic(int64_t rows,
                               int64_t lda,
                               const wharf_queue_t *queues);
 
-// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
-// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
-// dimension at that index. A grid of one row deals whole columns, and one of one column
-// whole rows.
-// It only enqueues each device's part.
+// Collects the matrix `a` from the local matrices of `wharf_set_cyclic`.
 //
-// # Safety
-//
-// The three arrays have an entry for each device during the call. The matrices are as for
-// `wharf_set_vector`, but the local one of a device that gets nothing may be null.
-wharf_status wharf_set_cyclic_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    int64_t block_rows,
-                                    int64_t block_cols,
-                                    int32_t grid_rows,
-                                    int32_t grid_cols,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *const *local,
-                                    const int64_t *ldl,
-                                    const wharf_queue_t *queues);
-
-// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
-// It only enqueues each device's part.
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -2044,8 +2269,8 @@ wharf_status wharf_queue_get_info(wharf_queue_t queue,
                                   void *value,
                                   size_t *size_needed);
 
-// Turns `WHARF_QUEUE_OUT_OF_ORDER` or `WHARF_QUEUE_PROFILING` on, or with an `on` of 0 off, and
-// gives the flags as they were. A change of order waits for the queue first.
+// Turns `WHARF_QUEUE_OUT_OF_ORDER`, `WHARF_QUEUE_PROFILING` or `WHARF_QUEUE_COPY_ENGINES_ONLY` on,
+// or off if `on` is 0, and gives the previous flags. A change of order waits for the queue first.
 wharf_status wharf_queue_switch_flags(wharf_queue_t queue,
                                       uint64_t flags,
                                       int32_t on,
@@ -2165,25 +2390,34 @@ wharf_status wharf_queue_micros(wharf_queue_t queue, double *micros);
 // Waits for a device, and then reads that clock.
 wharf_status wharf_device_micros(int32_t device, double *micros);
 
-// Copies one DLPack tensor to another of the same shape and type, and returns when that holds the
-// data. Each kind is one of `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes,
-// and be in the memory of the host or of the queue's back end. Wharf calls no deleter.
+// Copies one DLPack tensor to another of the same shape and type. Each kind is one of
+// `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
+// the host or of the queue's back end. Wharf calls no deleter.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// Each pointer is null, or to a valid struct of its kind during the call. The elements are as for
-// `wharf_copy_vector`, so the queue must follow their producer's work.
+// Each pointer is null, or to a valid struct of its kind during the call. The elements
+// are as for `wharf_copy_vector`, so the queue must follow their producer's work.
 wharf_status wharf_copy_dlpack(const void *src,
                                int32_t src_kind,
                                const void *dst,
                                int32_t dst_kind,
                                wharf_queue_t queue);
 
-// Enqueues that copy. It does not wait, even for pageable memory.
+// Copies one DLPack tensor to another of the same shape and type. Each kind is one of
+// `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
+// the host or of the queue's back end. Wharf calls no deleter.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
-// As for `wharf_copy_dlpack`.
+// Each pointer is null, or to a valid struct of its kind during the call. The elements
+// are as for `wharf_copy_vector`, so the queue must follow their producer's work.
 wharf_status wharf_copy_dlpack_async(const void *src,
                                      int32_t src_kind,
                                      const void *dst,

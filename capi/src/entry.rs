@@ -55,7 +55,10 @@ macro_rules! entry_points {
     ) => {$(
         entry_points!(@ $direction, Blocking, $blocking, $doc, $safety, $parameters, $call, $body);
         entry_points!(@ $direction, Async, $async, $doc, $safety, $parameters, $call, $body);
-        $(entry_points!(@ $direction, Buffered, $buffered, $doc, $safety, $parameters, $call, $body);)?
+        $(entry_points!(
+            @ $direction, Buffered, $buffered, $doc, $safety, $parameters, $call, $body,
+            " The source, however, is needed only during the call."
+        );)?
     )+};
     (@doc Set) => { " The source is on the host, and the destination on the device." };
     (@doc Get) => { " The source is on the device, and the destination on the host." };
@@ -63,12 +66,13 @@ macro_rules! entry_points {
     (@doc Blocking) => { " The call returns when the destination holds the data." };
     (@doc Async) => { " The call only enqueues the transfer, even if the memory is pageable." };
     (@doc Buffered) => {
-        " The call enqueues the transfer, and takes the source before it returns, so that can be
- changed at once. It waits for the device only if the queue's staging is full."
+        " The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+ earlier work. The caller may then change or free the source at once. The call waits for the
+ device only if the queue's staging is full, or if the source is managed or overlaps the destination."
     };
     (
         @ $direction:ident, $mode:ident, $name:ident, $doc:literal, $safety:literal,
-        ($($parameters:tt)*), $call:ident, $body:expr
+        ($($parameters:tt)*), $call:ident, $body:expr $(, $exception:literal)?
     ) => {
         #[doc = $doc]
         ///
@@ -78,6 +82,7 @@ macro_rules! entry_points {
         /// # Safety
         ///
         #[doc = $safety]
+        $(#[doc = $exception])?
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name($($parameters)*) -> $crate::status::wharf_status {
             let $call = $crate::entry::Call {

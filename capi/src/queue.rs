@@ -170,8 +170,8 @@ pub unsafe extern "C" fn wharf_queue_get_info(
     })
 }
 
-/// Turns `WHARF_QUEUE_OUT_OF_ORDER` or `WHARF_QUEUE_PROFILING` on, or with an `on` of 0 off, and
-/// gives the flags as they were. A change of order waits for the queue first.
+/// Turns `WHARF_QUEUE_OUT_OF_ORDER`, `WHARF_QUEUE_PROFILING` or `WHARF_QUEUE_COPY_ENGINES_ONLY` on,
+/// or off if `on` is 0, and gives the previous flags. A change of order waits for the queue first.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_switch_flags(
     queue: wharf_queue_t,

@@ -15,6 +15,6 @@ read -ra libraries <<<"$(pkg-config --libs wharf) -Wl,-rpath,$(pkg-config --vari
 cc -std=c99 -O2 -Wall -Wextra -Werror "${c_flags[@]}" -c "$module/wharf_arrays.c" "$here/spy.c"
 for level in -O0 -O2; do
   "${fortran[@]}" "$level" "$module/wharf.f90" "$here/tests.f90" wharf_arrays.o spy.o "${libraries[@]}" \
-    -Wl,--wrap=wharf_{set,get,copy}_strided{,_async} -o tests
+    -Wl,--wrap=wharf_{set,get,copy}_strided{,_async} -Wl,--wrap=wharf_set_strided_buffered -o tests
   ./tests
 done

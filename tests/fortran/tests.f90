@@ -89,6 +89,53 @@ contains
         call expect(all(q(2::2)%tag == p(::2)%tag) .and. all(q(::2)%tag == ""), "text came back")
     end subroutine
 
+    ! Enqueues a copy that takes far longer than a call does, so that the next transfer has to wait.
+    subroutine keep_the_queue_busy()
+        integer(c_int8_t), allocatable, target, asynchronous, save :: ballast(:, :)
+        if (.not. allocated(ballast)) allocate (ballast(3, 2**22), source=0_c_int8_t)
+        call ok(wharf_copy_array_async(ballast(1, :), ballast(2, 2**22:1:-1), queue))
+    end subroutine
+
+    subroutine a_buffered_upload_has_read_its_source_when_it_returns()
+        integer(c_int64_t), parameter :: one = 1, two = 2, four = 4
+        integer(c_int32_t), target, volatile :: a(4, 2)
+        integer(c_int32_t), pointer :: d(:, :)
+        integer(c_int32_t) :: back(4, 5)
+        integer :: i, form
+        call c_f_pointer(memory, d, shape(back))
+        call ok(wharf_fill_array(0, d, queue))
+        do form = 1, 4
+            a = reshape([(10*form + i, i=1, 8)], shape(a))
+            call keep_the_queue_busy()
+            select case (form)
+            case (1)
+                call arrived(wharf_set_array_buffered(a(4:1:-1, 2), d(:, 1), queue), c_loc(a(4, 2)), memory)
+            case (2)
+                call ok(wharf_set_vector_buffered(four, four, c_loc(a), two, c_loc(d(1, 2)), one, queue))
+            case (3)
+                call ok(wharf_set_matrix_buffered(two, two, four, c_loc(a), four, c_loc(d(1, 3)), two, queue))
+            case (4)
+                call ok(wharf_set_strided_buffered(1, [two], four, c_loc(a), [16*one], c_loc(d(1, 4)), [8*one], queue))
+            end select
+            a = -1
+        end do
+        call ok(wharf_set_array_buffered(2*a(:, 1), d(:, 5), queue))
+        call ok(wharf_get_array(d, back, queue))
+        call expect(all([back] == [18, 17, 16, 15, 21, 23, 25, 27, 31, 32, 35, 36, 41, 0, 45, 0, -2, -2, -2, -2]), &
+                    "each upload has its source's values at the call")
+        call fails(wharf_set_array_buffered(a, d), WHARF_INVALID_SIZE, "wharf_set_array_buffered: in dimension 2")
+        call fails(wharf_set_array_buffered(d, back), WHARF_INVALID_POINTER, "wharf_set_strided_buffered")
+    end subroutine
+
+    subroutine a_live_queue_can_be_kept_to_the_copy_engines()
+        integer(c_int64_t) :: old
+        call ok(wharf_queue_switch_flags(queue, WHARF_QUEUE_COPY_ENGINES_ONLY, 1, old))
+        call expect(old == 0, "the flag starts off")
+        call components_and_whole_structures_move_in_place()
+        call ok(wharf_queue_switch_flags(queue, WHARF_QUEUE_COPY_ENGINES_ONLY, 0, old))
+        call expect(old == WHARF_QUEUE_COPY_ENGINES_ONLY, "the flag was switched on")
+    end subroutine
+
     subroutine ranks_from_0_to_8_move()
         integer(c_int16_t), target :: a(3, 2, 3, 2, 3, 2, 3, 2), back(2, 2, 2, 2, 2, 2, 2, 2), one
         integer(c_int16_t), pointer :: d(:, :, :, :, :, :, :, :)
@@ -184,13 +231,17 @@ program run
     use tests
     implicit none
     integer :: a(2, 3) = 0
-    call ok(wharf_init_with([integer(c_int64_t) :: WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST, 0], &
-                            c_null_funptr, c_null_ptr))
+    call fails(wharf_init_with([integer(c_int64_t) :: WHARF_SETTING_WAIT, WHARF_WAIT_SLEEP + 1, 0], &
+                               c_null_funptr, c_null_ptr), WHARF_INVALID_VALUE, "WHARF_SETTING_WAIT is 2")
+    call ok(wharf_init_with([integer(c_int64_t) :: WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST, &
+                             WHARF_SETTING_WAIT, WHARF_WAIT_SPIN, 0], c_null_funptr, c_null_ptr))
     call ok(wharf_queue_create(0, queue=queue))
     call ok(wharf_malloc(memory, DEVICE_BYTES))
 
     call sections_on_both_sides_move_in_place_and_leave_the_gaps()
     call components_and_whole_structures_move_in_place()
+    call a_buffered_upload_has_read_its_source_when_it_returns()
+    call a_live_queue_can_be_kept_to_the_copy_engines()
     call ranks_from_0_to_8_move()
     call described_sections_make_a_list()
     call arrays_that_do_not_go_together_are_refused(a, 1)

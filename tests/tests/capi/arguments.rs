@@ -33,7 +33,7 @@ impl Arguments {
 }
 
 fn all_transfers() -> impl Iterator<Item = &'static Forms> {
-    [&SET, &GET, &COPY].into_iter().flatten()
+    SET.iter().chain(&GET).chain(&COPY)
 }
 
 /// Everything is wrong at first, and each step mends only what the last check found.
@@ -89,7 +89,7 @@ fn the_kind_of_memory_is_checked_after_the_queue_and_before_the_bounds() {
         let mut bytes = [9u8; 64];
         let (small, large) = (OnDevice::new(&[1; 8]), OnDevice::new(&[2; 64]));
         let host = bytes.as_mut_ptr().cast();
-        for (set, get) in SET.iter().zip(&GET) {
+        for (set, get) in SET.iter().zip(GET.iter().cycle()) {
             // SAFETY: the host side has 64 bytes, and a device side is measured before it is used.
             let up =
                 |host, device, queue| unsafe { (set.vector)(64, 1, host, 1, device, 1, queue) };

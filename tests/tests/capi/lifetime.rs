@@ -268,15 +268,41 @@ fn settings_from_code_win_and_the_callback_hears_of_failed_calls() {
 }
 
 #[test]
+fn the_wait_setting_means_what_its_variable_does() {
+    let (spin, sleep) = (WHARF_WAIT_SPIN, WHARF_WAIT_SLEEP);
+    for (variable, same, other) in [("spin", spin, sleep), ("sleep", sleep, spin)] {
+        cuda().env("WHARF_WAIT", variable).run(|_| {
+            let lines = Lines::default();
+            let user_data = (&raw const lines).cast_mut().cast();
+            // SAFETY: a null list is an empty one, and `keep_line` gets the lines that it expects.
+            ok(unsafe { wharf_init_with(ptr::null(), Some(keep_line), user_data) });
+            // A later init warns of each setting that differs from the running one.
+            for (wait, warnings) in [(same, 0), (other, 1)] {
+                let settings = [WHARF_SETTING_WAIT, wait.into(), 0];
+                // SAFETY: the list ends in 0.
+                ok(unsafe { wharf_init_with(settings.as_ptr(), None, null_mut()) });
+                ok(wharf_finalize());
+                let lines = lines.lock().unwrap();
+                let found = lines.iter().filter(|line| line.1.ends_with("ignored: wait"));
+                assert_eq!(found.count(), warnings, "{lines:?}");
+            }
+            ok(wharf_finalize());
+            Ok(())
+        });
+    }
+}
+
+#[test]
 fn a_bad_setting_from_code_is_refused_by_name() {
     host().run(|_| {
         for (settings, words) in [
-            ([6, 0, 0, 0, 0], "name is 6"),
+            ([7, 0, 0, 0, 0], "name is 7"),
             ([-1, 0, 0, 0, 0], "name is -1"),
             ([WHARF_SETTING_BACKEND, 4, 0, 0, 0], "WHARF_SETTING_BACKEND is 4"),
             ([WHARF_SETTING_THREADS, -1, 0, 0, 0], "WHARF_SETTING_THREADS is -1"),
             ([WHARF_SETTING_STAGING_BYTES, 1, 0, 0, 0], "staging size is 1"),
             ([WHARF_SETTING_HOST_DEVICES, (1 << 32) + 1, 0, 0, 0], "is 4294967297"),
+            ([WHARF_SETTING_WAIT, 2, 0, 0, 0], "WHARF_SETTING_WAIT is 2"),
             ([WHARF_SETTING_LOG, 0, WHARF_SETTING_LOG, 0, 0], "WHARF_SETTING_LOG is given twice"),
         ] {
             // SAFETY: each list ends in 0.

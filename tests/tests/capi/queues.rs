@@ -128,13 +128,36 @@ fn a_query_follows_the_size_protocol() {
 }
 
 #[test]
+fn a_queue_launches_no_kernel_while_it_keeps_to_the_copy_engines() {
+    on_the_driver(|controls| {
+        const FLAG: u64 = WHARF_QUEUE_COPY_ENGINES_ONLY;
+        out(|micros| wharf_device_warm_up(0, micros));
+        let queue = queue_with(0, FLAG);
+        let launches_a_kernel = || {
+            let (src, dst) = (OnDevice::new(sevens(1 << 14)), OnDevice::new(&[0; 1 << 15]));
+            let before = controls.calls("cuLaunchKernel");
+            // SAFETY: both sides hold the elements, and the call blocks.
+            ok(unsafe { wharf_copy_vector(src.len, 1, src.start, 1, dst.start, 2, queue) });
+            assert!(dst.read().chunks(2).all(|pair| pair == [7, 0]));
+            controls.calls("cuLaunchKernel") > before
+        };
+        assert_eq!(info::<u64>(queue, WHARF_QUEUE_INFO_FLAGS), FLAG);
+        assert!(!launches_a_kernel());
+        assert_eq!(out(|old| wharf_queue_switch_flags(queue, FLAG, 0, old)), FLAG);
+        assert!(launches_a_kernel());
+        assert_eq!(out(|old| wharf_queue_switch_flags(queue, FLAG, 1, old)), 0);
+        assert!(!launches_a_kernel());
+    });
+}
+
+#[test]
 fn a_bad_property_makes_no_queue() {
     everywhere(|| {
         let mut queue = NULL_QUEUE;
         for (properties, status, words) in [
             (&[5, 0][..], WHARF_INVALID_VALUE, "name is 5"),
             (&[WHARF_QUEUE_PRIORITY, 1, WHARF_QUEUE_PRIORITY, 1], WHARF_INVALID_VALUE, "twice"),
-            (&[WHARF_QUEUE_FLAGS, 32], WHARF_INVALID_VALUE, "flags are 0x20"),
+            (&[WHARF_QUEUE_FLAGS, 64], WHARF_INVALID_VALUE, "flags are 0x40"),
             (&[WHARF_QUEUE_PRIORITY, 3], WHARF_INVALID_VALUE, "priority is 3"),
             (&[WHARF_QUEUE_COMPUTE_UNITS, 0], WHARF_INVALID_VALUE, "compute_units is 0"),
             (&[WHARF_QUEUE_FLAGS, WHARF_QUEUE_ON_DEVICE as i64], WHARF_NOT_SUPPORTED, "ON_DEVICE"),

@@ -5,7 +5,9 @@ use std::ptr::null;
 
 use wharf_capi::*;
 
-use crate::{NULL_QUEUE, OnDevice, everywhere, fails, ok, on_the_driver, out, queue_with};
+use crate::{
+    NULL_QUEUE, OnDevice, create_queue, everywhere, fails, ok, on_the_driver, out, queue_with,
+};
 
 type Src = *const c_void;
 type Dst = *mut c_void;
@@ -25,10 +27,11 @@ macro_rules! forms {
     };
 }
 
-// Each has the blocking forms, then the async ones.
-pub(crate) const SET: [Forms; 2] = forms! {
+// Each has the blocking forms, then the async ones, then any buffered ones.
+pub(crate) const SET: [Forms; 3] = forms! {
     wharf_set_vector wharf_set_matrix wharf_set_strided;
     wharf_set_vector_async wharf_set_matrix_async wharf_set_strided_async;
+    wharf_set_vector_buffered wharf_set_matrix_buffered wharf_set_strided_buffered;
 };
 pub(crate) const GET: [Forms; 2] = forms! {
     wharf_get_vector wharf_get_matrix wharf_get_strided;
@@ -76,7 +79,9 @@ fn every_form_of_every_transfer_writes_exactly_its_elements() {
         {
             let source = OnDevice::new(&SOURCE);
             let on_host = SOURCE.as_ptr().cast();
-            for (forms, src) in [(&SET, on_host), (&COPY, on_host), (&COPY, source.start as Src)] {
+            for (forms, src) in
+                [(&SET[..], on_host), (&COPY, on_host), (&COPY, source.start as Src)]
+            {
                 let device = OnDevice::new(&[0; 12]);
                 let expected = forms[timing].call(form, src, device.start, queue);
                 assert_eq!(device.read(), expected);
@@ -112,6 +117,54 @@ fn every_async_form_returns_while_its_queue_is_held() {
             });
             ok(wharf_queue_sync(queue));
             assert_eq!((host, out(|done| wharf_queue_poll(queue, done))), (expected, 1));
+        }
+    });
+}
+
+#[test]
+fn a_buffered_upload_reads_its_source_at_once_and_writes_in_the_queues_order() {
+    on_the_driver(|controls| {
+        out(|micros| wharf_device_warm_up(0, micros));
+        let (queue, mut pageable) = (queue_with(0, 0), [0u8; 12]);
+        let pinned = out(|ptr| wharf_malloc_pinned(ptr, 12));
+        for source in [&raw mut pageable, pinned.cast()] {
+            for form in 0..3 {
+                let device = OnDevice::new(&[9; 12]);
+                // SAFETY: the source has 12 bytes, which no transfer reads after its call.
+                let write_source = |bytes| unsafe { source.write_volatile(bytes) };
+                write_source(SOURCE);
+                let expected = controls.holding(|| {
+                    device.write_async(&[0; 12], queue);
+                    let expected = SET[2].call(form, source.cast(), device.start, queue);
+                    write_source([99; 12]);
+                    assert_eq!(out(|done| wharf_queue_poll(queue, done)), 0);
+                    expected
+                });
+                ok(wharf_queue_sync(queue));
+                assert_eq!(device.read(), expected);
+            }
+        }
+        // SAFETY: nothing uses the memory any more.
+        ok(unsafe { wharf_free_pinned(pinned) });
+    });
+}
+
+#[test]
+fn buffered_uploads_may_add_up_to_more_than_the_queues_staging() {
+    everywhere(|| {
+        let queue = out(|queue| create_queue(0, &[WHARF_QUEUE_SIZE, 4096], queue));
+        for bytes in [1500, 10_000] {
+            let (mut host, device) = (vec![0u8; 2 * bytes], OnDevice::new(&vec![0; 8 * bytes]));
+            for round in 0..8 {
+                host.fill(round);
+                let dst = device.start.wrapping_add(usize::from(round) * bytes);
+                let src = host.as_ptr().cast();
+                // SAFETY: both sides hold the elements, and the destination's free waits.
+                ok(unsafe { wharf_set_vector_buffered(bytes as i64, 1, src, 2, dst, 1, queue) });
+            }
+            drop(host);
+            ok(wharf_queue_sync(queue));
+            assert_eq!(device.read(), Vec::from_iter((0..8 * bytes).map(|at| (at / bytes) as u8)));
         }
     });
 }
