@@ -73,8 +73,11 @@ pub unsafe extern "C" fn wharf_module_get_kernel(
             return Err(error!(InvalidPointer, "name is null"));
         }
         // SAFETY: the caller vouches for a name that is not null.
-        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-        session.kernels.insert(&session.modules.get(module)?.kernel(&name)?)
+        let (name, module) = (unsafe { CStr::from_ptr(name) }, session.modules.get(module)?);
+        let text = name
+            .to_str()
+            .map_err(|_| error!(InvalidValue, "name is {name:?}"; "it must be UTF-8"))?;
+        session.kernels.insert(&module.kernel(text)?)
     })
 }
 

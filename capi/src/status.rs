@@ -84,7 +84,9 @@ pub unsafe extern "C" fn wharf_set_last_error(
 ) -> wharf_status {
     // SAFETY: the caller vouches for a message that is not null.
     let message = if message.is_null() { c"" } else { unsafe { CStr::from_ptr(message) } };
-    LAST_ERROR.set(clipped(format_args!("{}", message.to_string_lossy())));
+    // Replacing invalid UTF-8 allocates, so it is done only for the part that can fit.
+    let start = &message.to_bytes()[..message.count_bytes().min(MESSAGE_BYTES)];
+    LAST_ERROR.set(clipped(format_args!("{}", String::from_utf8_lossy(start))));
     status
 }
 

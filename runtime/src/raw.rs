@@ -17,7 +17,7 @@ use crate::api::queue::Users;
 pub use crate::engine::AllocationKind;
 pub use crate::engine::config::Settings;
 pub use crate::os::fork::{check as check_fork, watch as watch_forks};
-pub use crate::os::heap::try_collect;
+pub use crate::os::heap::{collect, try_collect};
 use crate::submit::situation;
 pub use crate::submit::{Operation, RawBatch};
 use crate::{Device, Queue, Wharf};

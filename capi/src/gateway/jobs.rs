@@ -1,9 +1,10 @@
 //! Runs reductions and masked dot products, and says where they would run.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::{iter, ptr};
 
 use wharf::Result;
+use wharf::raw::collect;
 use wharf_core::error;
 use wharf_gateway::raw::Operator::{self, BuiltIn, User};
 use wharf_gateway::raw::{self, Product};
@@ -125,10 +126,12 @@ impl State {
             return Err(error!(InvalidPointer, "result is null"; "the result needs a place to go"));
         }
         let mut value = match identity {
-            // SAFETY: the caller vouches for the value.
-            Some(identity) => unsafe { entries("identity", identity.cast(), size) }?.to_vec(),
-            None => vec![0; size],
-        };
+            Some(identity) => {
+                // SAFETY: the caller vouches for the value.
+                collect(unsafe { entries("identity", identity.cast(), size) }?.iter().copied())
+            }
+            None => collect(iter::repeat_n(0, size)),
+        }?;
         let place = self.run(|gateway| raw::reduce(gateway, &matrix, monoid, &mut value))?;
         // SAFETY: the caller vouches for the room, and the value is Wharf's.
         unsafe { ptr::copy_nonoverlapping(value.as_ptr(), result.cast(), size) };

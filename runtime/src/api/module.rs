@@ -2,7 +2,7 @@
 //!
 //! Every step that may wait for the device happens here, with no lock held, so a launch never waits.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::{fmt, iter};
 
@@ -60,7 +60,7 @@ pub struct Module(Arc<Loaded>);
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) function: Function,
-    pub(crate) name: Arc<str>,
+    pub(crate) name: Arc<CString>,
     module: Module,
 }
 
@@ -114,17 +114,16 @@ impl Module {
     /// all work on the device, so look a kernel up once and keep it.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let gpu = self.device().gpu()?;
-        let symbol = heap::collect(name.bytes().chain([0]))?;
-        let symbol = CStr::from_bytes_with_nul(&symbol)
+        let symbol = CString::from_vec_with_nul(heap::collect(name.bytes().chain([0]))?)
             .map_err(|_| error!(InvalidValue, "name is {name:?}"; "it cannot hold a NUL"))?;
         // SAFETY: the module is loaded while `self` lives, and the limit is the device's own.
         let function = unsafe {
-            let found = gpu.platform.function(self.0.code.module, symbol);
+            let found = gpu.platform.function(self.0.code.module, &symbol);
             let function = found.map_err(|error| error.within(format_args!("kernel {name}")))?;
             gpu.platform.allow_shared(gpu.index, function, gpu.properties.most_shared_bytes())?;
             function
         };
-        Ok(Kernel { function, name: name.into(), module: self.clone() })
+        Ok(Kernel { function, name: Arc::new(symbol), module: self.clone() })
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
 }
 
 /// As [`Iterator::collect`], for an iterator whose size hint is exact.
-pub(crate) fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+pub fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
     let mut vector = with_capacity(values.size_hint().0)?;
     vector.extend(values);
     Ok(vector)

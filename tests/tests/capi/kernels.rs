@@ -8,9 +8,13 @@ use wharf_tests::Object;
 
 use crate::{NULL_QUEUE, OnDevice, fails, host, initialised, ok, on_the_driver, out, text};
 
-const PTX: &str = include_str!("../../../check/src/order/launches.ptx");
+pub(crate) const PTX: &str = include_str!("../../../check/src/order/launches.ptx");
 
-fn load(image: &str, log: &mut [c_char], module: Option<&mut wharf_module_t>) -> wharf_status {
+pub(crate) fn load(
+    image: &str,
+    log: &mut [c_char],
+    module: Option<&mut wharf_module_t>,
+) -> wharf_status {
     // SAFETY: the image is text, and it and the log have the lengths given.
     unsafe {
         wharf_module_load(

@@ -79,7 +79,7 @@ impl Queue {
         if !grid.check(self.device.properties())? {
             return Ok(());
         }
-        self.trace(format_args!("launch {} on {grid:?}", kernel.name));
+        self.trace(format_args!("launch {} on {grid:?}", kernel.name.to_string_lossy()));
         let stream = streams.join()?;
         // SAFETY: the stream is live while the stream is in use, and the kernel stays loaded on its
         // device until the stream or the graph is done with it. The caller vouches for the rest.

@@ -107,7 +107,7 @@ impl<'env> Scope<'env> {
         let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         for ((queue, share), local) in iter::zip(grid.queues(), &shares).zip(&mut locals) {
             for part in &share.parts {
-                let mut own = whole.ends.clone();
+                let mut own = heap::collect(whole.ends.iter().cloned())?;
                 // SAFETY: these are the tokens of both sides, and no two parts have an element of
                 // the whole in common.
                 unsafe {
