@@ -1,9 +1,9 @@
 //! C's ways to pass lists and callbacks in, and to get results out.
 
 use std::alloc::Layout;
-use std::ffi::c_void;
 use std::{iter, ptr, slice};
 
+use cty::c_void;
 use wharf::Result;
 use wharf_core::error;
 use wharf_core::queue::wants_answer;

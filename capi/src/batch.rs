@@ -1,8 +1,8 @@
 //! Many members in one call: batches of matrices, index lists, and lists of unrelated transfers.
 
-use std::ffi::c_void;
 use std::sync::Arc;
 
+use cty::c_void;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Error, Indices, MAX_RANK, Result};
 use wharf_core::batch::IndexedAxis;

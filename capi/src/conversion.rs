@@ -2,8 +2,7 @@
 //!
 //! The checks stay out of line, since dozens of entry points share them.
 
-use std::ffi::{c_char, c_void};
-
+use cty::{c_char, c_void};
 use wharf::Result;
 use wharf_core::error;
 use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};

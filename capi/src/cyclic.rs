@@ -1,7 +1,6 @@
 //! Block-cyclic transfers, and their index helpers.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
 use wharf::{Result, raw};
 use wharf_core::error;

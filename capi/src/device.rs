@@ -1,9 +1,9 @@
 //! Finding devices, choosing one, and describing them.
 
 use std::array;
-use std::ffi::c_char;
 use std::mem::offset_of;
 
+use cty::c_char;
 use wharf::{PoolStatus, Properties};
 use wharf_core::error;
 

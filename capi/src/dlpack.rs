@@ -1,8 +1,7 @@
 //! Copies between DLPack tensors. They pass as `void *`, because the structs of `dlpack.h` have no
 //! tags that `wharf.h` could declare ahead, and so neither header needs the other.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::Result;
 use wharf_core::dlpack::{Layout, Tensor};
 use wharf_core::error;

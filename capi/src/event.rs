@@ -1,8 +1,8 @@
 //! Events: points in a queue that the host and other queues can wait for.
 
-use std::ffi::c_void;
 use std::sync::Arc;
 
+use cty::c_void;
 use wharf::{Event, Result};
 use wharf_core::error;
 

@@ -1,7 +1,8 @@
 //! Starting and ending Wharf, its settings, and what it says of itself.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::CString;
 
+use cty::{c_char, c_void};
 use wharf::{Backend, Config, LogLevel, Result, Wait};
 use wharf_core::error;
 

@@ -1,8 +1,9 @@
 //! Loading the application's own kernels, and launching them.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 use std::ptr;
 
+use cty::{c_char, c_void};
 use wharf::{Grid, LoadError, Result};
 use wharf_core::error;
 

@@ -1,7 +1,6 @@
 //! Utilities for matrices in host memory. They run on the calling thread, and need no `wharf_init`.
 
-use std::ffi::{c_char, c_void};
-
+use cty::{c_char, c_void};
 use wharf::Result;
 use wharf_core::matrix::{Conversion, Converted, make_unit_diagonal_at, strided_batch_len};
 use wharf_core::{Overlap, Request, error};

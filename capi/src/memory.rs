@@ -1,7 +1,6 @@
 //! Allocating and pinning memory, and asking what a pointer is.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::Memory;
 use wharf::raw::{self, AllocationKind};
 use wharf_core::platform::Heap;

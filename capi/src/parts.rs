@@ -1,8 +1,8 @@
 //! What a queue offers to the application's own kernels and library calls.
 
-use std::ffi::c_void;
 use std::ptr;
 
+use cty::c_void;
 use wharf::PointerMode;
 use wharf_core::error;
 

@@ -1,7 +1,6 @@
 //! Each device's memory pool. Its options and statistics are among the device's properties.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::{PoolOptions, raw};
 
 use crate::handles::wharf_queue_t;

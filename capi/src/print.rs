@@ -1,7 +1,6 @@
 //! Matrices as text, from any memory.
 
-use std::ffi::{c_char, c_void};
-
+use cty::{c_char, c_void};
 use wharf::matrix::Printer;
 use wharf::{Pod, Result, View};
 use wharf_core::error;

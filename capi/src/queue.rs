@@ -1,7 +1,6 @@
 //! Queues: making, counting, querying, ordering and waiting.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::{Lent, Queue, QueueFlags, QueueOptions, raw};
 use wharf_core::error;
 

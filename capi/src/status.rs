@@ -2,11 +2,12 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::fmt;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 
+use cty::c_char;
 use wharf::{Error, Result, Status, raw};
 use wharf_core::error;
 

@@ -1,7 +1,6 @@
 //! Copies and fills of vectors, matrices and strided arrays.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf::MAX_RANK;
 use wharf::raw::Operation;
 use wharf_core::Request;

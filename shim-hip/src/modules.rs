@@ -1,8 +1,9 @@
 //! Loads device code, and launches the application's. HIP keeps no log of a load.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr;
 
+use cty::c_void;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{Devices, ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};

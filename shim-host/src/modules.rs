@@ -1,8 +1,9 @@
 //! Loading kernels. There is one image, which stands for the copy kernels of `kernel`.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 
+use cty::c_void;
 use wharf_core::kernel::Kernel;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{ImageKind, Module, Modules};

@@ -1,7 +1,6 @@
 //! The arguments that all the vendors' calls have, and what can be told from them alone.
 
-use std::ffi::c_void;
-
+use cty::c_void;
 use wharf_core::plan::Tuning;
 use wharf_core::sides::Direction;
 use wharf_core::{Handle, Request, Result};

@@ -1,9 +1,9 @@
 //! The vendors' entry points, which are all that the library exports.
 
-use std::ffi::{c_int, c_void};
 use std::mem;
 use std::ptr::NonNull;
 
+use cty::{c_int, c_void};
 use wharf_core::Handle;
 use wharf_core::sides::Direction;
 

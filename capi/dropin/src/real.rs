@@ -3,11 +3,13 @@
 //! `RTLD_NEXT` does not see a library that came with `dlopen` and `RTLD_LOCAL`, as those of Python's
 //! extensions do. So this asks each object that was loaded after this one, in the same order.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+
+use cty::{c_int, c_void};
 
 /// The next definition of a name. It takes no lock, which a forked child might find held.
 pub(crate) struct Real {

@@ -1,8 +1,8 @@
 //! Runs reductions and masked dot products, and says where they would run.
 
-use std::ffi::c_void;
 use std::{iter, ptr};
 
+use cty::c_void;
 use wharf::Result;
 use wharf::raw::collect;
 use wharf_core::error;

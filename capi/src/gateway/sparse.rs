@@ -1,8 +1,8 @@
 //! Sparse matrices, and the types of their values.
 
-use std::ffi::c_void;
 use std::ptr;
 
+use cty::c_void;
 use wharf::Result;
 use wharf_core::error;
 use wharf_gateway::raw::{self, Matrix, Values};
