@@ -10,7 +10,7 @@
 
 #include "headers.h"
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, EAGER_BYTES = 64 * 1024 };
 
 __asm__(".section .rodata\nptx: .incbin \"" PTX "\"\n.byte 0\n.previous");
 extern const char ptx[] __attribute__((visibility("hidden")));
@@ -164,8 +164,25 @@ hipError_t hipMemGetAddressRange(hipDeviceptr_t *start, size_t *bytes, hipDevice
     return hipPointerGetAttribute(start, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
 }
 
+/* If a stream has no work of its own, CUDA reads a short upload of pinned memory during the call,
+ * ahead of the null stream's work. HIP does not, so such a stream gets an event to record first.
+ * Only an event that can be slept on counts as work. */
+static hipError_t prevent_eager_read(const void *src, size_t bytes, CUstream stream) {
+    if (bytes > EAGER_BYTES) return hipSuccess;
+    CUmemorytype type = 0;
+    TRY(enter());
+    TRY(ask(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, &type, src));
+    if (type != CU_MEMORYTYPE_HOST) return hipSuccess;
+    CUevent event;
+    TRY(cuEventCreate(&event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
+    const CUresult code = cuEventRecord(event, stream);
+    cuEventDestroy(event);
+    return (hipError_t)code;
+}
+
 hipError_t hipMemcpyAsync(void *dst, const void *src, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
     REQUIRE(kind == hipMemcpyDefault);
+    TRY((CUresult)prevent_eager_read(src, bytes, (CUstream)stream));
     PASS(cuMemcpyAsync((CUdeviceptr)dst, (CUdeviceptr)src, bytes, (CUstream)stream));
 }
 

@@ -147,6 +147,8 @@ CUresult cuMemRelease(void *handle) {
 
 #endif
 
+const bool front_reads_pinned_eagerly = true;
+
 CUresult cuMemcpyAsync(uintptr_t dst, uintptr_t src, size_t bytes, void *handle) {
     ENTER_STREAM(A_CONTEXT, handle);
     return front_code(engine_copy(stream, (struct box){{src, bytes, 1}, {dst, bytes, 1}, bytes, 1, 1}));

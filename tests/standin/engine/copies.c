@@ -62,7 +62,8 @@ enum outcome engine_copy(struct stream *stream, struct box box) {
     const bool pageable = !src || !dst;
     if (pageable && stream->capturing) return engine_spoil(stream, CAPTURE_FORBIDS);
     const bool pinned_run = !is_on_device(src) && bytes == box.width && !stream->capturing;
-    const bool eager = (!src || (pinned_run && engine_seems_idle(stream))) && is_on_device(dst) && bytes <= EAGER_BYTES;
+    const bool eager_pinned = front_reads_pinned_eagerly && pinned_run && engine_seems_idle(stream);
+    const bool eager = (!src || eager_pinned) && is_on_device(dst) && bytes <= EAGER_BYTES;
 
     struct transfer *transfer = engine_zeroed(sizeof *transfer + (eager ? bytes : 0));
     transfer->work = (struct work){.run = run_transfer, .regions = {src, dst}};

@@ -264,6 +264,10 @@ struct box {
     size_t width, height, depth;
 };
 
+/* The front defines this. CUDA's driver reads a short upload of pinned memory during the call if
+ * the stream seems idle, and HIP's does not. */
+extern const bool front_reads_pinned_eagerly;
+
 enum outcome engine_copy(struct stream *stream, struct box box);
 
 /* ---- pools.c ---- */

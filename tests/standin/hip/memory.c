@@ -1,6 +1,8 @@
 /* Allocations, pointer queries and copies. */
 #include "front.h"
 
+const bool front_reads_pinned_eagerly = false;
+
 hipError_t hipMemGetInfo(size_t *free, size_t *total) {
     ENTER(NO_CAPTURE);
     *total = engine_settings.device_bytes;
