@@ -108,51 +108,31 @@ unsafe impl Driver for Cuda {
 
 fn memcpy_2d(copy: &BoxCopy) -> CUDA_MEMCPY2D {
     CUDA_MEMCPY2D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcMemoryType: CU_MEMORYTYPE_UNIFIED,
-        srcHost: ptr::null(),
+        srcMemoryType: CU_MEMORYTYPE_UNIFIED as u32,
         srcDevice: address(copy.src.start),
-        srcArray: ptr::null_mut(),
         srcPitch: copy.src.pitch,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstMemoryType: CU_MEMORYTYPE_UNIFIED,
-        dstHost: ptr::null_mut(),
+        dstMemoryType: CU_MEMORYTYPE_UNIFIED as u32,
         dstDevice: address(copy.dst.start),
-        dstArray: ptr::null_mut(),
         dstPitch: copy.dst.pitch,
         WidthInBytes: copy.width,
         Height: copy.height,
+        ..Default::default()
     }
 }
 
 fn memcpy_3d(copy: &BoxCopy) -> CUDA_MEMCPY3D {
     CUDA_MEMCPY3D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
-        srcMemoryType: CU_MEMORYTYPE_UNIFIED,
-        srcHost: ptr::null(),
+        srcMemoryType: CU_MEMORYTYPE_UNIFIED as u32,
         srcDevice: address(copy.src.start),
-        srcArray: ptr::null_mut(),
-        reserved0: ptr::null_mut(),
         srcPitch: copy.src.pitch,
         srcHeight: copy.src.rows,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
-        dstMemoryType: CU_MEMORYTYPE_UNIFIED,
-        dstHost: ptr::null_mut(),
+        dstMemoryType: CU_MEMORYTYPE_UNIFIED as u32,
         dstDevice: address(copy.dst.start),
-        dstArray: ptr::null_mut(),
-        reserved1: ptr::null_mut(),
         dstPitch: copy.dst.pitch,
         dstHeight: copy.dst.rows,
         WidthInBytes: copy.width,
         Height: copy.height,
         Depth: copy.depth,
+        ..Default::default()
     }
 }

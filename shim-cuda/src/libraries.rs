@@ -56,23 +56,13 @@ functions! {
 }
 
 impl Codes for Blas {
-    fn status(code: u32) -> Status {
-        match code {
-            3 => Status::MemoryError,   // CUBLAS_STATUS_ALLOC_FAILED
-            15 => Status::NotSupported, // CUBLAS_STATUS_NOT_SUPPORTED
-            _ => Status::DriverError,
-        }
-    }
+    /// `CUBLAS_STATUS_ALLOC_FAILED` and `CUBLAS_STATUS_NOT_SUPPORTED`.
+    const STATUSES: &[(u32, Status)] = &[(3, Status::MemoryError), (15, Status::NotSupported)];
 }
 
 impl Codes for Sparse {
-    fn status(code: u32) -> Status {
-        match code {
-            2 => Status::MemoryError,   // CUSPARSE_STATUS_ALLOC_FAILED
-            10 => Status::NotSupported, // CUSPARSE_STATUS_NOT_SUPPORTED
-            _ => Status::DriverError,
-        }
-    }
+    /// `CUSPARSE_STATUS_ALLOC_FAILED` and `CUSPARSE_STATUS_NOT_SUPPORTED`.
+    const STATUSES: &[(u32, Status)] = &[(2, Status::MemoryError), (10, Status::NotSupported)];
 }
 
 /// Each library that has been used, or the error from loading it.

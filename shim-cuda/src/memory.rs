@@ -6,10 +6,10 @@ use std::ptr::{self, NonNull};
 use wharf_core::platform::{Access, Heap, Memories, Region};
 use wharf_core::{Result, Status, error};
 use wharf_shim::rules::{NO_READ_ONLY_PINS, NOT_PINNABLE};
-use wharf_shim::{Reply, allocated, is_read_only};
+use wharf_shim::{allocated, is_read_only};
 
 use crate::Cuda;
-use crate::api::{Api, address};
+use crate::api::address;
 use crate::pointers::HAS_ACCESS_FLAGS;
 use crate::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED;
 use crate::sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL;
@@ -20,13 +20,6 @@ use crate::sys::{
     CU_MEMHOSTREGISTER_PORTABLE, CU_MEMHOSTREGISTER_READ_ONLY,
 };
 
-/// Checks the reply to an allocation. The size is the only argument that can be invalid.
-pub(crate) fn check_size(reply: Reply<'_, Api>) -> Result<()> {
-    reply
-        .meaning(&[CUDA_ERROR_INVALID_VALUE], Status::MemoryError, "the size is too large")?
-        .check()
-}
-
 // SAFETY: CUDA aligns every allocation to at least 256 bytes. `region` calls memory pageable only
 // if the driver does not know it, and pinned or unknown only if the driver calls it host memory.
 unsafe impl Memories for Cuda {
@@ -36,11 +29,12 @@ unsafe impl Memories for Cuda {
         let managed = CU_MEM_ATTACH_GLOBAL as u32;
         // SAFETY: both places are writable.
         self.relaxed(device, |api| unsafe {
-            check_size(match heap {
+            match heap {
                 Heap::Device => api.cuMemAlloc_v2(&mut on_device, bytes),
                 Heap::Managed => api.cuMemAllocManaged(&mut on_device, bytes, managed),
                 Heap::Pinned => api.cuMemHostAlloc(&mut on_host, bytes, pinned),
-            })
+            }
+            .check_allocated()
         })?;
         let start = match heap {
             Heap::Pinned => on_host.cast(),

@@ -129,27 +129,15 @@ impl Modules for Cuda {
         grid: &Grid,
         arguments: *const *const c_void,
     ) -> Result<()> {
-        let Grid { blocks: [bx, by, bz], threads: [tx, ty, tz], shared_bytes, .. } = *grid;
+        let Grid { blocks: [bx, by, bz], threads: [tx, ty, tz], shared_bytes: shared, .. } = *grid;
         let (kernel, on, list) = (function.0.0, stream.handle.0, arguments.cast_mut().cast());
         let refusals = [CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES];
         // SAFETY: the caller vouches for the stream, the kernel and its arguments. The driver only
         // reads those, and only during the call.
         self.within(stream.device, |api| unsafe {
-            api.cuLaunchKernel(
-                kernel,
-                bx,
-                by,
-                bz,
-                tx,
-                ty,
-                tz,
-                shared_bytes,
-                on,
-                list,
-                ptr::null_mut(),
-            )
-            .meaning(&refusals, Status::InvalidSize, TOO_MUCH)?
-            .check()
+            api.cuLaunchKernel(kernel, bx, by, bz, tx, ty, tz, shared, on, list, ptr::null_mut())
+                .meaning(&refusals, Status::InvalidSize, TOO_MUCH)?
+                .check()
         })
     }
 

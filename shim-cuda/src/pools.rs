@@ -8,7 +8,6 @@ use wharf_shim::allocated;
 
 use crate::Cuda;
 use crate::api::{Api, Raw, address};
-use crate::memory::check_size;
 use crate::sys::CUdevice;
 use crate::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
 use crate::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
@@ -107,12 +106,8 @@ unsafe impl Pools for Cuda {
         let mut start = 0;
         // SAFETY: the caller vouches for the pool and the stream, and `start` is writable.
         self.relaxed(pool.device, |api| unsafe {
-            check_size(api.cuMemAllocFromPoolAsync(
-                &mut start,
-                bytes,
-                pool.handle.0,
-                stream.handle.0,
-            ))
+            api.cuMemAllocFromPoolAsync(&mut start, bytes, pool.handle.0, stream.handle.0)
+                .check_allocated()
         })?;
         allocated(ptr::with_exposed_provenance_mut(start as usize), bytes)
     }

@@ -11,6 +11,7 @@ use crate::sys::CUresult::{self, *};
 
 impl DriverCodes for Api {
     type Code = CUresult;
+    const INVALID_VALUE: CUresult = CUDA_ERROR_INVALID_VALUE;
     const NOT_READY: CUresult = CUDA_ERROR_NOT_READY;
     const SHUT_DOWN: CUresult = CUDA_ERROR_DEINITIALIZED;
 
@@ -20,15 +21,10 @@ impl DriverCodes for Api {
 }
 
 impl Codes for Api {
-    fn status(code: u32) -> Status {
-        const OUT_OF_MEMORY: u32 = CUDA_ERROR_OUT_OF_MEMORY as u32;
-        const NOT_SUPPORTED: u32 = CUDA_ERROR_NOT_SUPPORTED as u32;
-        match code {
-            OUT_OF_MEMORY => Status::MemoryError,
-            NOT_SUPPORTED => Status::NotSupported,
-            _ => Status::DriverError,
-        }
-    }
+    const STATUSES: &[(u32, Status)] = &[
+        (CUDA_ERROR_OUT_OF_MEMORY as u32, Status::MemoryError),
+        (CUDA_ERROR_NOT_SUPPORTED as u32, Status::NotSupported),
+    ];
 
     fn name(&self, code: u32) -> Option<&str> {
         let mut name = ptr::null();

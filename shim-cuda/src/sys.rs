@@ -38,6 +38,7 @@ macro_rules! flags {
 macro_rules! structs {
     ($($name:ident { $($field:ident: $type:ty,)* })*) => {
         $(
+            #[derive(Default)]
             #[repr(C)]
             pub(crate) struct $name { $(pub(crate) $field: $type),* }
         )*
@@ -174,14 +175,14 @@ structs! {
     CUDA_MEMCPY2D {
         srcXInBytes: usize,
         srcY: usize,
-        srcMemoryType: CUmemorytype,
+        srcMemoryType: u32,
         srcHost: *const c_void,
         srcDevice: CUdeviceptr,
         srcArray: *mut c_void,
         srcPitch: usize,
         dstXInBytes: usize,
         dstY: usize,
-        dstMemoryType: CUmemorytype,
+        dstMemoryType: u32,
         dstHost: *mut c_void,
         dstDevice: CUdeviceptr,
         dstArray: *mut c_void,
@@ -194,7 +195,7 @@ structs! {
         srcY: usize,
         srcZ: usize,
         srcLOD: usize,
-        srcMemoryType: CUmemorytype,
+        srcMemoryType: u32,
         srcHost: *const c_void,
         srcDevice: CUdeviceptr,
         srcArray: *mut c_void,
@@ -205,7 +206,7 @@ structs! {
         dstY: usize,
         dstZ: usize,
         dstLOD: usize,
-        dstMemoryType: CUmemorytype,
+        dstMemoryType: u32,
         dstHost: *mut c_void,
         dstDevice: CUdeviceptr,
         dstArray: *mut c_void,

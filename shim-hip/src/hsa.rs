@@ -17,9 +17,7 @@ use crate::api::{self, Hsa, hsa_agent_t, hsa_amd_pointer_info_t};
 pub(crate) type Allocator = Option<extern "C" fn(usize) -> *mut c_void>;
 
 impl Codes for Hsa {
-    fn status(_code: u32) -> Status {
-        Status::DriverError
-    }
+    const STATUSES: &[(u32, Status)] = &[];
 }
 
 impl Hip {

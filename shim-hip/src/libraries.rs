@@ -118,23 +118,17 @@ fn load_table<T>(
 }
 
 impl Codes for Blas {
-    fn status(code: u32) -> Status {
-        match code {
-            api::HIPBLAS_STATUS_ALLOC_FAILED => Status::MemoryError,
-            api::HIPBLAS_STATUS_NOT_SUPPORTED => Status::NotSupported,
-            _ => Status::DriverError,
-        }
-    }
+    const STATUSES: &[(u32, Status)] = &[
+        (api::HIPBLAS_STATUS_ALLOC_FAILED, Status::MemoryError),
+        (api::HIPBLAS_STATUS_NOT_SUPPORTED, Status::NotSupported),
+    ];
 }
 
 impl Codes for Sparse {
-    fn status(code: u32) -> Status {
-        match code {
-            api::HIPSPARSE_STATUS_ALLOC_FAILED => Status::MemoryError,
-            api::HIPSPARSE_STATUS_NOT_SUPPORTED => Status::NotSupported,
-            _ => Status::DriverError,
-        }
-    }
+    const STATUSES: &[(u32, Status)] = &[
+        (api::HIPSPARSE_STATUS_ALLOC_FAILED, Status::MemoryError),
+        (api::HIPSPARSE_STATUS_NOT_SUPPORTED, Status::NotSupported),
+    ];
 }
 
 /// Each library that has been used, or the error from loading it.

@@ -7,19 +7,14 @@ use std::sync::Mutex;
 use wharf_core::platform::{Access, Heap, Memories, Memory, Region};
 use wharf_core::{Result, Status, error};
 use wharf_shim::rules::{NO_READ_ONLY_PINS, NOT_PINNABLE};
-use wharf_shim::{Reply, allocated, is_read_only, lock};
+use wharf_shim::{allocated, is_read_only, lock};
 
 use crate::Hip;
-use crate::api::{self, Api, hipErrorInvalidValue};
+use crate::api::{self, hipErrorInvalidValue};
 use crate::pointers::address;
 
 /// The ranges that Wharf has pinned in this process. HIP would pin one twice, and lose track of it.
 static PINNED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
-
-/// Checks the reply to an allocation.
-pub(crate) fn check_size(reply: Reply<'_, Api>) -> Result<()> {
-    reply.meaning(&[hipErrorInvalidValue], Status::MemoryError, "the size is too large")?.check()
-}
 
 // SAFETY: HIP aligns every allocation to at least 256 bytes. `region` calls memory pageable only if
 // the runtime does not know it, and pinned or unknown only if the runtime calls it host memory.
@@ -32,11 +27,12 @@ unsafe impl Memories for Hip {
         let mut start = ptr::null_mut();
         // SAFETY: `start` is writable.
         self.relaxed(device, |api| unsafe {
-            check_size(match heap {
+            match heap {
                 Heap::Device => api.hipMalloc(&mut start, bytes),
                 Heap::Managed => api.hipMallocManaged(&mut start, bytes, api::hipMemAttachGlobal),
                 Heap::Pinned => api.hipHostMalloc(&mut start, bytes, pinned),
-            })
+            }
+            .check_allocated()
         })?;
         allocated(start.cast(), bytes)
     }

@@ -9,7 +9,6 @@ use wharf_shim::allocated;
 
 use crate::Hip;
 use crate::api::{self, Api, hipMemAccessDesc, hipMemLocation, hipMemPool_t, hipMemPoolProps};
-use crate::memory::check_size;
 
 /// The first version whose pools Wharf uses. Users report that earlier pools run out of memory
 /// where `hipMalloc` does not.
@@ -84,7 +83,7 @@ unsafe impl Pools for Hip {
         let mut start = ptr::null_mut();
         // SAFETY: the caller vouches for the pool and the stream, and `start` is writable.
         self.relaxed(device, |api| unsafe {
-            check_size(api.hipMallocFromPoolAsync(&mut start, bytes, pool.handle.0, handle.0))
+            api.hipMallocFromPoolAsync(&mut start, bytes, pool.handle.0, handle.0).check_allocated()
         })?;
         allocated(start.cast(), bytes)
     }

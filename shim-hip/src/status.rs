@@ -9,6 +9,7 @@ use crate::api::{self, Api};
 
 impl DriverCodes for Api {
     type Code = u32;
+    const INVALID_VALUE: u32 = api::hipErrorInvalidValue;
     const NOT_READY: u32 = api::hipErrorNotReady;
     const SHUT_DOWN: u32 = api::hipErrorDeinitialized;
 
@@ -18,13 +19,10 @@ impl DriverCodes for Api {
 }
 
 impl Codes for Api {
-    fn status(code: u32) -> Status {
-        match code {
-            api::hipErrorOutOfMemory => Status::MemoryError,
-            api::hipErrorNotSupported => Status::NotSupported,
-            _ => Status::DriverError,
-        }
-    }
+    const STATUSES: &[(u32, Status)] = &[
+        (api::hipErrorOutOfMemory, Status::MemoryError),
+        (api::hipErrorNotSupported, Status::NotSupported),
+    ];
 
     fn name(&self, code: u32) -> Option<&str> {
         // SAFETY: the runtime takes any number.

@@ -4,8 +4,8 @@ use wharf_core::{Error, Result, Status, error};
 
 /// What a library's status codes mean. In every library, 0 is success.
 pub trait Codes {
-    /// The kind of failure that the code stands for.
-    fn status(code: u32) -> Status;
+    /// The codes that have a status of their own. Any other failure is a `DriverError`.
+    const STATUSES: &[(u32, Status)];
 
     /// The library's own name for the code.
     fn name(&self, _code: u32) -> Option<&str> {
@@ -20,6 +20,8 @@ pub trait Codes {
 pub trait DriverCodes: Codes {
     /// The type that the shim has for a code.
     type Code: Copy;
+    /// What a call returns for a bad argument.
+    const INVALID_VALUE: Self::Code;
     /// What a query returns while the work is still running.
     const NOT_READY: Self::Code;
     /// What every call returns once the driver has shut down.
@@ -66,7 +68,10 @@ impl<'a, L: Codes> Reply<'a, L> {
     pub fn check(self) -> Result<()> {
         match self.code {
             Some(0) => Ok(()),
-            code => Err(self.error(code.map_or(Status::NotSupported, L::status), "")),
+            code => {
+                let known = L::STATUSES.iter().find(|known| Some(known.0) == code);
+                Err(self.error(known.map_or(Status::DriverError, |known| known.1), ""))
+            }
         }
     }
 
@@ -110,6 +115,11 @@ impl<L: DriverCodes> Reply<'_, L> {
     /// Fails with `status` and `rule` if the call returned one of `codes`.
     pub fn meaning(self, codes: &[L::Code], status: Status, rule: &'static str) -> Result<Self> {
         if self.is(codes) { Err(self.error(status, rule)) } else { Ok(self) }
+    }
+
+    /// As [`check`](Self::check), for an allocation. Its size is the only argument that can be invalid.
+    pub fn check_allocated(self) -> Result<()> {
+        self.meaning(&[L::INVALID_VALUE], Status::MemoryError, "the size is too large")?.check()
     }
 
     /// As [`check`](Self::check), for a call that destroys something. It succeeds if the driver has
