@@ -1,7 +1,8 @@
 //! Each device's memory pool. Its options and statistics are among the device's properties.
 
 use cty::c_void;
-use wharf::{PoolOptions, raw};
+use wharf::PoolOptions;
+use wharf::raw::Users;
 
 use crate::handles::wharf_queue_t;
 use crate::session::{query, with_session};
@@ -39,7 +40,7 @@ pub extern "C" fn wharf_pool_malloc(
     queue: wharf_queue_t,
 ) -> wharf_status {
     query("wharf_pool_malloc", ("ptr", ptr), |session| {
-        Ok(raw::allocate_pooled(&session.queue(queue)?, bytes)?.cast())
+        Ok(session.queue(queue)?.allocate_pooled(bytes)?.cast())
     })
 }
 
@@ -57,6 +58,6 @@ pub unsafe extern "C" fn wharf_pool_free(ptr: *mut c_void, queue: wharf_queue_t)
     }
     // SAFETY: the caller's contract is the same.
     with_session("wharf_pool_free", |session| unsafe {
-        raw::free_pooled(&session.queue(queue)?, ptr.cast())
+        session.queue(queue)?.free_pooled(ptr.cast(), Users::Queue)
     })
 }

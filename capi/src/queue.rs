@@ -108,7 +108,7 @@ pub extern "C" fn wharf_queue_retain(queue: wharf_queue_t) -> wharf_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_release(queue: wharf_queue_t) -> wharf_status {
     with_session("wharf_queue_release", |session| {
-        session.queues.release(queue)?.map_or(Ok(()), |last| raw::conclude(&last))
+        session.queues.release(queue)?.map_or(Ok(()), |last| last.close())
     })
 }
 

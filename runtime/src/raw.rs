@@ -10,17 +10,17 @@ use wharf_core::platform::{Heap, Platform};
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};
-pub use wharf_shim::with_signals_blocked;
+pub use wharf_shim::{lock, with_signals_blocked};
 
 pub use crate::api::batch::Members;
-use crate::api::queue::Users;
+pub use crate::api::queue::Users;
 pub use crate::engine::AllocationKind;
 pub use crate::engine::config::Settings;
 pub use crate::os::fork::{check as check_fork, watch as watch_forks};
 pub use crate::os::heap::{collect, try_collect};
 use crate::submit::situation;
 pub use crate::submit::{Operation, RawBatch};
-use crate::{Device, Queue, Wharf};
+use crate::{Device, Wharf};
 
 /// The runtime's back end, or why it has none.
 pub fn platform(wharf: &Wharf) -> Result<&Arc<dyn Platform>> {
@@ -87,27 +87,6 @@ pub fn allocate_host(wharf: &Wharf, bytes: usize, alignment: usize) -> Result<*m
 pub unsafe fn free(wharf: &Wharf, kind: AllocationKind, start: *mut u8) -> Result<()> {
     // SAFETY: the caller's contract is the same.
     unsafe { wharf.runtime().release(kind, start) }
-}
-
-/// Allocates from the pool of the queue's device, for the queue's later work. No bytes give null.
-pub fn allocate_pooled(queue: &Queue, bytes: usize) -> Result<*mut u8> {
-    queue.allocate_pooled(bytes)
-}
-
-/// Frees an allocation of that pool behind the queue's work so far. Null is fine, and any other
-/// pointer that is not such an allocation is an error.
-///
-/// # Safety
-///
-/// If the pointer is an allocation, it came from this module, and only that work still uses it.
-pub unsafe fn free_pooled(queue: &Queue, start: *mut u8) -> Result<()> {
-    // SAFETY: the caller's contract is the same.
-    unsafe { queue.free_pooled(start, Users::Queue) }
-}
-
-/// Does the wait of a queue's last drop ahead, to hear of its error. A lent stream is not touched.
-pub fn conclude(queue: &Queue) -> Result<()> {
-    queue.close()
 }
 
 /// Waits for every async transfer of the runtime, and gives the first error.

@@ -1,18 +1,16 @@
-//! One device, and what can be made on it.
+//! One device: its properties, its memory pool and its waits.
 
 use std::ffi::c_void;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use wharf_core::platform::{EventKind, MemoryUsage, Properties, StreamOptions};
+use wharf_core::Result;
+use wharf_core::platform::{MemoryUsage, Properties, StreamOptions};
 use wharf_core::pool::{PoolOptions, PoolStatus};
-use wharf_core::queue::QueueOptions;
-use wharf_core::{Result, error};
 
-use crate::api::queue::Lent;
 use crate::api::timer;
 use crate::engine::{Gpu, StreamState};
-use crate::{Backend, Event, Queue, Wharf};
+use crate::{Backend, Wharf};
 
 /// A GPU, or one of the host back end's stand-ins for one. It is opened on first use.
 #[derive(Clone)]
@@ -115,69 +113,6 @@ impl Device {
     /// Waits for the device, and then reads [`micros`](crate::micros).
     pub fn micros(&self) -> Result<f64> {
         self.wait().map(|()| timer::micros())
-    }
-
-    /// A new queue, in order and on a stream of its own.
-    pub fn queue(&self) -> Result<Queue> {
-        self.queue_with(&QueueOptions::default())
-    }
-
-    /// A new queue with these options.
-    pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
-        Queue::create(self, options)
-    }
-
-    /// A queue on the application's stream, with the application's handles if it lends any. Wharf
-    /// binds those to the stream, and destroys none of the three.
-    ///
-    /// # Safety
-    ///
-    /// The stream and the handles are live and of this device. The handles outlive the queue. The
-    /// stream may be destroyed once its work is done and the queue's pooled buffers are gone, after
-    /// which the queue is only dropped.
-    pub unsafe fn queue_from_raw(&self, lent: Lent) -> Result<Queue> {
-        // SAFETY: the caller's contract is the same.
-        unsafe { Queue::from_lent(self, lent) }
-    }
-
-    /// The queue that a null queue means in C: the one that was last made the default, for as long
-    /// as it lives, and otherwise one on the null stream.
-    pub fn default_queue(&self) -> Result<Queue> {
-        self.wharf.queues().default_queue(self)
-    }
-
-    /// Replaces the default queue, or with `None` goes back to the null stream. The device does not
-    /// keep the queue alive.
-    pub fn set_default_queue(&self, queue: Option<&Queue>) -> Result<()> {
-        self.gpu()?;
-        if let Some(other) = queue.map(Queue::device).filter(|other| *other != self) {
-            return Err(
-                error!(InvalidDevice, "the queue is of device {}, not of device {}", other.index, self.index;
-                "a default queue must be of its own device and runtime"),
-            );
-        }
-        self.wharf.queues().set_default(self, queue);
-        Ok(())
-    }
-
-    /// A new event that keeps no time, which is the cheaper kind.
-    pub fn event(&self) -> Result<Event> {
-        Event::create(self, EventKind::Awaited)
-    }
-
-    /// A new event that keeps time.
-    pub fn timed_event(&self) -> Result<Event> {
-        Event::create(self, EventKind::Timed)
-    }
-
-    /// The application's event (a `CUevent`), which Wharf does not destroy.
-    ///
-    /// # Safety
-    ///
-    /// The event is of this device, and outlives the result.
-    pub unsafe fn event_from_raw(&self, event: *mut c_void) -> Result<Event> {
-        // SAFETY: the caller's contract is the same.
-        unsafe { Event::from_lent(self, event) }
     }
 }
 

@@ -36,35 +36,39 @@ struct Record {
     untidy: Vec<Weak<StreamState>>,
 }
 
-impl Event {
-    pub(crate) fn create(device: &Device, kind: EventKind) -> Result<Self> {
-        let (owned, timed) = (OwnedEvent::new(device.gpu()?, kind)?, kind == EventKind::Timed);
-        Ok(Self {
-            owned,
-            timed,
-            recorded: AtomicBool::new(false),
-            record: Mutex::default(),
-            device: device.clone(),
-        })
+/// Creating events.
+impl Device {
+    /// A new event without timing, which is the cheaper kind.
+    pub fn event(&self) -> Result<Event> {
+        Ok(Event::new(self, OwnedEvent::new(self.gpu()?, EventKind::Awaited)?))
     }
 
+    /// A new event with timing.
+    pub fn timed_event(&self) -> Result<Event> {
+        let owned = OwnedEvent::new(self.gpu()?, EventKind::Timed)?;
+        Ok(Event { timed: true, ..Event::new(self, owned) })
+    }
+
+    /// The application's event (a `CUevent`), which Wharf does not destroy.
+    ///
     /// # Safety
     ///
-    /// As for [`Device::event_from_raw`].
-    pub(crate) unsafe fn from_lent(device: &Device, event: *mut c_void) -> Result<Self> {
+    /// The event is of this device, and outlives the result.
+    pub unsafe fn event_from_raw(&self, event: *mut c_void) -> Result<Event> {
         if event.is_null() {
             return Err(error!(InvalidHandle, "the lent event is null"));
         }
-        let event = wharf_core::Event { device: device.index(), handle: Handle(event) };
+        let event = wharf_core::Event { device: self.index(), handle: Handle(event) };
         // SAFETY: the caller's contract is the same.
-        let owned = unsafe { OwnedEvent::lent(device.gpu()?, event) };
-        Ok(Self {
-            owned,
-            timed: true,
-            recorded: AtomicBool::new(true),
-            record: Mutex::default(),
-            device: device.clone(),
-        })
+        let owned = unsafe { OwnedEvent::lent(self.gpu()?, event) };
+        Ok(Event { timed: true, recorded: true.into(), ..Event::new(self, owned) })
+    }
+}
+
+impl Event {
+    fn new(device: &Device, owned: OwnedEvent) -> Self {
+        let (recorded, record) = Default::default();
+        Self { owned, timed: false, recorded, record, device: device.clone() }
     }
 
     pub(crate) fn note_record(&self, streams: &QueueStreams) {

@@ -61,7 +61,7 @@ fn a_lent_stream_may_go_before_its_queue_its_events_and_its_memory() {
         drop(device);
         other.device().trim_pool(0)?;
         assert_eq!(other.device().pool()?.reserved_bytes, 0);
-        raw::conclude(&queue)
+        queue.close()
     });
 }
 

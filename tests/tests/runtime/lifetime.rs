@@ -102,7 +102,7 @@ fn a_lent_stream_is_not_touched_once_its_work_is_done() {
         let (host, device) = pending.wait()?;
         assert!(other.download(&device)? == host);
         drop(device);
-        raw::conclude(&queue)
+        queue.close()
     });
 }
 

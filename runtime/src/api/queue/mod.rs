@@ -18,7 +18,7 @@ use wharf_core::{Handle, Result, Status, error};
 
 pub use launches::Argument;
 use parts::Parts;
-pub(crate) use pooled::Users;
+pub use pooled::Users;
 pub use registry::QueueChange;
 pub(crate) use registry::Registry;
 pub(crate) use transfers::{pair, request};
@@ -83,6 +83,23 @@ impl State {
             lender: Default::default(),
         })
     }
+
+    /// # Safety
+    ///
+    /// As for [`Device::queue_from_raw`].
+    unsafe fn lent(device: &Device, lent: Lent) -> Result<Self> {
+        let (runtime, handle) = (device.wharf.runtime(), Handle(lent.stream));
+        // SAFETY: the caller vouches for the stream.
+        let stream = unsafe { StreamState::lent(runtime, device.index(), handle) }?;
+        let state = Self::new(Arc::clone(&stream), QueueOptions::default(), Default::default())?;
+        for (library, handle) in [(Library::Blas, lent.blas), (Library::Sparse, lent.sparse)] {
+            if !handle.is_null() {
+                // SAFETY: the caller vouches for the handles.
+                unsafe { lock(&state.parts).lend_handle(&stream, library, Handle(handle)) }?;
+            }
+        }
+        Ok(state)
+    }
 }
 
 impl Drop for State {
@@ -108,38 +125,37 @@ pub struct Queue {
     device: Device,
 }
 
-impl Queue {
-    pub(crate) fn create(device: &Device, options: &QueueOptions) -> Result<Self> {
-        let stream_options = options.stream_options(device.gpu()?.properties.multiprocessors)?;
-        let make = || {
-            let stream =
-                StreamState::create(device.wharf.runtime(), device.index(), &stream_options)?;
-            State::new(stream, *options, stream_options)
-        };
-        device.wharf.queues().admit(device, options.flags.contains(QueueFlags::DEFAULT), make)
+/// Creating queues.
+impl Device {
+    /// A new queue, in order and on a stream of its own.
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_with(&QueueOptions::default())
     }
 
-    /// # Safety
-    ///
-    /// As for [`Device::queue_from_raw`].
-    pub(crate) unsafe fn from_lent(device: &Device, lent: Lent) -> Result<Self> {
-        device.wharf.queues().admit(device, false, || {
-            // SAFETY: the caller vouches for the stream.
-            let stream = unsafe {
-                StreamState::lent(device.wharf.runtime(), device.index(), Handle(lent.stream))
-            }?;
-            let state =
-                State::new(Arc::clone(&stream), QueueOptions::default(), StreamOptions::default())?;
-            for (library, handle) in [(Library::Blas, lent.blas), (Library::Sparse, lent.sparse)] {
-                if !handle.is_null() {
-                    // SAFETY: the caller vouches for the handles.
-                    unsafe { lock(&state.parts).lend_handle(&stream, library, Handle(handle)) }?;
-                }
-            }
-            Ok(state)
+    /// A new queue with these options.
+    pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
+        let stream_options = options.stream_options(self.gpu()?.properties.multiprocessors)?;
+        self.wharf.queues().admit(self, options.flags.contains(QueueFlags::DEFAULT), || {
+            let stream = StreamState::create(self.wharf.runtime(), self.index(), &stream_options)?;
+            State::new(stream, *options, stream_options)
         })
     }
 
+    /// A queue on the application's stream, with the application's handles if it lends any. Wharf
+    /// binds those to the stream, and destroys none of the three.
+    ///
+    /// # Safety
+    ///
+    /// The stream and the handles are live and of this device. The handles outlive the queue. The
+    /// stream may be destroyed once its work is done and the queue's pooled buffers are gone, after
+    /// which the queue is only dropped.
+    pub unsafe fn queue_from_raw(&self, lent: Lent) -> Result<Queue> {
+        // SAFETY: the caller's contract is the same.
+        self.wharf.queues().admit(self, false, || unsafe { State::lent(self, lent) })
+    }
+}
+
+impl Queue {
     /// Keeps the owner of the stream that the queue was made on, for as long as the queue lives.
     #[cfg(feature = "cudarc")]
     pub(crate) fn keep(&self, lender: crate::engine::KeepAlive) {
@@ -160,8 +176,10 @@ impl Queue {
         self.streams()?.main.refuse_capture(what)
     }
 
-    /// Does the wait of the queue's last drop ahead.
-    pub(crate) fn close(&self) -> Result<()> {
+    /// Waits as dropping the last clone would, and returns the error that a drop cannot. It does not
+    /// touch a lent stream.
+    #[doc(hidden)]
+    pub fn close(&self) -> Result<()> {
         let streams = self.state.queue.streams_for_any_thread()?.clone();
         streams.each(StreamState::close)
     }
@@ -236,10 +254,8 @@ impl Queue {
     /// Whether all the work on the queue is done.
     pub fn poll(&self) -> Result<bool> {
         let streams = self.streams()?;
-        streams
-            .main
-            .runtime
-            .waited(streams.main.refuse_capture("a poll").and_then(|()| streams.poll()))
+        let done = streams.main.refuse_capture("a poll").and_then(|()| streams.poll());
+        streams.main.runtime.waited(done)
     }
 
     /// Waits for the queue, and then reads [`micros`](crate::micros).

@@ -63,14 +63,12 @@ impl Parts {
 
     /// Sends the work of the handles to the stream.
     pub(super) fn bind(&self, stream: &StreamState) -> Result<()> {
-        let handles = LIBRARIES
-            .iter()
-            .zip(self.handles)
-            .filter_map(|(library, handle)| Some((library.0, handle?)));
-        // SAFETY: the handles live as long as the parts, and the stream is in use.
-        handles.into_iter().try_for_each(|(library, handle)| unsafe {
-            stream.platform().bind_handle(library, handle, stream.stream())
-        })
+        for ((library, _), handle) in LIBRARIES.into_iter().zip(self.handles) {
+            let Some(handle) = handle else { continue };
+            // SAFETY: the handles live as long as the parts, and the stream is in use.
+            unsafe { stream.platform().bind_handle(library, handle, stream.stream()) }?;
+        }
+        Ok(())
     }
 
     fn handle(&mut self, stream: &StreamState, library: Library) -> Result<Handle> {
@@ -230,13 +228,10 @@ impl Queue {
     /// entries, or `entries` if that is more; they grow as the workspace does.
     pub fn pointer_arrays(&self, entries: usize) -> Result<[*mut [*mut c_void]; 3]> {
         const ROW_BYTES: usize = 3 * size_of::<*mut c_void>();
-        let bytes = entries
-            .max(POINTER_ENTRIES)
-            .checked_mul(ROW_BYTES)
-            .filter(|&bytes| isize::try_from(bytes).is_ok());
-        let bytes = bytes.ok_or_else(
-            || error!(MemoryError, "entries is {entries}"; "no allocation is that large"),
-        )?;
+        let bytes = entries.max(POINTER_ENTRIES).saturating_mul(ROW_BYTES);
+        if isize::try_from(bytes).is_err() {
+            return Err(error!(MemoryError, "entries is {entries}"; "no allocation is that large"));
+        }
         self.with_parts("pointer_arrays", |parts, stream| {
             let allocation = grow(&mut parts.pointer_arrays, stream, bytes)?;
             let (first, entries) =

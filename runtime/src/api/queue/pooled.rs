@@ -8,8 +8,8 @@ use super::Queue;
 use crate::engine::StreamState;
 
 /// The work that may still be using memory when it is freed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Users {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Users {
     /// What is on the queue.
     Queue,
     /// That, and Wharf's async transfers and launches on every other.
@@ -18,7 +18,8 @@ pub(crate) enum Users {
 
 impl Queue {
     /// Allocates for the queue's later work. No bytes give null.
-    pub(crate) fn allocate_pooled(&self, bytes: usize) -> Result<*mut u8> {
+    #[doc(hidden)]
+    pub fn allocate_pooled(&self, bytes: usize) -> Result<*mut u8> {
         let streams = self.streams()?;
         if bytes == 0 {
             return Ok(ptr::null_mut());
@@ -34,12 +35,13 @@ impl Queue {
     }
 
     /// Frees an allocation of the device's pool behind its users, without waiting for them. Null is
-    /// fine.
+    /// fine, and any other pointer that is not such an allocation is an error.
     ///
     /// # Safety
     ///
-    /// Nothing else uses the memory any more.
-    pub(crate) unsafe fn free_pooled(&self, start: *mut u8, users: Users) -> Result<()> {
+    /// If the pointer is an allocation, no buffer owns it, and only that work still uses it.
+    #[doc(hidden)]
+    pub unsafe fn free_pooled(&self, start: *mut u8, users: Users) -> Result<()> {
         let Some(start) = NonNull::new(start) else { return Ok(()) };
         let streams = self.streams()?;
         streams.main.refuse_capture("a free")?;

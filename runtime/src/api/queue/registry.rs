@@ -1,12 +1,10 @@
 //! What a runtime knows of its queues: each device's default one, and who is watching.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use wharf_core::platform::StreamOptions;
-use wharf_core::queue::QueueOptions;
-use wharf_core::{Handle, Result};
+use wharf_core::{Handle, Result, error};
 
-use super::{Queue, State};
+use super::{Lent, Queue, State};
 use crate::Device;
 use crate::engine::StreamState;
 use crate::os::lock;
@@ -45,6 +43,11 @@ impl Registry {
         }
     }
 
+    /// Asking for the GPU first refuses a forked child, which might find the lock held.
+    fn defaults(&self, device: &Device) -> Result<MutexGuard<'_, Defaults>> {
+        device.gpu().map(|gpu| lock(&self.defaults[gpu.index as usize]))
+    }
+
     pub(crate) fn observe(&self, observer: Observer) {
         let _earlier = lock(&self.observer).replace(observer);
     }
@@ -69,8 +72,7 @@ impl Registry {
         as_default: bool,
         make: impl FnOnce() -> Result<State>,
     ) -> Result<Queue> {
-        device.gpu()?;
-        let mut defaults = as_default.then(|| lock(&self.defaults[device.index() as usize]));
+        let mut defaults = as_default.then(|| self.defaults(device)).transpose()?;
         if let Some(state) = defaults.as_ref().and_then(|defaults| defaults.chosen.upgrade()) {
             return Ok(Queue { state, device: device.clone() });
         }
@@ -84,31 +86,38 @@ impl Registry {
         self.announce(&main, queue.id(), true);
         Ok(queue)
     }
+}
 
-    pub(crate) fn default_queue(&self, device: &Device) -> Result<Queue> {
-        device.gpu()?;
-        let mut defaults = lock(&self.defaults[device.index() as usize]);
+/// The default queue.
+impl Device {
+    /// The queue that a null queue means in C: the one that was last made the default, for as long
+    /// as it lives, and otherwise one on the null stream.
+    pub fn default_queue(&self) -> Result<Queue> {
+        let mut defaults = self.wharf.queues().defaults(self)?;
         let state = match defaults.chosen.upgrade().or_else(|| defaults.on_null_stream.clone()) {
             Some(state) => state,
             None => {
                 // SAFETY: the null stream is always live.
-                let stream = unsafe {
-                    StreamState::lent(device.wharf.runtime(), device.index(), Handle::NULL)
-                }?;
-                let state = State::new(stream, QueueOptions::default(), StreamOptions::default())?;
+                let state = unsafe { State::lent(self, Lent::stream(Handle::NULL.0)) }?;
                 Arc::clone(defaults.on_null_stream.insert(Arc::new(state)))
             }
         };
-        Ok(Queue { state, device: device.clone() })
+        Ok(Queue { state, device: self.clone() })
     }
 
-    pub(crate) fn set_default(&self, device: &Device, queue: Option<&Queue>) {
-        let mut defaults = lock(&self.defaults[device.index() as usize]);
-        let is_own = |queue: &&Queue| {
-            defaults.on_null_stream.as_ref().is_some_and(|own| own.id == queue.id())
-        };
-        defaults.chosen = queue
-            .filter(|queue| !is_own(queue))
-            .map_or_else(Weak::new, |queue| Arc::downgrade(&queue.state));
+    /// Replaces the default queue, or with `None` goes back to the null stream. The device does not
+    /// keep the queue alive.
+    pub fn set_default_queue(&self, queue: Option<&Queue>) -> Result<()> {
+        let mut defaults = self.wharf.queues().defaults(self)?;
+        if let Some(other) = queue.map(Queue::device).filter(|other| *other != self) {
+            return Err(
+                error!(InvalidDevice, "the queue is of device {}, not of device {}", other.index(), self.index();
+                "a default queue must be of its own device and runtime"),
+            );
+        }
+        let null_queue = defaults.on_null_stream.as_ref().map(|state| state.id);
+        let chosen = queue.filter(|queue| Some(queue.id()) != null_queue);
+        defaults.chosen = chosen.map_or_else(Weak::new, |queue| Arc::downgrade(&queue.state));
+        Ok(())
     }
 }
