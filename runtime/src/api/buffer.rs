@@ -10,7 +10,8 @@ use wharf_core::{Result, error};
 
 use crate::api::queue::Users;
 use crate::api::view::Origin;
-use crate::raw::AllocationKind;
+use crate::engine::AllocationKind;
+use crate::os::heap;
 use crate::{Device, Queue, View, ViewMut};
 
 /// Elements from one of a device's heaps or from its pool, which are not initialised yet.
@@ -237,11 +238,8 @@ impl Queue {
 
     /// A new `Vec` with the elements of `src`, with axis 0 running fastest.
     pub fn download<'a, T: Pod>(&self, src: impl Into<View<'a, T>>) -> Result<Vec<T>> {
-        let (src, mut elements) = (src.into(), Vec::new());
-        let len = src.len();
-        elements
-            .try_reserve_exact(len)
-            .map_err(|_| error!(MemoryError, "the host has no room for {len} elements"))?;
+        let src = src.into();
+        let (len, mut elements) = (src.len(), heap::with_capacity::<T>(src.len())?);
         // SAFETY: the capacity is lent to the view, which a transfer only writes.
         self.copy(src, unsafe { ViewMut::dense(elements.as_mut_ptr(), len, Origin::Foreign) })?;
         // SAFETY: the transfer has written every element.

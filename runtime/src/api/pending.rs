@@ -62,7 +62,6 @@ impl Queue {
             let request = request::<T>(self, src.raw(), dst.raw())?;
             // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
             unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
-                .map(|end| end.map(Arc::new))
         });
         pending
     }

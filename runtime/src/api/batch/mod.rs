@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use wharf_core::batch::IndexedAxis;
-use wharf_core::{MAX_RANK, Request, Result, error};
+use wharf_core::{Request, Result, error};
 
 pub use indices::Indices;
 pub use members::Members;
@@ -126,12 +126,7 @@ impl<'a> Batch<'a> {
         indices: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::from_indices::<T>(
-            src.into().raw(),
-            dst.into().raw(),
-            axis,
-            [Some(indices.into()), None],
-        )
+        Self::from_indices(src.into(), dst.into(), axis, [Some(indices.into()), None])
     }
 
     /// Slice `i` of `src` along `axis` goes to slice `indices[i]` of `dst`. An index that is out of
@@ -142,12 +137,7 @@ impl<'a> Batch<'a> {
         indices: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::from_indices::<T>(
-            src.into().raw(),
-            dst.into().raw(),
-            axis,
-            [None, Some(indices.into())],
-        )
+        Self::from_indices(src.into(), dst.into(), axis, [None, Some(indices.into())])
     }
 
     /// A gather and a scatter at once: slice `from[i]` of `src` along `axis` goes to slice `to[i]`
@@ -159,29 +149,25 @@ impl<'a> Batch<'a> {
         to: impl Into<Indices<'i>>,
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
-        Self::from_indices::<T>(
-            src.into().raw(),
-            dst.into().raw(),
-            axis,
-            [Some(from.into()), Some(to.into())],
-        )
+        Self::from_indices(src.into(), dst.into(), axis, [Some(from.into()), Some(to.into())])
     }
 
     fn from_indices<T: Pod>(
-        src: &RawView,
-        dst: &RawView,
+        src: View<'a, T>,
+        dst: ViewMut<'a, T>,
         axis: usize,
         indices: [Option<Indices<'_>>; 2],
     ) -> Result<Self> {
-        let views = [src, dst];
+        let (src, dst) = (src.raw(), dst.raw());
         // On a side with indices, their number replaces the extent of the axis.
-        let mut shapes = [const { heapless::Vec::<i64, MAX_RANK>::new() }; 2];
-        for side in 0..2 {
-            let extent = views[side].axis(axis)?.0;
-            shapes[side].extend(views[side].shape().iter().map(|&extent| extent as i64));
-            shapes[side][axis] = indices[side].map_or(extent, |indices| indices.len()) as i64;
-        }
-        let [mut shape, other] = shapes;
+        let side = |view: &RawView, indices: Option<Indices<'_>>| -> Result<_> {
+            let ((extent, stride), mut shape) = (view.axis(axis)?, view.shape_i64());
+            shape[axis] = indices.map_or(extent, Indices::len) as i64;
+            let picked_from = indices.map(|_| extent as i64);
+            Ok((shape, IndexedAxis { stride: stride as i64, picked_from }))
+        };
+        let ((mut shape, src_axis), (other, dst_axis)) =
+            (side(src, indices[0])?, side(dst, indices[1])?);
         if shape != other {
             return Err(
                 error!(InvalidSize, "with their indices, src has shape {shape:?} and dst {other:?}";
@@ -190,21 +176,9 @@ impl<'a> Batch<'a> {
         }
         let count = shape[axis];
         shape[axis] = count.min(1);
-        let strides = views.map(|view| view.strides().iter().map(|&stride| stride as i64));
-        let [from, to] = strides.map(heapless::Vec::<_, MAX_RANK>::from_iter);
-        let along = [0, 1].map(|side| IndexedAxis {
-            stride: views[side].strides()[axis] as i64,
-            picked_from: indices[side].map(|_| views[side].shape()[axis] as i64),
-        });
-        let raw = match Request::strided(
-            &shape,
-            size_of::<T>() as i64,
-            src.start,
-            &from,
-            dst.start,
-            &to,
-        )? {
-            Some(member) => RawBatch::indexed(member, count as usize, along, indices)?,
+        let (elem_bytes, from, to) = (size_of::<T>() as i64, src.strides_i64(), dst.strides_i64());
+        let raw = match Request::strided(&shape, elem_bytes, src.start, &from, dst.start, &to)? {
+            Some(first) => RawBatch::indexed(first, count as usize, [src_axis, dst_axis], indices)?,
             None => RawBatch::default(),
         };
         Ok(Self { runtime: owner(None, src, dst)?, raw: Some(raw), ..Self::default() })

@@ -9,7 +9,6 @@ use wharf_core::sides::{Direction, Sides};
 use wharf_core::{Request, Result, error};
 
 use super::views::{extents, stored};
-use crate::api::view::RawView;
 use crate::engine::Completion;
 use crate::os::heap;
 use crate::submit::{Submission, submit};
@@ -63,8 +62,7 @@ impl DeviceGrid {
         whole: View<'a, T>,
         shares: impl IntoIterator<Item = ViewMut<'b, T>>,
     ) -> Result<()> {
-        let shares =
-            self.shares::<T>(Direction::Set, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        let shares = self.shares(Direction::Set, whole, shares)?;
         // SAFETY: all the views are borrowed until the call returns.
         unsafe { self.transfer(Direction::Set, &shares, Mode::Blocking) }
     }
@@ -75,8 +73,7 @@ impl DeviceGrid {
         shares: impl IntoIterator<Item = View<'a, T>>,
         whole: ViewMut<'b, T>,
     ) -> Result<()> {
-        let shares =
-            self.shares::<T>(Direction::Get, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        let shares = self.shares(Direction::Get, whole.into(), shares)?;
         // SAFETY: as for `set`.
         unsafe { self.transfer(Direction::Get, &shares, Mode::Blocking) }
     }
@@ -91,8 +88,7 @@ impl DeviceGrid {
         whole: View<'a, T>,
         shares: impl IntoIterator<Item = ViewMut<'b, T>>,
     ) -> Result<()> {
-        let shares =
-            self.shares::<T>(Direction::Set, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        let shares = self.shares(Direction::Set, whole, shares)?;
         // SAFETY: the caller's contract is the same.
         unsafe { self.transfer(Direction::Set, &shares, Mode::Async) }
     }
@@ -107,8 +103,7 @@ impl DeviceGrid {
         shares: impl IntoIterator<Item = View<'a, T>>,
         whole: ViewMut<'b, T>,
     ) -> Result<()> {
-        let shares =
-            self.shares::<T>(Direction::Get, whole.raw(), shares.into_iter().map(|s| *s.raw()))?;
+        let shares = self.shares(Direction::Get, whole.into(), shares)?;
         // SAFETY: the caller's contract is the same.
         unsafe { self.transfer(Direction::Get, &shares, Mode::Async) }
     }
@@ -174,32 +169,27 @@ impl DeviceGrid {
     }
 
     /// The transfers of each device, between these views.
-    pub(crate) fn shares<T: Pod>(
+    pub(crate) fn shares<'a, T: Pod>(
         &self,
         direction: Direction,
-        whole: &RawView,
-        locals: impl Iterator<Item = RawView>,
+        whole: View<'_, T>,
+        locals: impl IntoIterator<Item = impl Into<View<'a, T>>>,
     ) -> Result<Vec<Share>> {
-        let (locals, shape @ [rows, cols]) =
-            (heap::try_collect(locals.map(Ok))?, extents("whole", whole)?);
+        let locals = heap::try_collect(locals.into_iter().map(|local| Ok(*local.into().raw())))?;
+        let shape @ [rows, cols] = extents("whole", whole.raw())?;
+        let (size, elem_bytes) = ((rows as i64, cols as i64), size_of::<T>() as i64);
         check_count("shares", locals.len(), self.distribution)?;
         let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
         let share = |(device, (queue, local))| {
             let local_shape = self.distribution.local_shape(device, rows, cols);
             let sides = [
-                stored::<T>(queue, "whole", whole, &shape)?,
+                stored::<T>(queue, "whole", whole.raw(), &shape)?,
                 stored::<T>(queue, "a share", local, &local_shape)?,
             ];
-            if whole.len() == 0 {
+            if whole.is_empty() {
                 return Ok(Share::default());
             }
-            self.distribution.share(
-                device,
-                (rows as i64, cols as i64),
-                size_of::<T>() as i64,
-                side,
-                sides,
-            )
+            self.distribution.share(device, size, elem_bytes, side, sides)
         };
         heap::try_collect(self.queues.iter().zip(&locals).enumerate().map(share))
     }

@@ -1,11 +1,12 @@
 //! A queue's copies and fills, and the two calls by which any operation is submitted.
 
+use std::mem;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
-use wharf_core::{MAX_RANK, Request, Result, error};
+use wharf_core::{Request, Result, error};
 
 use super::Queue;
 use crate::api::view::{Origin, RawView};
@@ -28,23 +29,16 @@ pub(crate) fn request<T: Pod>(
 /// The same for any queue.
 #[inline]
 pub(crate) fn pair<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Request>> {
-    let shape = if src.shape().len() == 1 { dst.shape() } else { src.shape() };
-    let strides = |view: &RawView| -> Option<heapless::Vec<i64, MAX_RANK>> {
-        match *view.strides() {
-            ref strides if view.shape() == shape => {
-                Some(strides.iter().map(|&stride| stride as i64).collect())
-            }
-            [mut stride] if src.len() == dst.len() => Some(
-                shape
-                    .iter()
-                    .map(|&extent| {
-                        let next = stride.wrapping_mul(extent as isize);
-                        std::mem::replace(&mut stride, next) as i64
-                    })
-                    .collect(),
-            ),
-            _ => None,
+    let shaped = if src.shape().len() == 1 { dst } else { src };
+    let strides = |view: &RawView| match *view.strides() {
+        _ if view.shape() == shaped.shape() => Some(view.strides_i64()),
+        [stride] if src.len() == dst.len() => {
+            let step = |stride: &mut isize, &extent: &usize| {
+                Some(mem::replace(stride, stride.wrapping_mul(extent as isize)) as i64)
+            };
+            Some(shaped.shape().iter().scan(stride, step).collect())
         }
+        _ => None,
     };
     let (Some(src_strides), Some(dst_strides)) = (strides(src), strides(dst)) else {
         return Err(
@@ -52,15 +46,8 @@ pub(crate) fn pair<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Reques
             "the two must have one shape, or one must be a vector with as many elements as the other"),
         );
     };
-    let shape: heapless::Vec<i64, MAX_RANK> = shape.iter().map(|&extent| extent as i64).collect();
-    Request::strided(
-        &shape,
-        size_of::<T>() as i64,
-        src.start,
-        &src_strides,
-        dst.start,
-        &dst_strides,
-    )
+    let (shape, elem_bytes) = (shaped.shape_i64(), size_of::<T>() as i64);
+    Request::strided(&shape, elem_bytes, src.start, &src_strides, dst.start, &dst_strides)
 }
 
 /// Transfers. The two sides must have one shape, or else one is a vector, whose elements go with
@@ -85,10 +72,9 @@ impl Queue {
         src: impl Into<View<'a, T>>,
         dst: impl Into<ViewMut<'b, T>>,
     ) -> Result<()> {
+        let request = request::<T>(self, src.into().raw(), dst.into().raw())?;
         // SAFETY: both views are borrowed until the call returns.
-        unsafe {
-            self.transfer(Direction::Copy, &self.copy_of(src.into(), dst.into())?, Mode::Blocking)
-        }
+        unsafe { self.transfer(Direction::Copy, &request, Mode::Blocking) }
     }
 
     /// As [`copy`](Self::copy), but refuses unless it goes from the host to the device.
@@ -97,10 +83,9 @@ impl Queue {
         src: impl Into<View<'a, T>>,
         dst: impl Into<ViewMut<'b, T>>,
     ) -> Result<()> {
+        let request = request::<T>(self, src.into().raw(), dst.into().raw())?;
         // SAFETY: as for `copy`.
-        unsafe {
-            self.transfer(Direction::Set, &self.copy_of(src.into(), dst.into())?, Mode::Blocking)
-        }
+        unsafe { self.transfer(Direction::Set, &request, Mode::Blocking) }
     }
 
     /// As [`copy`](Self::copy), but refuses unless it goes from the device to the host.
@@ -109,10 +94,9 @@ impl Queue {
         src: impl Into<View<'a, T>>,
         dst: impl Into<ViewMut<'b, T>>,
     ) -> Result<()> {
+        let request = request::<T>(self, src.into().raw(), dst.into().raw())?;
         // SAFETY: as for `copy`.
-        unsafe {
-            self.transfer(Direction::Get, &self.copy_of(src.into(), dst.into())?, Mode::Blocking)
-        }
+        unsafe { self.transfer(Direction::Get, &request, Mode::Blocking) }
     }
 
     /// Enqueues a copy and returns without waiting for it, whatever the memory. [`scope`](crate::scope)
@@ -128,10 +112,9 @@ impl Queue {
         src: impl Into<View<'a, T>>,
         dst: impl Into<ViewMut<'b, T>>,
     ) -> Result<()> {
+        let request = request::<T>(self, src.into().raw(), dst.into().raw())?;
         // SAFETY: the caller's contract is the same.
-        unsafe {
-            self.transfer(Direction::Copy, &self.copy_of(src.into(), dst.into())?, Mode::Async)
-        }
+        unsafe { self.transfer(Direction::Copy, &request, Mode::Async) }
     }
 
     /// Enqueues an upload, and takes its source before it returns, as MPI's buffered send does. So
@@ -150,7 +133,7 @@ impl Queue {
         src: impl Into<View<'a, T>>,
         dst: impl Into<ViewMut<'b, T>>,
     ) -> Result<()> {
-        let request = self.copy_of(src.into(), dst.into())?;
+        let request = request::<T>(self, src.into().raw(), dst.into().raw())?;
         // SAFETY: the source is borrowed for the call, and the caller vouches for the destination.
         unsafe { self.transfer(Direction::Set, &request, Mode::Buffered) }
     }
@@ -173,10 +156,6 @@ impl Queue {
     ) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         unsafe { self.fill_view(dst.into(), value, Mode::Async) }
-    }
-
-    fn copy_of<T: Pod>(&self, src: View<'_, T>, dst: ViewMut<'_, T>) -> Result<Option<Request>> {
-        request::<T>(self, src.raw(), dst.raw())
     }
 
     /// # Safety
@@ -230,10 +209,10 @@ impl Queue {
         operation: Operation<'_>,
         mode: Mode,
         earlier: &[Arc<Completion>],
-    ) -> Result<Option<Completion>> {
+    ) -> Result<Option<Arc<Completion>>> {
         let direction = if mode == Mode::Buffered { Direction::Set } else { Direction::Copy };
         let call = Submission { operation, direction, mode, borrowed_from: Some(earlier) };
         // SAFETY: the caller's contract is the same.
-        unsafe { submit(self.state(), &call) }
+        Ok(unsafe { submit(self.state(), &call) }?.map(Arc::new))
     }
 }

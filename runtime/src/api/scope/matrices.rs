@@ -11,7 +11,6 @@ use wharf_core::sides::Direction;
 use super::{InFlight, Operand, Scope};
 use crate::api::matrix::DeviceGrid;
 use crate::api::matrix::views::{converted, in_place};
-use crate::api::view::RawView;
 use crate::os::heap;
 use crate::{Queue, ViewMut};
 
@@ -100,8 +99,8 @@ impl<'env> Scope<'env> {
     ) -> Result<(InFlight<W::View>, Vec<InFlight<S::View>>)> {
         let mut locals = heap::try_collect(locals.into_iter().map(|local| Ok(local.into_token())))?;
         let mut whole = whole.into_token();
-        let views = locals.iter().map(|local| -> RawView { *S::borrow(&local.view).raw() });
-        let shares = grid.shares::<T>(direction, W::borrow(&whole.view).raw(), views)?;
+        let views = locals.iter().map(|local| S::borrow(&local.view));
+        let shares = grid.shares(direction, W::borrow(&whole.view), views)?;
         grid.check(direction, &shares, Mode::Async, true)?;
 
         let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;

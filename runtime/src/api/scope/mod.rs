@@ -175,11 +175,8 @@ impl<'env> Scope<'env> {
             heap::try_collect(tokens.iter().flat_map(|ends| ends.iter().cloned().map(Ok)))?;
         // SAFETY: the memory is borrowed until the scope has waited, and only its tokens can reach it
         // meanwhile. The transfers that held those tokens come first.
-        let Some(end) =
-            unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?.map(Arc::new)
-        else {
-            return Ok(());
-        };
+        let end = unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?;
+        let Some(end) = end else { return Ok(()) };
         let mut in_flight = lock(&self.in_flight);
         in_flight.try_reserve(1).map_err(|_| heap::out_of_memory::<usize>(in_flight.len()))?;
         tokens.into_iter().for_each(|ends| *ends = vec![Arc::clone(&end)]);

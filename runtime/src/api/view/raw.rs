@@ -41,6 +41,16 @@ impl RawView {
         &self.strides[..self.rank]
     }
 
+    /// The shape, as a [`Request`](wharf_core::Request) takes it.
+    pub(crate) fn shape_i64(&self) -> heapless::Vec<i64, MAX_RANK> {
+        self.shape().iter().map(|&extent| extent as i64).collect()
+    }
+
+    /// The strides, as a request takes them.
+    pub(crate) fn strides_i64(&self) -> heapless::Vec<i64, MAX_RANK> {
+        self.strides().iter().map(|&stride| stride as i64).collect()
+    }
+
     /// Each axis's extent and stride in bytes.
     pub(crate) fn axes(&self) -> impl Iterator<Item = (usize, isize)> + Clone {
         self.shape().iter().copied().zip(self.strides().iter().copied())
