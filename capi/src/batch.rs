@@ -141,17 +141,10 @@ unsafe fn members(count: i64, transfers: *const wharf_transfer) -> Result<Member
     let transfers = unsafe { entries("transfers", transfers, natural("count", count)?) }?;
     for (index, t) in transfers.iter().enumerate() {
         let strides = [t.src_strides.as_ptr(), t.dst_strides.as_ptr()];
+        let (shape, src, dst) = (t.shape.as_ptr(), t.src.cast(), t.dst.cast());
         // SAFETY: the three arrays are long enough for any rank.
-        let request = unsafe {
-            Request::strided_raw(
-                t.rank,
-                t.shape.as_ptr(),
-                t.elem_bytes,
-                t.src.cast(),
-                t.dst.cast(),
-                strides,
-            )
-        };
+        let request =
+            unsafe { Request::strided_raw(t.rank, shape, t.elem_bytes, src, dst, strides) };
         let named = |error: Error| error.within(format_args!("transfers[{index}]"));
         request.map_err(named)?.map_or(Ok(()), |request| members.push(request))?;
     }
@@ -250,7 +243,7 @@ entry_points! {
         => |call| {
         let session = Session::get()?;
         let (list, queue) = (session.lists.get(list)?, session.queue(queue)?);
-        call.submit_to((&*list).into(), &queue)
+        queue.transfer(call.direction, &*list, call.mode)
     };
     Copy: wharf_list_run, wharf_list_run_async;
 }

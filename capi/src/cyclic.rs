@@ -19,51 +19,44 @@ fn cyclic_of(block: i64, devices: i32) -> Result<Cyclic> {
     Cyclic::new(natural("a block", block)?, natural("a count of devices", devices.into())?)
 }
 
-/// A block-cyclic transfer, as its entry point was given it.
-struct Arguments {
-    size: (i64, i64),
+/// # Safety
+///
+/// As for `wharf_set_cyclic`.
+unsafe fn transfer(
+    Call { direction, mode }: Call,
+    size @ (rows, cols): (i64, i64),
     elem_bytes: i64,
-    blocks: [i64; 2],
-    grid: [i32; 2],
+    (blocks, grid): ([i64; 2], [i32; 2]),
     whole: Stored,
-    locals: *const *const u8,
-    ldl: *const i64,
+    (locals, ldl): (*const *const u8, *const i64),
     queues: *const wharf_queue_t,
-}
-
-impl Arguments {
-    /// # Safety
-    ///
-    /// As for `wharf_set_cyclic`.
-    unsafe fn submit(&self, Call { direction, mode }: Call) -> Result<()> {
-        let Self { size: size @ (rows, cols), elem_bytes, blocks, grid, whole, .. } = *self;
-        if rows == 0 || cols == 0 {
-            return Ok(());
-        }
-        let [rows, cols] = [0, 1].map(|axis| cyclic_of(blocks[axis], grid[axis]));
-        let distribution = Distribution { rows: rows?, cols: cols? };
-        let count = distribution.devices();
-        // SAFETY: the caller vouches for an entry for each device, in each array.
-        let (locals, ldl, queues) = unsafe {
-            (
-                entries("local", self.locals, count)?,
-                entries("ldl", self.ldl, count)?,
-                entries("queues", self.queues, count)?,
-            )
-        };
-        let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
-        let shares = locals.iter().zip(ldl).enumerate().map(|(device, (&start, &ld))| {
-            let local = Stored { names: ["an entry of local", "an entry of ldl"], start, ld };
-            distribution.share(device, size, elem_bytes, side, [whole, local])
-        });
-        let shares = raw::try_collect(shares)?;
-
-        let session = Session::get()?;
-        let queues = queues.iter().map(|&queue| session.queue(queue));
-        let grid = DeviceGrid::new(distribution, &raw::try_collect(queues)?)?;
-        // SAFETY: the caller vouches for the matrices.
-        unsafe { grid.transfer(direction, &shares, mode) }
+) -> Result<()> {
+    if rows == 0 || cols == 0 {
+        return Ok(());
     }
+    let [rows, cols] = [0, 1].map(|axis| cyclic_of(blocks[axis], grid[axis]));
+    let distribution = Distribution { rows: rows?, cols: cols? };
+    let count = distribution.devices();
+    // SAFETY: the caller vouches for an entry for each device, in each array.
+    let (locals, ldl, queues) = unsafe {
+        (
+            entries("local", locals, count)?,
+            entries("ldl", ldl, count)?,
+            entries("queues", queues, count)?,
+        )
+    };
+    let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
+    let shares = locals.iter().zip(ldl).enumerate().map(|(device, (&start, &ld))| {
+        let local = Stored { names: ["an entry of local", "an entry of ldl"], start, ld };
+        distribution.share(device, size, elem_bytes, side, [whole, local])
+    });
+    let shares = raw::try_collect(shares)?;
+
+    let session = Session::get()?;
+    let queues = queues.iter().map(|&queue| session.queue(queue));
+    let grid = DeviceGrid::new(distribution, &raw::try_collect(queues)?)?;
+    // SAFETY: the caller vouches for the matrices.
+    unsafe { grid.transfer(direction, &shares, mode) }
 }
 
 entry_points! {
@@ -76,9 +69,8 @@ entry_points! {
      grid_cols: i32, a: *const c_void, lda: i64, local: *const *mut c_void, ldl: *const i64,
      queues: *const wharf_queue_t)
         => |call| {
-        let (size, blocks, grid) = ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
-        let (whole, locals) = (stored!(a, lda), local.cast());
-        Arguments { size, elem_bytes, blocks, grid, whole, locals, ldl, queues }.submit(call)
+        let layout = ([block_rows, block_cols], [grid_rows, grid_cols]);
+        transfer(call, (rows, cols), elem_bytes, layout, stored!(a, lda), (local.cast(), ldl), queues)
     };
     Set: wharf_set_cyclic, wharf_set_cyclic_async;
 }
@@ -90,9 +82,8 @@ entry_points! {
      grid_cols: i32, local: *const *const c_void, ldl: *const i64, a: *mut c_void, lda: i64,
      queues: *const wharf_queue_t)
         => |call| {
-        let (size, blocks, grid) = ((rows, cols), [block_rows, block_cols], [grid_rows, grid_cols]);
-        let (whole, locals) = (stored!(a, lda), local.cast());
-        Arguments { size, elem_bytes, blocks, grid, whole, locals, ldl, queues }.submit(call)
+        let layout = ([block_rows, block_cols], [grid_rows, grid_cols]);
+        transfer(call, (rows, cols), elem_bytes, layout, stored!(a, lda), (local.cast(), ldl), queues)
     };
     Get: wharf_get_cyclic, wharf_get_cyclic_async;
 }

@@ -45,7 +45,7 @@ entry_points! {
         let session = Session::get()?;
         let queue = session.queue(queue)?;
         [src, dst].iter().try_for_each(|side| side.check_driver(queue.device().backend().vendor()))?;
-        call.submit_to((&request).into(), &queue)
+        queue.transfer(call.direction, &request, call.mode)
     };
     Copy: wharf_copy_dlpack, wharf_copy_dlpack_async;
 }

@@ -1,7 +1,7 @@
 //! Defines the entry points of transfers, each blocking and async, and submits their operations.
 
+use wharf::Result;
 use wharf::raw::Operation;
-use wharf::{Queue, Result};
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
 
@@ -31,17 +31,10 @@ impl Call {
         if let Operation::Nothing = operation {
             return Ok(());
         }
+        // The session is held until the call ends, so that a finalize waits for the call.
+        let session = Session::get()?;
         // SAFETY: the caller's contract is the same.
-        Session::get()
-            .and_then(|session| unsafe { self.submit_to(operation, &session.queue(queue)?) })
-    }
-
-    /// # Safety
-    ///
-    /// As for [`submit`](Self::submit).
-    pub(crate) unsafe fn submit_to(self, operation: Operation<'_>, queue: &Queue) -> Result<()> {
-        // SAFETY: the caller's contract is the same.
-        unsafe { queue.transfer(self.direction, operation, self.mode) }
+        unsafe { session.queue(queue)?.transfer(self.direction, operation, self.mode) }
     }
 }
 

@@ -3,19 +3,14 @@
 use std::sync::Arc;
 
 use cty::c_void;
-use wharf::{Event, Result};
 use wharf_core::error;
 
 use crate::handles::{wharf_event_t, wharf_queue_t};
-use crate::session::{Session, query, with_session};
+use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
 /// A flag: the event keeps time, which makes it dearer.
 pub const WHARF_EVENT_TIMED: u64 = 1;
-
-fn share(session: &Session, event: Event) -> Result<wharf_event_t> {
-    session.events.insert(&Arc::new(event))
-}
 
 /// Makes an event for a device's queues. `flags` is 0 or `WHARF_EVENT_TIMED`. Until it is recorded,
 /// an event is complete.
@@ -32,7 +27,7 @@ pub extern "C" fn wharf_event_create(
             WHARF_EVENT_TIMED => device.timed_event(),
             _ => Err(error!(InvalidValue, "flags is {flags:#x}"; "an event's only flag is TIMED")),
         };
-        share(session, event?)
+        session.events.insert(&Arc::new(event?))
     })
 }
 
@@ -49,7 +44,8 @@ pub unsafe extern "C" fn wharf_event_create_from(
 ) -> wharf_status {
     query("wharf_event_create_from", ("event", event), |session| {
         // SAFETY: the caller's contract is the same.
-        share(session, unsafe { session.device(device)?.event_from_raw(native) }?)
+        let event = unsafe { session.device(device)?.event_from_raw(native) }?;
+        session.events.insert(&Arc::new(event))
     })
 }
 

@@ -71,7 +71,7 @@ unsafe fn on_host(converted: Option<Converted>) -> Result<()> {
 }
 
 macro_rules! on_host {
-    ($(#[$doc:meta])* $name:ident $parameters:tt => $check:expr) => {
+    ($($(#[$doc:meta])* $name:ident $parameters:tt => $check:expr;)*) => {$(
         $(#[$doc])*
         ///
         /// # Safety
@@ -82,28 +82,25 @@ macro_rules! on_host {
             // SAFETY: the caller vouches for both arrays.
             guard(stringify!($name), || unsafe { on_host($check?) })
         }
-    };
+    )*};
 }
 
 on_host! {
     /// As `wharf_copy_to_packed`, on the calling thread and with no need for `wharf_init`.
     wharf_full_to_packed(uplo: c_char, n: i64, elem_bytes: i64, a: *const c_void, lda: i64, ap: *mut c_void)
-        => check(uplo_of(uplo).map(Conversion::ToPacked), (n, n), elem_bytes, [stored!(a, lda), stored!(ap)])
-}
-on_host! {
+        => check(uplo_of(uplo).map(Conversion::ToPacked), (n, n), elem_bytes, [stored!(a, lda), stored!(ap)]);
+
     /// As `wharf_copy_from_packed`, on the calling thread and with no need for `wharf_init`.
     wharf_packed_to_full(uplo: c_char, n: i64, elem_bytes: i64, ap: *const c_void, a: *mut c_void, lda: i64)
-        => check(uplo_of(uplo).map(Conversion::FromPacked), (n, n), elem_bytes, [stored!(ap), stored!(a, lda)])
-}
-on_host! {
+        => check(uplo_of(uplo).map(Conversion::FromPacked), (n, n), elem_bytes, [stored!(ap), stored!(a, lda)]);
+
     /// As `wharf_copy_to_banded`, on the calling thread and with no need for `wharf_init`.
     wharf_full_to_banded(rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, a: *const c_void, lda: i64, ab: *mut c_void, ldab: i64)
-        => check(band_of(kl, ku).map(Conversion::ToBanded), (rows, cols), elem_bytes, [stored!(a, lda), stored!(ab, ldab)])
-}
-on_host! {
+        => check(band_of(kl, ku).map(Conversion::ToBanded), (rows, cols), elem_bytes, [stored!(a, lda), stored!(ab, ldab)]);
+
     /// As `wharf_copy_from_banded`, on the calling thread and with no need for `wharf_init`.
     wharf_banded_to_full(rows: i64, cols: i64, kl: i64, ku: i64, elem_bytes: i64, ab: *const c_void, ldab: i64, a: *mut c_void, lda: i64)
-        => check(band_of(kl, ku).map(Conversion::FromBanded), (rows, cols), elem_bytes, [stored!(ab, ldab), stored!(a, lda)])
+        => check(band_of(kl, ku).map(Conversion::FromBanded), (rows, cols), elem_bytes, [stored!(ab, ldab), stored!(a, lda)]);
 }
 
 /// Sets every byte of the elements outside a band to zero. It needs no `wharf_init`.

@@ -29,9 +29,9 @@ unsafe fn view<'a, T: Pod>(
     unsafe { View::from_raw_parts(a.cast(), &shape, &[elem, (lda as isize).saturating_mul(elem)]) }
 }
 
-/// Defines an entry point from the parameters that describe its matrices, and the text for them.
+/// Defines entry points from the parameters that describe their matrices, and the code that prints those.
 macro_rules! prints {
-    ($(#[$doc:meta])* $name:ident($($parameters:tt)*) => |$printer:ident, $T:ident| $text:expr) => {
+    ($($(#[$doc:meta])* $name:ident($($parameters:tt)*) => |$printer:ident, $T:ident| $text:expr;)*) => {$(
         $(#[$doc])*
         ///
         /// # Safety
@@ -63,7 +63,7 @@ macro_rules! prints {
                 }
             })
         }
-    };
+    )*};
 }
 
 prints! {
@@ -71,9 +71,8 @@ prints! {
     /// `precision` is BLAS's 'S', 'D', 'C' or 'Z'. Each dimension is cut to `limit`, or to 8 if that
     /// is 0. The sizes are as for `wharf_get_report`.
     wharf_print_matrix(rows: i64, cols: i64, a: *const c_void, lda: i64)
-        => |printer, T| printer.matrix(view::<T>((rows, cols), a, lda)?)
-}
-prints! {
+        => |printer, T| printer.matrix(view::<T>((rows, cols), a, lda)?);
+
     /// As `wharf_print_matrix`, for `count` matrices that are `stride` elements apart.
     wharf_print_strided_batched(rows: i64, cols: i64, a: *const c_void, lda: i64, stride: i64, count: i64)
         => |printer, T| {
@@ -81,9 +80,8 @@ prints! {
             let shape = [first.shape(), &[natural("count", count)?]].concat();
             let apart = (stride as isize).saturating_mul(size_of::<T>() as isize);
             printer.matrix(View::from_raw_parts(first.as_ptr(), &shape, &[first.byte_strides(), &[apart]].concat())?)
-        }
-}
-prints! {
+        };
+
     /// As `wharf_print_matrix`, for the `count` matrices of an array of pointers in host memory.
     wharf_print_batched(rows: i64, cols: i64, a: *const *const c_void, lda: i64, count: i64)
         => |printer, T| {
@@ -92,11 +90,10 @@ prints! {
             // Every matrix is checked, whether or not it is shown.
             views.clone().try_for_each(|view| view.map(drop))?;
             printer.members(views.len(), views)
-        }
-}
-prints! {
+        };
+
     /// As `wharf_print_matrix`, for two matrices beside each other. The last line has the first
     /// element, column by column, whose bits differ, whether or not it is shown.
     wharf_print_side_by_side(rows: i64, cols: i64, a: *const c_void, lda: i64, b: *const c_void, ldb: i64)
-        => |printer, T| printer.side_by_side(view::<T>((rows, cols), a, lda)?, view((rows, cols), b, ldb)?)
+        => |printer, T| printer.side_by_side(view::<T>((rows, cols), a, lda)?, view((rows, cols), b, ldb)?);
 }

@@ -4,7 +4,7 @@
 //! one byte of device memory whose number the driver never gives to another allocation. No transfer
 //! leaves work to Wharf after its call, so looking at the sentinel before each one is enough.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use wharf::{Config, Device, Wharf, raw};
 use wharf_core::platform::Heap;
@@ -23,7 +23,7 @@ struct Session {
 impl Seat {
     /// The device, in a runtime all of whose objects are live.
     pub(crate) fn device(&self, config: &Config, index: u32) -> Result<Device> {
-        let mut seat = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seat = raw::lock(&self.0);
         if let Some(session) = &*seat
             && session.is_live()?
         {

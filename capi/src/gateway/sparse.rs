@@ -4,6 +4,7 @@ use std::ptr;
 
 use cty::c_void;
 use wharf::Result;
+use wharf::raw::lock;
 use wharf_core::error;
 use wharf_gateway::raw::{self, Matrix, Values};
 use wharf_gateway::{Format, Index, Type};
@@ -200,7 +201,7 @@ pub extern "C" fn wharf_sparse_get_parts(
 pub extern "C" fn wharf_sparse_keep(matrix: wharf_sparse_t) -> wharf_status {
     with_session("wharf_sparse_keep", |session| {
         let state = &session.gateway;
-        raw::keep(&state.gateway, &mut state.matrices.get(matrix)?.lock())
+        raw::keep(&state.gateway, &mut lock(&*state.matrices.get(matrix)?))
     })
 }
 
@@ -208,7 +209,7 @@ pub extern "C" fn wharf_sparse_keep(matrix: wharf_sparse_t) -> wharf_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_sparse_evict(matrix: wharf_sparse_t) -> wharf_status {
     with_session("wharf_sparse_evict", |session| {
-        session.gateway.matrices.get(matrix)?.lock().evict();
+        lock(&*session.gateway.matrices.get(matrix)?).evict();
         Ok(())
     })
 }

@@ -1,7 +1,6 @@
 //! What a session holds for the gateway: its matrices and its threads.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -21,15 +20,9 @@ pub type wharf_sparse_t = *mut wharf_sparse;
 
 /// A matrix behind a handle. Its `'static` stands for the handle's lifetime, during which it
 /// borrows the caller's arrays.
-pub(super) struct Sparse(Mutex<Matrix<'static>>);
+type Sparse = Arc<Mutex<Matrix<'static>>>;
 
-impl Sparse {
-    pub(super) fn lock(&self) -> MutexGuard<'_, Matrix<'static>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Object for Arc<Sparse> {
+impl Object for Sparse {
     type Opaque = wharf_sparse;
     const NAME: &str = "matrix";
     const TAG: u8 = b'S';
@@ -37,7 +30,7 @@ impl Object for Arc<Sparse> {
 
 /// A session's gateway and matrices.
 pub(crate) struct State {
-    pub(super) matrices: Table<Arc<Sparse>>,
+    pub(super) matrices: Table<Sparse>,
     pub(super) gateway: Gateway,
     /// The session has its own pool, because rayon's global threads would outlive a finalize.
     pool: OnceLock<ThreadPool>,
@@ -55,13 +48,12 @@ impl State {
     }
 
     pub(super) fn adopt(&self, matrix: Matrix<'static>) -> Result<wharf_sparse_t> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        self.matrices.share(NEXT_ID.fetch_add(1, Relaxed), &Arc::new(Sparse(Mutex::new(matrix))))
+        self.matrices.insert(&Arc::new(Mutex::new(matrix)))
     }
 
     /// A snapshot of the matrix, which shares all its arrays.
     pub(super) fn matrix(&self, handle: wharf_sparse_t) -> Result<Matrix<'static>> {
-        Ok(self.matrices.get(handle)?.lock().clone())
+        Ok(raw::lock(&*self.matrices.get(handle)?).clone())
     }
 
     /// Runs `body` in the session's thread pool.
@@ -75,7 +67,7 @@ impl State {
     /// Starts the pool, unless another call already has. After a failure, the next call tries
     /// again.
     fn start(&self) -> Result<&ThreadPool> {
-        let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut threads = raw::lock(&self.threads);
         if let Some(pool) = self.pool.get() {
             return Ok(pool);
         }
@@ -97,7 +89,7 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         drop(self.pool.take());
-        join(self.threads.get_mut().unwrap_or_else(PoisonError::into_inner));
+        join(&mut raw::lock(&self.threads));
     }
 }
 
