@@ -14,7 +14,7 @@ pub(crate) fn required<'a, T>(name: &str, out: Option<&'a mut T>) -> Result<&'a 
 }
 
 /// A size or an index.
-pub(crate) fn natural(name: &str, value: i64) -> Result<usize> {
+pub(crate) fn non_negative(name: &str, value: i64) -> Result<usize> {
     value.try_into().map_err(|_| error!(InvalidSize, "{name} is {value}"; "it cannot be negative"))
 }
 
@@ -23,7 +23,11 @@ pub(crate) fn natural(name: &str, value: i64) -> Result<usize> {
 /// # Safety
 ///
 /// The array is null, or has `count` entries for `'a`.
-pub(crate) unsafe fn entries<'a, T>(name: &str, array: *const T, count: usize) -> Result<&'a [T]> {
+pub(crate) unsafe fn checked_slice<'a, T>(
+    name: &str,
+    array: *const T,
+    count: usize,
+) -> Result<&'a [T]> {
     match count {
         0 => Ok(&[]),
         _ if Layout::array::<T>(count).is_err() => {
@@ -42,7 +46,7 @@ pub(crate) unsafe fn entries<'a, T>(name: &str, array: *const T, count: usize) -
 /// # Safety
 ///
 /// `value` is null, or has room for `size` bytes.
-pub(crate) unsafe fn sized<T: Copy>(
+pub(crate) unsafe fn write_sized<T: Copy>(
     answer: &[T],
     size: usize,
     value: *mut c_void,
@@ -100,7 +104,7 @@ mod tests {
     #[test]
     fn a_count_that_no_array_can_have_is_an_invalid_size() {
         // SAFETY: the call is refused before it forms a slice.
-        let refused = unsafe { entries("a", &0u64, isize::MAX as usize) };
+        let refused = unsafe { checked_slice("a", &0u64, isize::MAX as usize) };
         assert_eq!(refused.unwrap_err().status(), wharf::Status::InvalidSize);
     }
 }

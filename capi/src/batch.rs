@@ -8,7 +8,7 @@ use wharf::{Error, Indices, MAX_RANK, Result};
 use wharf_core::batch::IndexedAxis;
 use wharf_core::{Request, error};
 
-use crate::arguments::{entries, natural};
+use crate::arguments::{checked_slice, non_negative};
 use crate::entry::entry_points;
 use crate::handles::{wharf_list_t, wharf_queue_t};
 use crate::session::{Session, query, with_session};
@@ -49,7 +49,7 @@ pub struct wharf_transfer {
 /// # Safety
 ///
 /// Each array is null, or has `count` entries.
-unsafe fn by_pointers(
+unsafe fn pointer_batch(
     (rows, cols, count): (i64, i64, i64),
     elem_bytes: i64,
     (a, lda): (*const *const c_void, i64),
@@ -62,9 +62,9 @@ unsafe fn by_pointers(
     else {
         return Ok(None);
     };
-    let count = natural("count", count)?;
+    let count = non_negative("count", count)?;
     // SAFETY: the caller vouches for both arrays.
-    let (a, b) = unsafe { (entries("a", a, count)?, entries("b", b, count)?) };
+    let (a, b) = unsafe { (checked_slice("a", a, count)?, checked_slice("b", b, count)?) };
     let (sources, destinations) =
         (a.iter().map(|a| a.expose_provenance()), b.iter().map(|b| b.expose_provenance()));
     RawBatch::pointers(&layout, sources, destinations).map(Some)
@@ -75,12 +75,12 @@ impl wharf_indices {
     ///
     /// The entries are null, or as the struct describes them, and `count` in number.
     unsafe fn read<'a>(&self, name: &str, count: usize) -> Result<Indices<'a>> {
-        natural("the indices' extent", self.extent)?;
+        non_negative("the indices' extent", self.extent)?;
         // SAFETY: the caller's contract is the same.
         unsafe {
             match self.entry_bytes {
-                4 => entries(name, self.entries.cast::<i32>(), count).map(Indices::from),
-                8 => entries(name, self.entries.cast::<i64>(), count).map(Indices::from),
+                4 => checked_slice(name, self.entries.cast::<i32>(), count).map(Indices::from),
+                8 => checked_slice(name, self.entries.cast::<i64>(), count).map(Indices::from),
                 other => Err(
                     error!(InvalidSize, "{name} has entries of {other} bytes"; "an index has 4 or 8"),
                 ),
@@ -92,7 +92,7 @@ impl wharf_indices {
 /// # Safety
 ///
 /// As for [`Request::strided_raw`], and as [`wharf_indices`] says.
-unsafe fn by_indices(
+unsafe fn indexed_batch(
     (rank, shape, axis): (i32, *const i64, i32),
     elem_bytes: i64,
     (src, dst): (*const u8, *mut u8),
@@ -107,7 +107,7 @@ unsafe fn by_indices(
     }
     let mut one = [0; MAX_RANK];
     // SAFETY: the caller vouches for the shape.
-    one[..rank as usize].copy_from_slice(unsafe { entries("shape", shape, rank as usize) }?);
+    one[..rank as usize].copy_from_slice(unsafe { checked_slice("shape", shape, rank as usize) }?);
     let Some(axis) = usize::try_from(axis).ok().filter(|&axis| axis < rank as usize) else {
         return Err(error!(InvalidValue, "axis is {axis} and rank is {rank}"; "axes count from 0"));
     };
@@ -118,7 +118,7 @@ unsafe fn by_indices(
         unsafe { Request::strided_raw(rank, one.as_ptr(), elem_bytes, src, dst, strides) }?;
     let Some(member) = member else { return Ok(None) };
 
-    let count = natural("the indexed extent", count)?;
+    let count = non_negative("the indexed extent", count)?;
     // SAFETY: the strides are not null, or the member would have been refused. The caller vouches
     // for them and for the indices.
     let (along, lists) = unsafe {
@@ -138,7 +138,8 @@ unsafe fn by_indices(
 unsafe fn members(count: i64, transfers: *const wharf_transfer) -> Result<Members> {
     let mut members = Members::default();
     // SAFETY: the caller's contract is the same.
-    let transfers = unsafe { entries("transfers", transfers, natural("count", count)?) }?;
+    let transfers =
+        unsafe { checked_slice("transfers", transfers, non_negative("count", count)?) }?;
     for (index, t) in transfers.iter().enumerate() {
         let strides = [t.src_strides.as_ptr(), t.dst_strides.as_ptr()];
         let (shape, src, dst) = (t.shape.as_ptr(), t.src.cast(), t.dst.cast());
@@ -158,7 +159,7 @@ entry_points! {
     (rows: i64, cols: i64, elem_bytes: i64, a: *const *const c_void, lda: i64,
      b: *const *mut c_void, ldb: i64, count: i64, queue: wharf_queue_t)
         => |call| {
-        let batch = by_pointers((rows, cols, count), elem_bytes, (a, lda), (b, ldb))?;
+        let batch = pointer_batch((rows, cols, count), elem_bytes, (a, lda), (b, ldb))?;
         call.submit((&batch).into(), queue)
     };
     Set: wharf_set_matrix_batched, wharf_set_matrix_batched_async;
@@ -193,7 +194,7 @@ entry_points! {
         => |call| {
         let (starts, strides) = ((src.cast(), dst.cast()), [src_strides, dst_strides]);
         let indices = [src_indices, dst_indices];
-        let batch = by_indices((rank, shape, axis), elem_bytes, starts, strides, indices)?;
+        let batch = indexed_batch((rank, shape, axis), elem_bytes, starts, strides, indices)?;
         call.submit((&batch).into(), queue)
     };
     Set: wharf_set_indexed, wharf_set_indexed_async;

@@ -8,7 +8,7 @@ use wharf_core::layout::Side;
 use wharf_core::matrix::Stored;
 use wharf_core::sides::Direction;
 
-use crate::arguments::{entries, natural, required};
+use crate::arguments::{checked_slice, non_negative, required};
 use crate::conversion::stored;
 use crate::entry::{Call, entry_points};
 use crate::handles::wharf_queue_t;
@@ -16,7 +16,10 @@ use crate::session::Session;
 use crate::status::{guard, wharf_status};
 
 fn cyclic_of(block: i64, devices: i32) -> Result<Cyclic> {
-    Cyclic::new(natural("a block", block)?, natural("a count of devices", devices.into())?)
+    Cyclic::new(
+        non_negative("a block", block)?,
+        non_negative("a count of devices", devices.into())?,
+    )
 }
 
 /// # Safety
@@ -40,9 +43,9 @@ unsafe fn transfer(
     // SAFETY: the caller vouches for an entry for each device, in each array.
     let (locals, ldl, queues) = unsafe {
         (
-            entries("local", locals, count)?,
-            entries("ldl", ldl, count)?,
-            entries("queues", queues, count)?,
+            checked_slice("local", locals, count)?,
+            checked_slice("ldl", ldl, count)?,
+            checked_slice("queues", queues, count)?,
         )
     };
     let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
@@ -89,7 +92,7 @@ entry_points! {
 }
 
 /// One of the devices of a dimension.
-fn place_of(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usize)> {
+fn checked_device(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usize)> {
     let cyclic = cyclic_of(block, devices)?;
     if !(0..devices).contains(&device) {
         return Err(error!(InvalidValue, "device is {device}, of {devices}"; "they count from 0"));
@@ -108,7 +111,7 @@ pub extern "C" fn wharf_cyclic_local(
     local: Option<&mut i64>,
 ) -> wharf_status {
     guard("wharf_cyclic_local", || {
-        let (cyclic, global) = (cyclic_of(block, devices)?, natural("global", global)?);
+        let (cyclic, global) = (cyclic_of(block, devices)?, non_negative("global", global)?);
         let (device, local) = (required("device", device)?, required("local", local)?);
         (*device, *local) = (cyclic.owner(global) as i32, cyclic.local(global) as i64);
         Ok(())
@@ -125,8 +128,9 @@ pub extern "C" fn wharf_cyclic_global(
     global: Option<&mut i64>,
 ) -> wharf_status {
     guard("wharf_cyclic_global", || {
-        let (cyclic, device) = place_of(block, devices, device)?;
-        let index = cyclic.global(device, natural("local", local)?).and_then(|i| i.try_into().ok());
+        let (cyclic, device) = checked_device(block, devices, device)?;
+        let index =
+            cyclic.global(device, non_negative("local", local)?).and_then(|i| i.try_into().ok());
         let index = index
             .ok_or_else(|| error!(InvalidSize, "local is {local}"; "its global index overflows"))?;
         required("global", global).map(|global| *global = index)
@@ -144,7 +148,8 @@ pub extern "C" fn wharf_cyclic_count(
     count: Option<&mut i64>,
 ) -> wharf_status {
     guard("wharf_cyclic_count", || {
-        let ((cyclic, device), n) = (place_of(block, devices, device)?, natural("n", n)?);
+        let ((cyclic, device), n) =
+            (checked_device(block, devices, device)?, non_negative("n", n)?);
         required("count", count).map(|count| *count = cyclic.count(device, n) as i64)
     })
 }

@@ -7,7 +7,7 @@ use cty::c_char;
 use wharf::{PoolStatus, Properties};
 use wharf_core::error;
 
-use crate::arguments::{required, sized};
+use crate::arguments::{required, write_sized};
 use crate::session::{Session, query, with_session};
 use crate::status::{guard, wharf_status};
 
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn wharf_device_list(
     with_session("wharf_device_list", |session| {
         let list: Vec<_> = session.wharf.devices().map(|device| device.index() as i32).collect();
         // SAFETY: the caller's contract is the same.
-        unsafe { sized(&list, size, devices.cast(), size_needed) }
+        unsafe { write_sized(&list, size, devices.cast(), size_needed) }
     })
 }
 

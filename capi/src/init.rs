@@ -6,7 +6,7 @@ use cty::{c_char, c_void};
 use wharf::{Backend, Config, LogLevel, Result, Wait};
 use wharf_core::error;
 
-use crate::arguments::{UserData, pairs, sized};
+use crate::arguments::{UserData, pairs, write_sized};
 use crate::session::{Session, query, with_session};
 use crate::status::{guard, wharf_status};
 
@@ -166,6 +166,6 @@ pub unsafe extern "C" fn wharf_get_report(
     with_session("wharf_get_report", |session| {
         let report = c_string(&session.wharf.report().to_string());
         // SAFETY: the caller's contract is the same.
-        unsafe { sized(report.as_bytes_with_nul(), size, text.cast(), size_needed) }
+        unsafe { write_sized(report.as_bytes_with_nul(), size, text.cast(), size_needed) }
     })
 }

@@ -7,7 +7,7 @@ use cty::{c_char, c_void};
 use wharf::{Grid, LoadError, Result};
 use wharf_core::error;
 
-use crate::arguments::entries;
+use crate::arguments::checked_slice;
 use crate::handles::{wharf_kernel_t, wharf_module_t, wharf_queue_t};
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn wharf_module_load(
     query("wharf_module_load", ("module", module), |session| {
         // SAFETY: the caller vouches for the image.
         let loaded =
-            unsafe { session.device(device)?.load(entries("image", image.cast(), bytes)?) };
+            unsafe { session.device(device)?.load(checked_slice("image", image.cast(), bytes)?) };
         session.modules.insert(&loaded.inspect_err(|failure: &LoadError| write_log(failure.log()))?)
     })
 }
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn wharf_kernel_launch(
     with_session("wharf_kernel_launch", |session| {
         let extents = |name, array| -> Result<[u32; 3]> {
             // SAFETY: the caller vouches for both arrays.
-            unsafe { entries(name, array, 3) }.map(|it| [it[0], it[1], it[2]])
+            unsafe { checked_slice(name, array, 3) }.map(|it| [it[0], it[1], it[2]])
         };
         let grid = Grid::new(extents("blocks", blocks)?, extents("threads", threads)?);
         let (kernel, queue) = (session.kernels.get(kernel)?, session.queue(queue)?);

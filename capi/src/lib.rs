@@ -28,7 +28,7 @@ mod print;
 
 mod queue;
 
-mod parts;
+mod resources;
 
 mod entry;
 mod event;
@@ -57,10 +57,10 @@ pub use init::*;
 pub use kernel::*;
 pub use matrix::*;
 pub use memory::*;
-pub use parts::*;
 pub use pool::*;
 pub use print::*;
 pub use queue::*;
+pub use resources::*;
 pub use status::*;
 pub use timer::*;
 pub use transfer::*;

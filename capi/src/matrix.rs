@@ -5,7 +5,7 @@ use wharf::Result;
 use wharf_core::matrix::{Conversion, Converted, make_unit_diagonal_at, strided_batch_len};
 use wharf_core::{Overlap, Request, error};
 
-use crate::arguments::{natural, required};
+use crate::arguments::{non_negative, required};
 use crate::complex::Complex;
 use crate::conversion::{band_of, check, stored, uplo_of};
 use crate::status::{guard, wharf_status};
@@ -45,9 +45,13 @@ pub extern "C" fn wharf_strided_batch_len(
     elements: Option<&mut i64>,
 ) -> wharf_status {
     guard("wharf_strided_batch_len", || {
-        let (cols, lda) = (natural("cols", cols)?, natural("lda", lda)?);
-        let len =
-            strided_batch_len(cols, lda, natural("stride", stride)?, natural("count", count)?)?;
+        let (cols, lda) = (non_negative("cols", cols)?, non_negative("lda", lda)?);
+        let len = strided_batch_len(
+            cols,
+            lda,
+            non_negative("stride", stride)?,
+            non_negative("count", count)?,
+        )?;
         required("elements", elements).map(|elements| *elements = len as i64)
     })
 }

@@ -2,7 +2,7 @@
 
 use cty::c_void;
 use wharf::PoolOptions;
-use wharf::raw::Users;
+use wharf::raw::UsedBy;
 
 use crate::handles::wharf_queue_t;
 use crate::session::{query, with_session};
@@ -58,6 +58,6 @@ pub unsafe extern "C" fn wharf_pool_free(ptr: *mut c_void, queue: wharf_queue_t)
     }
     // SAFETY: the caller's contract is the same.
     with_session("wharf_pool_free", |session| unsafe {
-        session.queue(queue)?.free_pooled(ptr.cast(), Users::Queue)
+        session.queue(queue)?.free_pooled(ptr.cast(), UsedBy::Queue)
     })
 }

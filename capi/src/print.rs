@@ -5,7 +5,7 @@ use wharf::matrix::Printer;
 use wharf::{Pod, Result, View};
 use wharf_core::error;
 
-use crate::arguments::{entries, natural, sized};
+use crate::arguments::{checked_slice, non_negative, write_sized};
 use crate::handles::wharf_queue_t;
 use crate::matrix::{check_matrix, with_type};
 use crate::session::with_session;
@@ -24,7 +24,7 @@ unsafe fn view<'a, T: Pod>(
 ) -> Result<View<'a, T>> {
     let elem = size_of::<T>() as isize;
     check_matrix(size, elem as i64, a, lda)?;
-    let shape = [natural("rows", rows)?, natural("cols", cols)?];
+    let shape = [non_negative("rows", rows)?, non_negative("cols", cols)?];
     // SAFETY: the caller's contract is the same.
     unsafe { View::from_raw_parts(a.cast(), &shape, &[elem, (lda as isize).saturating_mul(elem)]) }
 }
@@ -49,7 +49,7 @@ macro_rules! prints {
         ) -> wharf_status {
             with_session(stringify!($name), |session| {
                 let queue = session.queue(queue)?;
-                let $printer = match natural("limit", limit)? {
+                let $printer = match non_negative("limit", limit)? {
                     0 => Printer::new().on(&queue),
                     limit => Printer::new().on(&queue).limit(limit),
                 };
@@ -59,7 +59,7 @@ macro_rules! prints {
                     let reserved = lines.try_reserve_exact(1);
                     reserved.map_err(|_| error!(MemoryError, "the host has no room for the text"))?;
                     lines.push('\0');
-                    sized(lines.as_bytes(), size, text.cast(), size_needed)
+                    write_sized(lines.as_bytes(), size, text.cast(), size_needed)
                 }
             })
         }
@@ -77,7 +77,7 @@ prints! {
     wharf_print_strided_batched(rows: i64, cols: i64, a: *const c_void, lda: i64, stride: i64, count: i64)
         => |printer, T| {
             let first = view::<T>((rows, cols), if count == 0 { std::ptr::dangling() } else { a }, lda)?;
-            let shape = [first.shape(), &[natural("count", count)?]].concat();
+            let shape = [first.shape(), &[non_negative("count", count)?]].concat();
             let apart = (stride as isize).saturating_mul(size_of::<T>() as isize);
             printer.matrix(View::from_raw_parts(first.as_ptr(), &shape, &[first.byte_strides(), &[apart]].concat())?)
         };
@@ -85,7 +85,7 @@ prints! {
     /// As `wharf_print_matrix`, for the `count` matrices of an array of pointers in host memory.
     wharf_print_batched(rows: i64, cols: i64, a: *const *const c_void, lda: i64, count: i64)
         => |printer, T| {
-            let matrices = entries("a", a, natural("count", count)?)?.iter();
+            let matrices = checked_slice("a", a, non_negative("count", count)?)?.iter();
             let views = matrices.map(|&matrix| view::<T>((rows, cols), matrix, lda));
             // Every matrix is checked, whether or not it is shown.
             views.clone().try_for_each(|view| view.map(drop))?;

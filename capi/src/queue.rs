@@ -4,7 +4,7 @@ use cty::c_void;
 use wharf::{Lent, Queue, QueueFlags, QueueOptions, raw};
 use wharf_core::error;
 
-use crate::arguments::{UserData, pairs, required, sized};
+use crate::arguments::{UserData, pairs, required, write_sized};
 use crate::handles::{Object, wharf_queue_t};
 use crate::session::{Session, query, with_session};
 use crate::status::{guard, wharf_status};
@@ -165,7 +165,7 @@ pub unsafe extern "C" fn wharf_queue_get_info(
             _ => return Err(error!(InvalidValue, "name is {name}"; "the queries run from 1 to 6")),
         };
         // SAFETY: the caller's contract is the same.
-        unsafe { sized(answer, size, value, size_needed) }
+        unsafe { write_sized(answer, size, value, size_needed) }
     })
 }
 

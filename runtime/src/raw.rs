@@ -13,7 +13,7 @@ use wharf_core::{Abilities, Request, Result};
 pub use wharf_shim::{lock, with_signals_blocked};
 
 pub use crate::api::batch::Members;
-pub use crate::api::queue::Users;
+pub use crate::api::queue::UsedBy;
 pub use crate::engine::AllocationKind;
 pub use crate::engine::config::Settings;
 pub use crate::os::fork::{check as check_fork, watch as watch_forks};
@@ -56,8 +56,8 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
 /// no call to the driver.
 pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Result<Plan> {
     let situation = situation(device.wharf.runtime(), device.gpu()?, sides, mode);
-    let outline = request.layout(situation.lead()).summary(situation.abilities.max_pitch);
-    Plan::new(&outline, &situation)
+    let summary = request.layout(situation.lead()).summary(situation.abilities.max_pitch);
+    Plan::new(&summary, &situation)
 }
 
 /// Gives up a runtime whose objects a device's reset has destroyed. Its workers end, and nothing

@@ -19,7 +19,7 @@ pub(crate) struct Array {
 /// A call, unchecked. A vector is a matrix of one row, whose increment is its leading dimension.
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments {
-    pub(crate) call: Direction,
+    pub(crate) direction: Direction,
     pub(crate) rows: i64,
     pub(crate) cols: i64,
     pub(crate) elem_bytes: i64,
@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     /// Whether the columns are so long or so few that the vendor's copy loses nothing between them.
     #[inline]
-    pub(crate) const fn are_wide(&self) -> bool {
+    pub(crate) const fn is_wide(&self) -> bool {
         (self.src.leading == self.rows && self.dst.leading == self.rows)
             || self.cols <= TUNING.vendor_rows as i64
             || self.column_bytes() >= TUNING.vendor_block_bytes as i64
@@ -40,8 +40,8 @@ impl Arguments {
 
     /// Whether the vendor's copy is so short that even asking the driver about it would be felt.
     #[inline]
-    pub(crate) const fn are_small(&self) -> bool {
-        self.column_bytes().saturating_mul(self.cols) < TUNING.small_bytes as i64 && self.are_wide()
+    pub(crate) const fn is_small(&self) -> bool {
+        self.column_bytes().saturating_mul(self.cols) < TUNING.small_bytes as i64 && self.is_wide()
     }
 
     const fn column_bytes(&self) -> i64 {

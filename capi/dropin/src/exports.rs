@@ -8,26 +8,26 @@ use wharf_core::Handle;
 use wharf_core::sides::Direction;
 
 use crate::arguments::{Arguments, Array};
-use crate::real::Real;
+use crate::next_symbol::NextSymbol;
 use crate::vendor::{AMD, NVIDIA, Vendor};
 
 /// One of the libraries that this one stands in front of.
 struct Blas {
     vendor: &'static Vendor,
     /// Its status for a call that has nowhere to go, since the library is not loaded.
-    absent: u32,
+    not_loaded: u32,
 }
 
 /// `CUBLAS_STATUS_NOT_INITIALIZED`.
-static CUBLAS: Blas = Blas { vendor: &NVIDIA, absent: 1 };
+static CUBLAS: Blas = Blas { vendor: &NVIDIA, not_loaded: 1 };
 /// `rocblas_status_internal_error`.
-static ROCBLAS: Blas = Blas { vendor: &AMD, absent: 6 };
+static ROCBLAS: Blas = Blas { vendor: &AMD, not_loaded: 6 };
 /// `HIPBLAS_STATUS_NOT_INITIALIZED`. Its build for NVIDIA's GPUs passes each call on to cuBLAS.
-static HIPBLAS: Blas = Blas { vendor: &AMD, absent: 1 };
+static HIPBLAS: Blas = Blas { vendor: &AMD, not_loaded: 1 };
 
 /// Defines an entry point. A vector's has no `rows`, and a blocking one no `stream`.
 macro_rules! export {
-    ($blas:ident $call:ident $int:ty, $name:ident($($rows:ident)?; $($stream:ident)?)) => {
+    ($blas:ident $direction:ident $int:ty, $name:ident($($rows:ident)?; $($stream:ident)?)) => {
         /// # Safety
         ///
         /// As for the vendor's function of this name.
@@ -46,10 +46,10 @@ macro_rules! export {
                 $($rows: $int,)? $int, $int, *const c_void, $int, *mut c_void, $int,
                 $($stream: *mut c_void)?
             ) -> u32;
-            static REAL: Real = Real::new(concat!(stringify!($name), "\0"));
+            static NEXT: NextSymbol = NextSymbol::new(concat!(stringify!($name), "\0"));
 
             let arguments = Arguments {
-                call: Direction::$call,
+                direction: Direction::$direction,
                 rows: 1 $(* i64::from($rows))?,
                 cols: cols.into(),
                 elem_bytes: elem_bytes.into(),
@@ -58,13 +58,13 @@ macro_rules! export {
                 stream: None $(.or(Some(Handle($stream))))?,
             };
             // SAFETY: the real function has this one's type, and gets the caller's arguments.
-            let pass_on = || REAL.address().map_or($blas.absent, |real| unsafe {
+            let forward = || NEXT.address().map_or($blas.not_loaded, |real| unsafe {
                 mem::transmute::<NonNull<c_void>, Function>(real)(
                     $($rows,)? cols, elem_bytes, src, src_leading, dst, dst_leading, $($stream)?
                 )
             });
             // SAFETY: the caller's contract is the same.
-            unsafe { $blas.vendor.serve(stringify!($name), &arguments, pass_on) }
+            unsafe { $blas.vendor.dispatch(stringify!($name), &arguments, forward) }
         }
     };
 }
@@ -72,12 +72,12 @@ macro_rules! export {
 /// Defines the four forms of each direction, for one library and one type of integer.
 macro_rules! exports {
     ($blas:ident, $int:ty; $(
-        $call:ident: $vector:ident, $matrix:ident, $vector_async:ident, $matrix_async:ident;
+        $direction:ident: $vector:ident, $matrix:ident, $vector_async:ident, $matrix_async:ident;
     )*) => {$(
-        export!($blas $call $int, $vector(;));
-        export!($blas $call $int, $matrix(rows;));
-        export!($blas $call $int, $vector_async(; stream));
-        export!($blas $call $int, $matrix_async(rows; stream));
+        export!($blas $direction $int, $vector(;));
+        export!($blas $direction $int, $matrix(rows;));
+        export!($blas $direction $int, $vector_async(; stream));
+        export!($blas $direction $int, $matrix_async(rows; stream));
     )*};
 }
 

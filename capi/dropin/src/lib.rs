@@ -6,8 +6,8 @@
 #![cfg(target_os = "linux")]
 
 mod arguments;
-mod choice;
+mod decision;
 mod exports;
-mod real;
+mod next_symbol;
 mod session;
 mod vendor;

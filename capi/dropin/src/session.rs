@@ -12,7 +12,7 @@ use wharf_core::{Result, error};
 
 /// The place of one device's runtime. Nothing in it is freed at exit, when the driver may be gone.
 #[derive(Default)]
-pub(crate) struct Seat(Mutex<Option<Session>>);
+pub(crate) struct SessionSlot(Mutex<Option<Session>>);
 
 struct Session {
     device: Device,
@@ -20,19 +20,19 @@ struct Session {
     id: u64,
 }
 
-impl Seat {
+impl SessionSlot {
     /// The device, in a runtime all of whose objects are live.
     pub(crate) fn device(&self, config: &Config, index: u32) -> Result<Device> {
-        let mut seat = raw::lock(&self.0);
-        if let Some(session) = &*seat
+        let mut slot = raw::lock(&self.0);
+        if let Some(session) = &*slot
             && session.is_live()?
         {
             return Ok(session.device.clone());
         }
-        if let Some(ended) = seat.take() {
+        if let Some(ended) = slot.take() {
             raw::abandon(raw::wharf_of(&ended.device));
         }
-        Ok(seat.insert(Session::start(config, index)?).device.clone())
+        Ok(slot.insert(Session::start(config, index)?).device.clone())
     }
 }
 

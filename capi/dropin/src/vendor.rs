@@ -9,8 +9,8 @@ use wharf::{Backend, Config, Lent, Status, Wharf, raw};
 use wharf_core::{Handle, Result, Stream};
 
 use crate::arguments::Arguments;
-use crate::choice::Choice;
-use crate::session::Seat;
+use crate::decision::Decision;
+use crate::session::SessionSlot;
 
 pub(crate) static NVIDIA: Vendor = Vendor::new(Backend::Cuda);
 pub(crate) static AMD: Vendor = Vendor::new(Backend::Hip);
@@ -28,42 +28,42 @@ thread_local! {
 pub(crate) struct Vendor {
     backend: Backend,
     /// Unset until a call might gain, and `None` if Wharf could not start.
-    machine: OnceLock<Option<Machine>>,
+    state: OnceLock<Option<State>>,
 }
 
-struct Machine {
+struct State {
     /// A runtime that only asks and plans, and so has nothing that a device's reset could destroy.
-    scout: Wharf,
+    planner: Wharf,
     config: Config,
-    seats: Box<[Seat]>,
+    sessions: Box<[SessionSlot]>,
 }
 
 impl Vendor {
     const fn new(backend: Backend) -> Self {
-        Self { backend, machine: OnceLock::new() }
+        Self { backend, state: OnceLock::new() }
     }
 
-    /// Does a call, by Wharf or else by `pass_on`, and gives its status.
+    /// Does a call, by Wharf or else by `forward`, and gives its status.
     ///
     /// # Safety
     ///
     /// The arguments are fit for the vendor's function.
     #[inline]
-    pub(crate) unsafe fn serve(
+    pub(crate) unsafe fn dispatch(
         &self,
         name: &str,
         arguments: &Arguments,
-        pass_on: impl FnOnce() -> u32,
+        forward: impl FnOnce() -> u32,
     ) -> u32 {
-        if arguments.are_small() || DECLINED.get() == Some(self.backend) {
-            return pass_on();
+        if arguments.is_small() || DECLINED.get() == Some(self.backend) {
+            return forward();
         }
         // SAFETY: the caller's contract is the same.
-        if unsafe { self.offer(name, arguments) } {
+        if unsafe { self.try_transfer(name, arguments) } {
             return SUCCESS;
         }
         let outer = DECLINED.replace(Some(self.backend));
-        let status = pass_on();
+        let status = forward();
         DECLINED.set(outer);
         status
     }
@@ -73,27 +73,27 @@ impl Vendor {
     ///
     /// # Safety
     ///
-    /// As for [`serve`](Self::serve).
-    unsafe fn offer(&self, name: &str, arguments: &Arguments) -> bool {
+    /// As for [`dispatch`](Self::dispatch).
+    unsafe fn try_transfer(&self, name: &str, arguments: &Arguments) -> bool {
         let attempt = || {
-            let Some(machine) = self.machine() else { return false };
+            let Some(state) = self.state() else { return false };
             // SAFETY: the caller's contract is the same.
-            let outcome = unsafe { machine.transfer(arguments) };
-            let scout = &machine.scout;
+            let outcome = unsafe { state.transfer(arguments) };
+            let planner = &state.planner;
             match &outcome {
-                Ok(()) => raw::trace(scout, format_args!("{name} went through Wharf")),
-                Err(cause) => raw::trace(scout, format_args!("{name} is passed on: {cause}")),
+                Ok(()) => raw::trace(planner, format_args!("{name} went through Wharf")),
+                Err(cause) => raw::trace(planner, format_args!("{name} is passed on: {cause}")),
             }
             outcome.is_ok()
         };
         panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(false)
     }
 
-    fn machine(&self) -> Option<&Machine> {
+    fn state(&self) -> Option<&State> {
         // This comes before any lock, since a forked child may find those held.
         raw::watch_forks().ok()?;
-        let start = || match Machine::start(self.backend) {
-            Ok(machine) => Some(machine),
+        let start = || match State::start(self.backend) {
+            Ok(state) => Some(state),
             // The vendor's function has its own answer to that.
             Err(cause) if cause.status() == Status::NoDevice => None,
             Err(cause) => {
@@ -103,35 +103,39 @@ impl Vendor {
                 None
             }
         };
-        self.machine.get_or_init(start).as_ref()
+        self.state.get_or_init(start).as_ref()
     }
 }
 
-impl Machine {
+impl State {
     fn start(backend: Backend) -> Result<Self> {
         let config = Config::new().with_backend(backend);
-        let scout = Wharf::private(&config)?;
-        Ok(Self { seats: scout.devices().map(|_| Seat::default()).collect(), scout, config })
+        let planner = Wharf::private(&config)?;
+        Ok(Self {
+            sessions: planner.devices().map(|_| SessionSlot::default()).collect(),
+            planner,
+            config,
+        })
     }
 
     /// # Safety
     ///
-    /// As for [`Vendor::serve`].
+    /// As for [`Vendor::dispatch`].
     unsafe fn transfer(&self, arguments: &Arguments) -> Result<()> {
         // SAFETY: the caller vouches for the stream.
-        let choice = unsafe { Choice::new(&self.scout, arguments) }?;
-        let Stream { device: index, handle } = choice.stream;
-        let device = self.seats[index as usize].device(&self.config, index)?;
+        let decision = unsafe { Decision::new(&self.planner, arguments) }?;
+        let Stream { device: index, handle } = decision.stream;
+        let device = self.sessions[index as usize].device(&self.config, index)?;
         // SAFETY: the stream is live, and was found to be this device's. The program keeps both
         // arrays for as long as the vendor's copy would need them, which the mode matches.
         unsafe {
-            choice.check_waits(&device)?;
+            decision.check_waits(&device)?;
             let queue = match handle {
                 Handle::NULL => device.default_queue(),
                 // The program may destroy its stream at any time, so no queue stays on it.
                 _ => device.queue_from_raw(Lent::stream(handle.0)),
             }?;
-            queue.transfer(arguments.call, &choice.request, choice.mode)
+            queue.transfer(arguments.direction, &decision.request, decision.mode)
         }
     }
 }

@@ -12,7 +12,7 @@ use wharf_gateway::{Gateway, Monoid, Multiply, Place};
 
 use super::constant::constant;
 use super::state::{State, wharf_sparse_t};
-use crate::arguments::{UserData, entries};
+use crate::arguments::{UserData, checked_slice};
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
@@ -128,7 +128,9 @@ impl State {
         let mut value = match identity {
             Some(identity) => {
                 // SAFETY: the caller vouches for the value.
-                collect(unsafe { entries("identity", identity.cast(), size) }?.iter().copied())
+                collect(
+                    unsafe { checked_slice("identity", identity.cast(), size) }?.iter().copied(),
+                )
             }
             None => collect(iter::repeat_n(0, size)),
         }?;
@@ -254,7 +256,7 @@ pub extern "C" fn wharf_gateway_masked_dot(
         let answer = state.with_product([mask, a, b], flags, |gateway, product| {
             raw::masked_dot(gateway, product, monoid, multiply)
         })?;
-        state.adopt(answer.value).inspect(|_| report(answer.place, devices))
+        state.insert(answer.value).inspect(|_| report(answer.place, devices))
     })
 }
 
@@ -283,6 +285,6 @@ pub unsafe extern "C" fn wharf_gateway_masked_dot_with(
         let answer = session.gateway.with_product([mask, a, b], flags, |gateway, product| {
             raw::masked_dot(gateway, product, User(&add), User(&multiply))
         })?;
-        session.gateway.adopt(answer.value)
+        session.gateway.insert(answer.value)
     })
 }

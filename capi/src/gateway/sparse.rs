@@ -11,7 +11,7 @@ use wharf_gateway::{Format, Index, Type};
 
 use super::constant::constant;
 use super::state::{State, wharf_sparse_t};
-use crate::arguments::{entries, natural};
+use crate::arguments::{checked_slice, non_negative};
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
@@ -101,11 +101,11 @@ unsafe fn borrow<I: Index>(state: &State, parts: &wharf_sparse_parts) -> Result<
     let is_user = parts.value_type == WHARF_TYPE_USER;
     let value_type = type_of(
         parts.value_type,
-        if is_user { natural("elem_bytes", parts.elem_bytes)? } else { 0 },
+        if is_user { non_negative("elem_bytes", parts.elem_bytes)? } else { 0 },
     )?;
     let (shape, len) = (
-        (natural("rows", parts.rows)?, natural("cols", parts.cols)?),
-        natural("entries", parts.entries)?,
+        (non_negative("rows", parts.rows)?, non_negative("cols", parts.cols)?),
+        non_negative("entries", parts.entries)?,
     );
     let lines = if format == Format::ByColumn { shape.1 } else { shape.0 };
     let array = |name, start: *const c_void, count| {
@@ -115,7 +115,7 @@ unsafe fn borrow<I: Index>(state: &State, parts: &wharf_sparse_parts) -> Result<
             );
         }
         // SAFETY: the array is aligned, and the caller vouches for its length and its life.
-        unsafe { entries(name, start.cast::<I>(), count) }
+        unsafe { checked_slice(name, start.cast::<I>(), count) }
     };
     let (offsets, indices) = (
         array("offsets", parts.offsets, lines.saturating_add(1))?,
@@ -123,7 +123,7 @@ unsafe fn borrow<I: Index>(state: &State, parts: &wharf_sparse_parts) -> Result<
     );
     // SAFETY: the caller vouches for the values that `storage` asks for.
     let bytes = |count: usize| unsafe {
-        entries("values", parts.values.cast(), count.saturating_mul(value_type.bytes()))
+        checked_slice("values", parts.values.cast(), count.saturating_mul(value_type.bytes()))
     };
     let values = match parts.storage {
         WHARF_VALUES_EACH => Values::Each(bytes(len)?),
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn wharf_sparse_create(
             }
         };
         // SAFETY: the caller's contract is the same.
-        state.adopt(unsafe { borrow(state, parts) }?)
+        state.insert(unsafe { borrow(state, parts) }?)
     })
 }
 

@@ -47,7 +47,7 @@ impl State {
         }
     }
 
-    pub(super) fn adopt(&self, matrix: Matrix<'static>) -> Result<wharf_sparse_t> {
+    pub(super) fn insert(&self, matrix: Matrix<'static>) -> Result<wharf_sparse_t> {
         self.matrices.insert(&Arc::new(Mutex::new(matrix)))
     }
 

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use wharf_core::platform::Heap;
 use wharf_core::{Result, error};
 
-use crate::api::queue::Users;
+use crate::api::queue::UsedBy;
 use crate::api::view::Origin;
 use crate::engine::AllocationKind;
 use crate::os::heap;
@@ -25,7 +25,7 @@ struct Elements<T> {
 enum Owner {
     Heap(Device, Heap),
     /// The device's pool, by way of this queue and behind these users.
-    Pool(Queue, Users),
+    Pool(Queue, UsedBy),
 }
 
 // SAFETY: an allocation owns its elements, as a `Box<[T]>` does.
@@ -68,7 +68,7 @@ impl<T> Drop for Elements<T> {
                 Owner::Heap(device, heap) => {
                     _ = device.wharf.runtime().release(AllocationKind::from(*heap), start.as_ptr())
                 }
-                Owner::Pool(queue, users) => queue.release_pooled(start, *users),
+                Owner::Pool(queue, used_by) => queue.release_pooled(start, *used_by),
             }
         }
     }
@@ -139,8 +139,8 @@ impl<T: Pod> DeviceBuffer<T> {
     /// That queue already follows all the work that uses the buffer. If its stream is capturing, all
     /// such work but Wharf's own is over.
     pub unsafe fn free_in_order(mut self) {
-        if let Owner::Pool(_, users) = &mut self.0.owner {
-            *users = Users::Queue;
+        if let Owner::Pool(_, used_by) = &mut self.0.owner {
+            *used_by = UsedBy::Queue;
         }
     }
 
@@ -289,6 +289,6 @@ impl Queue {
     /// Only work that follows the queue's work so far uses the buffer, and no element is read
     /// before it is written.
     pub unsafe fn pooled_async<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
-        Elements::from_owner(Owner::Pool(self.clone(), Users::All), len).map(DeviceBuffer)
+        Elements::from_owner(Owner::Pool(self.clone(), UsedBy::AllQueues), len).map(DeviceBuffer)
     }
 }

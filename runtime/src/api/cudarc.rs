@@ -32,18 +32,18 @@ impl<T> Sealed for CudaSlice<T> {}
 impl<T> Sealed for CudaView<'_, T> {}
 impl<T> Sealed for CudaViewMut<'_, T> {}
 
-fn failed(DriverError(code): DriverError) -> Error {
+fn driver_error(DriverError(code): DriverError) -> Error {
     error!(DriverError, "cudarc gave {} ({code:?})", code as u32)
 }
 
 /// The stream's device, in the runtime of `near`.
-fn device_of(near: &Device, stream: &CudaStream) -> Result<Device> {
-    if near.backend() != Backend::Cuda {
+fn device_of(any_device: &Device, stream: &CudaStream) -> Result<Device> {
+    if any_device.backend() != Backend::Cuda {
         return Err(
-            error!(NotSupported, "the back end is {}", near.backend(); "cudarc's objects need CUDA's"),
+            error!(NotSupported, "the back end is {}", any_device.backend(); "cudarc's objects need CUDA's"),
         );
     }
-    let device = near.wharf.device(stream.context().ordinal() as u32)?;
+    let device = any_device.wharf.device(stream.context().ordinal() as u32)?;
     if device.raw_context()? != stream.context().cu_ctx().cast() {
         return Err(
             error!(NotSupported, "cudarc's context is not device {}'s primary one", device.index();
@@ -54,14 +54,15 @@ fn device_of(near: &Device, stream: &CudaStream) -> Result<Device> {
 }
 
 /// A slice's pointer and origin, once `order` has dealt with the work on its stream so far.
-fn admit<T>(
-    near: &Device,
+fn import<T>(
+    any_device: &Device,
     stream: &CudaStream,
     address: CUdeviceptr,
     order: impl FnOnce(&Device) -> Result<()>,
 ) -> Result<(*const T, Origin)> {
-    order(&device_of(near, stream)?)?;
-    Ok((ptr::with_exposed_provenance(address as usize), Origin::Runtime(near.wharf.runtime().id)))
+    order(&device_of(any_device, stream)?)?;
+    let origin = Origin::Runtime(any_device.wharf.runtime().id);
+    Ok((ptr::with_exposed_provenance(address as usize), origin))
 }
 
 impl Device {
@@ -79,7 +80,7 @@ impl Device {
         }
         // SAFETY: the stream is of this device, and outlives the queue, which keeps it.
         let queue = unsafe { self.queue_from_raw(Lent::stream(stream.cu_stream().cast())) }?;
-        queue.keep(Arc::clone(stream) as _);
+        queue.keep_stream_owner(Arc::clone(stream) as _);
         Ok(queue)
     }
 }
@@ -108,7 +109,7 @@ impl<'a, T: Pod> View<'a, T> {
         // cudarc has one event for all reads, so recording it would lose another stream's.
         mem::forget(record);
         let (start, origin) =
-            admit(device, stream, address, |_| stream.synchronize().map_err(failed))?;
+            import(device, stream, address, |_| stream.synchronize().map_err(driver_error))?;
         // SAFETY: the elements are device memory, cudarc's writes are over, and the borrow keeps
         // new ones out. Safe transfers end before it does, so they need no event.
         Ok(unsafe { Self::dense(start, slice.len(), origin) })
@@ -124,7 +125,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         let (stream, len) = (Arc::clone(slice.stream()), slice.len());
         let (address, record) = slice.device_ptr_mut(&stream);
         let (start, origin) =
-            admit(device, &stream, address, |_| stream.synchronize().map_err(failed))?;
+            import(device, &stream, address, |_| stream.synchronize().map_err(driver_error))?;
         drop(record);
         // SAFETY: as for `View`, and the borrow is exclusive.
         Ok(unsafe { Self::dense(start, len, origin) })
@@ -147,9 +148,9 @@ impl Queue {
         let (address, record) = slice.device_ptr(slice.stream());
         // cudarc has one event for all reads, whose next record must cover the earlier ones too.
         if let SyncOnDrop::Record(Some((reads, stream))) = record {
-            stream.wait(reads).map_err(failed)?;
+            stream.wait(reads).map_err(driver_error)?;
         }
-        self.in_turn_with(slice.stream(), address, |start, origin| {
+        self.ordered_with(slice.stream(), address, |start, origin| {
             // SAFETY: the elements are device memory, and this queue has its turn at them.
             work(unsafe { View::dense(start, slice.len(), origin) })
         })
@@ -168,37 +169,37 @@ impl Queue {
     ) -> Result<R> {
         let (stream, len) = (Arc::clone(slice.stream()), slice.len());
         let (address, _record) = slice.device_ptr_mut(&stream);
-        self.in_turn_with(&stream, address, |start, origin| {
+        self.ordered_with(&stream, address, |start, origin| {
             // SAFETY: as for `reading_cudarc`, and the borrow is exclusive.
             work(unsafe { ViewMut::dense(start, len, origin) })
         })
     }
 
     /// Puts what `work` enqueues between the stream's earlier work and its later.
-    fn in_turn_with<T, R>(
+    fn ordered_with<T, R>(
         &self,
         stream: &CudaStream,
         address: CUdeviceptr,
         work: impl FnOnce(*const T, Origin) -> Result<R>,
     ) -> Result<R> {
-        let (start, origin) = admit(self.device(), stream, address, |owner| {
-            let before = stream.record_event(None).map_err(failed)?;
+        let (start, origin) = import(self.device(), stream, address, |owner| {
+            let before = stream.record_event(None).map_err(driver_error)?;
             // SAFETY: the event is of that device, and outlives this statement.
             self.wait_for(&unsafe { owner.event_from_raw(before.cu_event().cast()) }?)
         })?;
-        let _turn = Turn { queue: self, stream, end: self.device().event()? };
+        let _hand_back = HandBack { queue: self, stream, end: self.device().event()? };
         work(start, origin)
     }
 }
 
 /// Its drop hands a slice back to cudarc's stream, even after an error or a panic.
-struct Turn<'a> {
+struct HandBack<'a> {
     queue: &'a Queue,
     stream: &'a CudaStream,
     end: Event,
 }
 
-impl Drop for Turn<'_> {
+impl Drop for HandBack<'_> {
     fn drop(&mut self) {
         let (on, end) = (self.stream.cu_stream(), self.end.raw().cast());
         let (context, recorded) = (self.stream.context(), self.queue.record(&self.end).is_ok());

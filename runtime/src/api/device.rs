@@ -60,8 +60,8 @@ impl Device {
     pub fn set_pool(&self, options: &PoolOptions) -> Result<()> {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("set_pool of device {} to {options:?}", self.index));
-        let apart = StreamOptions { non_blocking: true, ..StreamOptions::default() };
-        let stream = StreamState::create(runtime, self.index, &apart)?;
+        let non_blocking = StreamOptions { non_blocking: true, ..StreamOptions::default() };
+        let stream = StreamState::create(runtime, self.index, &non_blocking)?;
         gpu.pool.lock().configure(&stream, *options)
     }
 
@@ -103,11 +103,11 @@ impl Device {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("wait for device {}", self.index));
         let waited = gpu.platform.wait_device(self.index);
-        let tidied = runtime.each_stream(|stream| match stream.stream().device == self.index {
+        let released = runtime.each_stream(|stream| match stream.stream().device == self.index {
             true => stream.check_companions().and_then(|()| stream.tidy()),
             false => Ok(()),
         });
-        runtime.waited(waited.and(tidied))
+        runtime.waited(waited.and(released))
     }
 
     /// Waits for the device, and then reads [`micros`](crate::micros).

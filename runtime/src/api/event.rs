@@ -33,7 +33,7 @@ struct Record {
     /// The streams on other devices that have worked for it. The event is not told when one fails.
     companions: Vec<Arc<StreamState>>,
     /// Its streams that have temporaries to free.
-    untidy: Vec<Weak<StreamState>>,
+    with_temporaries: Vec<Weak<StreamState>>,
 }
 
 /// Creating events.
@@ -74,16 +74,18 @@ impl Event {
     pub(crate) fn note_record(&self, streams: &QueueStreams) {
         self.recorded.store(true, Relaxed);
         let companions = streams.all().flat_map(|stream| stream.companions()).collect();
-        let untidy = streams.all().filter(|it| it.is_untidy()).map(Arc::downgrade).collect();
+        let with_temporaries =
+            streams.all().filter(|it| it.is_untidy()).map(Arc::downgrade).collect();
         // Dropping a stream waits, which is not done under the lock.
-        let _earlier = mem::replace(&mut *lock(&self.record), Record { companions, untidy });
+        let _earlier =
+            mem::replace(&mut *lock(&self.record), Record { companions, with_temporaries });
     }
 
     /// Passes the driver's answer on, unless another device has failed under the work before it.
-    fn answer<T>(&self, own: Result<T>) -> Result<T> {
+    fn check_result<T>(&self, own: Result<T>) -> Result<T> {
         let companions = lock(&self.record).companions.clone();
         let others = companions.iter().map(|it| it.check_as_companion()).fold(Ok(()), Result::and);
-        self.device.wharf.runtime().waited(own.and_then(|answer| others.map(|()| answer)))
+        self.device.wharf.runtime().waited(own.and_then(|value| others.map(|()| value)))
     }
 
     /// The device whose queues can record it.
@@ -99,7 +101,7 @@ impl Event {
     /// Whether the work before the latest record is done.
     pub fn poll(&self) -> Result<bool> {
         self.device.gpu()?;
-        self.answer(self.owned.poll())
+        self.check_result(self.owned.poll())
     }
 
     /// Waits for the work before the latest record.
@@ -107,9 +109,9 @@ impl Event {
         self.device.gpu()?;
         let runtime = self.device.wharf.runtime();
         runtime.log.trace(format_args!("wait for event {:p}", self.raw()));
-        self.answer(self.owned.wait())?;
-        let untidy = lock(&self.record).untidy.clone();
-        untidy.iter().filter_map(Weak::upgrade).try_for_each(|stream| stream.tidy())
+        self.check_result(self.owned.wait())?;
+        let with_temporaries = lock(&self.record).with_temporaries.clone();
+        with_temporaries.iter().filter_map(Weak::upgrade).try_for_each(|stream| stream.tidy())
     }
 
     /// The device's time from `start` to this event, after waiting for both. They must be timed,

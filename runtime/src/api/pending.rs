@@ -55,10 +55,10 @@ impl Queue {
         views: impl for<'a> FnOnce(&'a S, &'a mut D) -> Result<(View<'a, T>, ViewMut<'a, T>)>,
     ) -> Pending<S, D> {
         let mut buffers = NonNull::from(Box::leak(Box::new((src, dst))));
-        let mut pending = Pending { buffers: Some(buffers), end: Ok(None) };
+        let mut pending = Pending { buffers: Some(buffers), completion: Ok(None) };
         // SAFETY: the box is new, and `pending` leaves it alone until the transfer has ended.
         let (src, dst) = unsafe { buffers.as_mut() };
-        pending.end = views(src, dst).and_then(|(src, dst)| {
+        pending.completion = views(src, dst).and_then(|(src, dst)| {
             let request = request::<T>(self, src.raw(), dst.raw())?;
             // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
             unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
@@ -73,7 +73,7 @@ impl Queue {
 pub struct Pending<S, D> {
     buffers: Option<NonNull<(S, D)>>,
     /// `Ok(None)` where there is nothing to wait for.
-    end: Result<Option<Arc<Completion>>>,
+    completion: Result<Option<Arc<Completion>>>,
 }
 
 // SAFETY: it owns its buffers, as a box would.
@@ -85,7 +85,7 @@ impl<S, D> Unpin for Pending<S, D> {}
 impl<S, D> Pending<S, D> {
     /// Whether the transfer has ended, well or not.
     pub fn is_done(&self) -> bool {
-        !matches!(&self.end, Ok(Some(end)) if end.poll() == Ok(false))
+        !matches!(&self.completion, Ok(Some(completion)) if completion.poll() == Ok(false))
     }
 
     /// Waits for the transfer, and gives the source and the destination back.
@@ -94,13 +94,15 @@ impl<S, D> Pending<S, D> {
     ///
     /// If it has given them back already, as a future.
     pub fn wait(mut self) -> Result<(S, D), Failed<S, D>> {
-        self.conclude().expect("a pending transfer ends only once")
+        self.wait_and_take().expect("a pending transfer ends only once")
     }
 
-    fn conclude(&mut self) -> Option<Result<(S, D), Failed<S, D>>> {
-        let end = std::mem::replace(&mut self.end, Ok(None));
-        let waited = end
-            .and_then(|end| end.inspect(|end| end.cancel_wake()).map_or(Ok(()), |end| end.wait()));
+    fn wait_and_take(&mut self) -> Option<Result<(S, D), Failed<S, D>>> {
+        let waited = std::mem::replace(&mut self.completion, Ok(None)).and_then(|completion| {
+            let Some(completion) = completion else { return Ok(()) };
+            completion.cancel_wake();
+            completion.wait()
+        });
         // SAFETY: the pointer is a leaked box's, and after the wait nothing else uses that.
         let (src, dst) = *unsafe { Box::from_raw(self.buffers.take()?.as_ptr()) };
         Some(match waited {
@@ -114,17 +116,17 @@ impl<S, D> Future for Pending<S, D> {
     type Output = Result<(S, D), Failed<S, D>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if let (false, Ok(Some(end))) = (self.is_done(), &self.end) {
-            end.wake_at_end(context.waker().clone());
+        if let (false, Ok(Some(completion))) = (self.is_done(), &self.completion) {
+            completion.wake_at_end(context.waker().clone());
             return Poll::Pending;
         }
-        Poll::Ready(self.conclude().expect("a pending transfer ends only once"))
+        Poll::Ready(self.wait_and_take().expect("a pending transfer ends only once"))
     }
 }
 
 impl<S, D> Drop for Pending<S, D> {
     fn drop(&mut self) {
-        self.conclude();
+        self.wait_and_take();
     }
 }
 

@@ -32,12 +32,12 @@ impl Instance {
 static GLOBAL: InitCount<Instance> = InitCount::new();
 
 /// One successful init, which its drop undoes.
-struct Hold {
+struct InitGuard {
     instance: ManuallyDrop<Instance>,
     global: bool,
 }
 
-impl Drop for Hold {
+impl Drop for InitGuard {
     fn drop(&mut self) {
         if fork::is_child() {
             return;
@@ -57,7 +57,7 @@ impl Drop for Hold {
 /// When the last hold ends, the runtime waits for its queues, joins its workers and frees what it
 /// has.
 #[derive(Clone)]
-pub struct Wharf(Arc<Hold>);
+pub struct Wharf(Arc<InitGuard>);
 
 impl Wharf {
     /// Takes a hold on the process's runtime, and starts that from the environment's settings if
@@ -73,7 +73,8 @@ impl Wharf {
     pub fn with_config(config: &Config) -> Result<Self> {
         fork::watch()?;
         let instance = GLOBAL.init(|| Instance::new(config), Self::pause)?;
-        let wharf = Self(Arc::new(Hold { instance: ManuallyDrop::new(instance), global: true }));
+        let wharf =
+            Self(Arc::new(InitGuard { instance: ManuallyDrop::new(instance), global: true }));
         wharf.warn_if_ignored(config);
         Ok(wharf)
     }
@@ -93,7 +94,7 @@ impl Wharf {
     pub fn private(config: &Config) -> Result<Self> {
         fork::watch()?;
         let instance = ManuallyDrop::new(Instance::new(config)?);
-        Ok(Self(Arc::new(Hold { instance, global: false })))
+        Ok(Self(Arc::new(InitGuard { instance, global: false })))
     }
 
     /// Passes the time while another thread starts or ends a runtime.

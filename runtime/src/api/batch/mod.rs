@@ -17,7 +17,7 @@ use wharf_core::{Request, Result, error};
 pub use indices::Indices;
 pub use members::Members;
 
-use crate::api::queue::pair;
+use crate::api::queue::request_between;
 use crate::api::view::{Origin, RawView};
 use crate::submit::RawBatch;
 use crate::{Queue, View, ViewMut};
@@ -98,7 +98,7 @@ impl<'a> Batch<'a> {
         let members = self.members.get_or_insert_default();
         if repeats {
             members.repeat(src.start, dst.start)?;
-        } else if let Some(request) = pair::<T>(&src, &dst)? {
+        } else if let Some(request) = request_between::<T>(&src, &dst)? {
             members.push(request)?;
             self.last = Some((size_of::<T>(), src, dst));
         }

@@ -122,7 +122,8 @@ impl DeviceGrid {
     ) -> Result<()> {
         self.check(direction, shares, mode, false)?;
         // If anything fails or panics, dropping these waits for the parts so far.
-        let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
+        let mut completions =
+            heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         let blocking = mode == Mode::Blocking;
         for (queue, share) in self.queues.iter().zip(shares) {
             if blocking && !share.parts.is_empty() {
@@ -132,13 +133,13 @@ impl DeviceGrid {
                 let (operation, borrowed_from) = (part.into(), blocking.then_some(&[][..]));
                 let call = Submission { operation, direction, mode: Mode::Async, borrowed_from };
                 // SAFETY: the caller vouches for the memory, and a blocking call waits below.
-                ends.extend(unsafe { submit(queue.state(), &call) }?);
+                completions.extend(unsafe { submit(queue.state(), &call) }?);
             }
         }
         if blocking {
-            return ends.iter().map(Completion::wait).fold(Ok(()), Result::and);
+            return completions.iter().map(Completion::wait).fold(Ok(()), Result::and);
         }
-        ends.into_iter().for_each(Completion::detach);
+        completions.into_iter().for_each(Completion::detach);
         Ok(())
     }
 

@@ -3,9 +3,9 @@
 mod batches;
 mod conversions;
 mod launches;
-mod parts;
 mod pooled;
 mod registry;
+mod resources;
 mod transfers;
 
 use std::ffi::c_void;
@@ -17,11 +17,11 @@ use wharf_core::queue::{QueueFlags, QueueOptions};
 use wharf_core::{Handle, Result, Status, error};
 
 pub use launches::Argument;
-use parts::Parts;
-pub use pooled::Users;
+pub use pooled::UsedBy;
 pub use registry::QueueChange;
 pub(crate) use registry::Registry;
-pub(crate) use transfers::{pair, request};
+use resources::QueueResources;
+pub(crate) use transfers::{request, request_between};
 
 use crate::api::timer;
 use crate::engine::{StreamState, unique_id};
@@ -63,12 +63,12 @@ struct State {
     options: QueueOptions,
     // The streams wait for their work before the parts that it may use are freed.
     queue: QueueState,
-    parts: Mutex<Parts>,
+    resources: Mutex<QueueResources>,
     /// Where to announce the queue's end, once its start has been announced.
     registry: Mutex<Weak<Registry>>,
     /// The owner of a lent stream, which goes last.
     #[cfg(feature = "cudarc")]
-    lender: std::sync::OnceLock<crate::engine::KeepAlive>,
+    stream_owner: std::sync::OnceLock<crate::engine::KeepAlive>,
 }
 
 impl State {
@@ -76,11 +76,11 @@ impl State {
         Ok(Self {
             id: unique_id(),
             options,
-            parts: Mutex::new(Parts::new(&main)),
+            resources: Mutex::new(QueueResources::new(&main)),
             queue: QueueState::new(main, &options, streams)?,
             registry: Mutex::default(),
             #[cfg(feature = "cudarc")]
-            lender: Default::default(),
+            stream_owner: Default::default(),
         })
     }
 
@@ -95,7 +95,7 @@ impl State {
         for (library, handle) in [(Library::Blas, lent.blas), (Library::Sparse, lent.sparse)] {
             if !handle.is_null() {
                 // SAFETY: the caller vouches for the handles.
-                unsafe { lock(&state.parts).lend_handle(&stream, library, Handle(handle)) }?;
+                unsafe { lock(&state.resources).lend_handle(&stream, library, Handle(handle)) }?;
             }
         }
         Ok(state)
@@ -108,7 +108,7 @@ impl Drop for State {
         // Whoever wanted to hear of an error has waited already.
         let _ = streams.each(StreamState::close);
         if let Some(registry) = lock(&self.registry).upgrade() {
-            registry.announce(&streams.main, self.id, false);
+            registry.notify(&streams.main, self.id, false);
         }
     }
 }
@@ -135,7 +135,7 @@ impl Device {
     /// A new queue with these options.
     pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
         let stream_options = options.stream_options(self.gpu()?.properties.multiprocessors)?;
-        self.wharf.queues().admit(self, options.flags.contains(QueueFlags::DEFAULT), || {
+        self.wharf.queues().register(self, options.flags.contains(QueueFlags::DEFAULT), || {
             let stream = StreamState::create(self.wharf.runtime(), self.index(), &stream_options)?;
             State::new(stream, *options, stream_options)
         })
@@ -151,15 +151,15 @@ impl Device {
     /// which the queue is only dropped.
     pub unsafe fn queue_from_raw(&self, lent: Lent) -> Result<Queue> {
         // SAFETY: the caller's contract is the same.
-        self.wharf.queues().admit(self, false, || unsafe { State::lent(self, lent) })
+        self.wharf.queues().register(self, false, || unsafe { State::lent(self, lent) })
     }
 }
 
 impl Queue {
     /// Keeps the owner of the stream that the queue was made on, for as long as the queue lives.
     #[cfg(feature = "cudarc")]
-    pub(crate) fn keep(&self, lender: crate::engine::KeepAlive) {
-        self.state.lender.get_or_init(|| lender);
+    pub(crate) fn keep_stream_owner(&self, stream_owner: crate::engine::KeepAlive) {
+        self.state.stream_owner.get_or_init(|| stream_owner);
     }
 
     /// The streams, if this thread may use them.
@@ -233,8 +233,8 @@ impl Queue {
                 StreamState::lent(self.device.wharf.runtime(), self.device.index(), Handle(stream))
             }?;
             streams.each(StreamState::close)?;
-            let parts = lock(&self.state.parts);
-            parts.bind(&stream).inspect_err(|_| drop(parts.bind(&streams.main)))?;
+            let resources = lock(&self.state.resources);
+            resources.bind(&stream).inspect_err(|_| drop(resources.bind(&streams.main)))?;
             streams.main = stream;
             Ok(())
         })

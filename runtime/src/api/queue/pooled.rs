@@ -9,11 +9,11 @@ use crate::engine::StreamState;
 
 /// The work that may still be using memory when it is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Users {
+pub enum UsedBy {
     /// What is on the queue.
     Queue,
     /// That, and Wharf's async transfers and launches on every other.
-    All,
+    AllQueues,
 }
 
 impl Queue {
@@ -41,12 +41,12 @@ impl Queue {
     ///
     /// If the pointer is an allocation, no buffer owns it, and only that work still uses it.
     #[doc(hidden)]
-    pub unsafe fn free_pooled(&self, start: *mut u8, users: Users) -> Result<()> {
+    pub unsafe fn free_pooled(&self, start: *mut u8, used_by: UsedBy) -> Result<()> {
         let Some(start) = NonNull::new(start) else { return Ok(()) };
         let streams = self.streams()?;
         streams.main.refuse_capture("a free")?;
         let stream = streams.join()?;
-        if users == Users::All {
+        if used_by == UsedBy::AllQueues {
             stream.follow_all_transfers()?;
         }
         // SAFETY: the stream now follows every user.
@@ -55,7 +55,7 @@ impl Queue {
         // The memory is no longer the caller's, so an error must not make it try again. A device
         // that has failed is reported by the next wait.
         if let Err(error) = stream.track(|| Ok(())) {
-            self.warn_of_wait(&error);
+            self.warn_of_blocking_free(&error);
         }
         Ok(())
     }
@@ -65,20 +65,20 @@ impl Queue {
     /// # Safety
     ///
     /// As for [`free_pooled`](Self::free_pooled), and the allocation is the caller's.
-    pub(crate) unsafe fn release_pooled(&self, start: NonNull<u8>, users: Users) {
+    pub(crate) unsafe fn release_pooled(&self, start: NonNull<u8>, used_by: UsedBy) {
         // SAFETY: the caller's contract is the same.
-        let freed = unsafe { self.free_pooled(start.as_ptr(), users) };
+        let freed = unsafe { self.free_pooled(start.as_ptr(), used_by) };
         if let Err(error) = freed
             && let Ok(gpu) = self.device.gpu()
         {
             // After an error too, the users are over, and waits report it.
             let _ = self.device.wharf.runtime().drain();
-            if users == Users::Queue {
+            if used_by == UsedBy::Queue {
                 let _ = self.wait_for_streams();
             }
             // SAFETY: nothing uses the memory any more.
             let _ = unsafe { gpu.pool.lock().free(None, start) };
-            self.warn_of_wait(&error);
+            self.warn_of_blocking_free(&error);
         }
     }
 
@@ -93,7 +93,7 @@ impl Queue {
     }
 
     /// Tells of a failure of the driver's that a free has no caller to give to.
-    fn warn_of_wait(&self, cause: &Error) {
+    fn warn_of_blocking_free(&self, cause: &Error) {
         if matches!(cause.status(), Status::DriverError | Status::MemoryError) {
             let log = &self.device.wharf.runtime().log;
             log.warn(format_args!("freeing pooled memory had to wait: {cause}"));

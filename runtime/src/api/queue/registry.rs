@@ -52,7 +52,7 @@ impl Registry {
         let _earlier = lock(&self.observer).replace(observer);
     }
 
-    pub(super) fn announce(&self, state: &StreamState, id: u64, created: bool) {
+    pub(super) fn notify(&self, state: &StreamState, id: u64, created: bool) {
         let (stream, what) = (state.stream(), if created { "created" } else { "destroyed" });
         state.runtime.log.trace(format_args!(
             "queue {id}: {what} on device {} stream {:p}",
@@ -66,7 +66,7 @@ impl Registry {
 
     /// Makes a queue and announces it. One that is to be the default is not made if the application
     /// has chosen a default already: that one is the result.
-    pub(super) fn admit(
+    pub(super) fn register(
         self: &Arc<Self>,
         device: &Device,
         as_default: bool,
@@ -83,7 +83,7 @@ impl Registry {
         drop(defaults);
         *lock(&queue.state.registry) = Arc::downgrade(self);
         let main = Arc::clone(&queue.streams()?.main);
-        self.announce(&main, queue.id(), true);
+        self.notify(&main, queue.id(), true);
         Ok(queue)
     }
 }

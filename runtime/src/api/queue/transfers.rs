@@ -23,12 +23,12 @@ pub(crate) fn request<T: Pod>(
 ) -> Result<Option<Request>> {
     queue.check_origin("src", src)?;
     queue.check_origin("dst", dst)?;
-    pair::<T>(src, dst)
+    request_between::<T>(src, dst)
 }
 
 /// The same for any queue.
 #[inline]
-pub(crate) fn pair<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Request>> {
+pub(crate) fn request_between<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Request>> {
     let shaped = if src.shape().len() == 1 { dst } else { src };
     let strides = |view: &RawView| match *view.strides() {
         _ if view.shape() == shaped.shape() => Some(view.strides_i64()),
@@ -196,7 +196,8 @@ impl Queue {
     ) -> Result<()> {
         let call = Submission { operation: operation.into(), direction, mode, borrowed_from: None };
         // SAFETY: the caller's contract is the same, and lasts until the transfer ends.
-        unsafe { submit(self.state(), &call) }.map(|end| end.map_or((), Completion::detach))
+        unsafe { submit(self.state(), &call) }
+            .map(|completion| completion.map_or((), Completion::detach))
     }
 
     /// Enqueues an operation on borrowed memory, behind the transfers that borrowed it last.

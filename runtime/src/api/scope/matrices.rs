@@ -35,7 +35,12 @@ impl<'env> Scope<'env> {
             converted::<T>(queue, conversion, S::borrow(&src.view).raw(), dst.view.raw())?;
         // SAFETY: these are the tokens of both its views.
         unsafe {
-            self.submit(queue, (&converted).into(), Mode::Async, [&mut src.ends, &mut dst.ends])
+            self.submit(
+                queue,
+                (&converted).into(),
+                Mode::Async,
+                [&mut src.completions, &mut dst.completions],
+            )
         }?;
         Ok((src, dst))
     }
@@ -49,7 +54,7 @@ impl<'env> Scope<'env> {
         let mut matrix = matrix.into_token();
         let converted = in_place::<T>(queue, matrix.view.raw())?;
         // SAFETY: this is the token of its one view.
-        unsafe { self.submit(queue, (&converted).into(), Mode::Async, [&mut matrix.ends]) }?;
+        unsafe { self.submit(queue, (&converted).into(), Mode::Async, [&mut matrix.completions]) }?;
         Ok(matrix)
     }
 
@@ -103,20 +108,21 @@ impl<'env> Scope<'env> {
         let shares = grid.shares(direction, W::borrow(&whole.view), views)?;
         grid.check(direction, &shares, Mode::Async, true)?;
 
-        let mut ends = heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
+        let mut completions =
+            heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         for ((queue, share), local) in iter::zip(grid.queues(), &shares).zip(&mut locals) {
             for part in &share.parts {
-                let mut own = heap::collect(whole.ends.iter().cloned())?;
+                let mut own = heap::collect(whole.completions.iter().cloned())?;
                 // SAFETY: these are the tokens of both sides, and no two parts have an element of
                 // the whole in common.
                 unsafe {
-                    self.submit(queue, part.into(), Mode::Async, [&mut own, &mut local.ends])
+                    self.submit(queue, part.into(), Mode::Async, [&mut own, &mut local.completions])
                 }?;
-                ends.append(&mut own);
+                completions.append(&mut own);
             }
         }
-        if !ends.is_empty() {
-            whole.ends = ends;
+        if !completions.is_empty() {
+            whole.completions = completions;
         }
         Ok((whole, locals))
     }

@@ -109,7 +109,12 @@ impl<'env> Scope<'env> {
         let request = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())?;
         // SAFETY: these are the tokens of both its views.
         unsafe {
-            self.submit(queue, (&request).into(), Mode::Async, [&mut src.ends, &mut dst.ends])
+            self.submit(
+                queue,
+                (&request).into(),
+                Mode::Async,
+                [&mut src.completions, &mut dst.completions],
+            )
         }?;
         Ok((src, dst))
     }
@@ -141,7 +146,7 @@ impl<'env> Scope<'env> {
         let (src, mut dst) = (src.into(), dst.into_token());
         let request = request::<T>(queue, src.raw(), dst.view.raw())?;
         // SAFETY: this is the destination's token, and the source is read only during the call.
-        unsafe { self.submit(queue, (&request).into(), Mode::Buffered, [&mut dst.ends]) }?;
+        unsafe { self.submit(queue, (&request).into(), Mode::Buffered, [&mut dst.completions]) }?;
         Ok(dst)
     }
 
@@ -154,7 +159,12 @@ impl<'env> Scope<'env> {
         let mut batch = batch.into();
         // SAFETY: the batch borrows its members, and this is its token.
         unsafe {
-            self.submit(queue, (&*batch.view.raw(queue)?).into(), Mode::Async, [&mut batch.ends])
+            self.submit(
+                queue,
+                (&*batch.view.raw(queue)?).into(),
+                Mode::Async,
+                [&mut batch.completions],
+            )
         }?;
         Ok(batch)
     }
@@ -169,18 +179,19 @@ impl<'env> Scope<'env> {
         queue: &Queue,
         operation: Operation<'_>,
         mode: Mode,
-        tokens: [&mut Ends; N],
+        tokens: [&mut Completions; N],
     ) -> Result<()> {
-        let earlier =
-            heap::try_collect(tokens.iter().flat_map(|ends| ends.iter().cloned().map(Ok)))?;
+        let earlier = heap::try_collect(
+            tokens.iter().flat_map(|completions| completions.iter().cloned().map(Ok)),
+        )?;
         // SAFETY: the memory is borrowed until the scope has waited, and only its tokens can reach it
         // meanwhile. The transfers that held those tokens come first.
-        let end = unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?;
-        let Some(end) = end else { return Ok(()) };
+        let completion = unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?;
+        let Some(completion) = completion else { return Ok(()) };
         let mut in_flight = lock(&self.in_flight);
         in_flight.try_reserve(1).map_err(|_| heap::out_of_memory::<usize>(in_flight.len()))?;
-        tokens.into_iter().for_each(|ends| *ends = vec![Arc::clone(&end)]);
-        in_flight.push_back(end);
+        tokens.into_iter().for_each(|completions| *completions = vec![Arc::clone(&completion)]);
+        in_flight.push_back(completion);
         while in_flight.len() > 1 && in_flight[0].poll() == Ok(true) {
             in_flight.pop_front();
         }
@@ -188,7 +199,10 @@ impl<'env> Scope<'env> {
     }
 
     fn wait(&self) -> Result<()> {
-        lock(&self.in_flight).drain(..).map(|end| end.wait()).fold(Ok(()), Result::and)
+        lock(&self.in_flight)
+            .drain(..)
+            .map(|completion| completion.wait())
+            .fold(Ok(()), Result::and)
     }
 }
 
@@ -209,21 +223,27 @@ impl fmt::Debug for Scope<'_> {
 #[derive(Clone)]
 pub struct InFlight<V> {
     view: V,
-    ends: Ends,
+    completions: Completions,
 }
 
 /// The transfers that a token waits for. Only a block-cyclic matrix has several.
-type Ends = Vec<Arc<Completion>>;
+type Completions = Vec<Arc<Completion>>;
 
 impl<V> InFlight<V> {
     /// Waits for the transfer, and gives the view back.
     pub fn wait(self) -> Result<V> {
-        self.ends.iter().map(|end| end.wait()).fold(Ok(()), Result::and).map(|()| self.view)
+        self.completions
+            .iter()
+            .map(|completion| completion.wait())
+            .fold(Ok(()), Result::and)
+            .map(|()| self.view)
     }
 
     /// Whether the transfer has ended.
     pub fn poll(&self) -> Result<bool> {
-        self.ends.iter().try_fold(true, |done, end| end.poll().map(|it| it && done))
+        self.completions
+            .iter()
+            .try_fold(true, |done, completion| completion.poll().map(|it| it && done))
     }
 }
 
@@ -238,13 +258,13 @@ macro_rules! derived_tokens {
 
             /// A token for a sub-block, as [`View::block`] gives it.
             pub fn block(self, corner: &[usize], shape: &[usize]) -> Result<Self> {
-                Ok(Self { view: self.view.block(corner, shape)?, ends: self.ends })
+                Ok(Self { view: self.view.block(corner, shape)?, completions: self.completions })
             }
 
             /// Tokens for two parts, as [`View::split_at`] gives them.
             pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
                 let (first, second) = self.view.split_at(axis, index)?;
-                Ok((Self { view: first, ends: self.ends.clone() }, Self { view: second, ends: self.ends }))
+                Ok((Self { view: first, completions: self.completions.clone() }, Self { view: second, completions: self.completions }))
             }
         }
     )*};
@@ -255,7 +275,7 @@ derived_tokens!(View, ViewMut);
 impl<'a, T: Pod> InFlight<ViewMut<'a, T>> {
     /// A token that can be cloned, so that several transfers read the view and none writes it again.
     pub fn into_shared(self) -> InFlight<View<'a, T>> {
-        InFlight { view: self.view.into(), ends: self.ends }
+        InFlight { view: self.view.into(), completions: self.completions }
     }
 }
 
@@ -316,7 +336,7 @@ macro_rules! operands {
 }
 
 const fn idle<V>(view: V) -> InFlight<V> {
-    InFlight { view, ends: Vec::new() }
+    InFlight { view, completions: Vec::new() }
 }
 
 operands! {

@@ -17,24 +17,24 @@ const WAITING_UPLOAD_BYTES: usize = 4 << 20;
 const NO_GAIN: &str = "the vendor's copy is the quickest way";
 
 /// How Wharf is to do a call.
-pub(crate) struct Choice {
+pub(crate) struct Decision {
     pub(crate) stream: Stream,
     pub(crate) request: Request,
     pub(crate) mode: Mode,
     /// Whether the vendor's call might return without waiting for the stream's earlier work.
-    prompt: bool,
+    vendor_may_not_wait: bool,
     /// Whether the call is async and needs the kernels.
     launches_async: bool,
 }
 
-impl Choice {
+impl Decision {
     /// An error says why the call is the vendor's. This only asks, and changes nothing on a device.
     ///
     /// # Safety
     ///
     /// The call's stream is live.
-    pub(crate) unsafe fn new(scout: &Wharf, arguments: &Arguments) -> Result<Self> {
-        let platform = &**raw::platform(scout)?;
+    pub(crate) unsafe fn new(planner: &Wharf, arguments: &Arguments) -> Result<Self> {
+        let platform = &**raw::platform(planner)?;
         let request = arguments.request()?.ok_or_else(|| declined("it is empty"))?;
         let handle = arguments.stream.unwrap_or(Handle::NULL);
         if platform.is_per_thread(handle) {
@@ -45,7 +45,7 @@ impl Choice {
             return Err(declined("its thread and its stream are not both in one primary context"));
         };
         let sides = sides(platform, index, arguments, &request)?;
-        let (device, stream) = (scout.device(index)?, Stream { device: index, handle });
+        let (device, stream) = (planner.device(index)?, Stream { device: index, handle });
 
         // The vendors' async calls have finished with pageable memory when they return.
         let is_async = arguments.stream.is_some();
@@ -68,9 +68,15 @@ impl Choice {
             return Err(declined("its stream is capturing"));
         }
         let short_upload =
-            arguments.call == Direction::Set && request.payload_bytes() < WAITING_UPLOAD_BYTES;
-        let prompt = enqueued || (is_async && short_upload);
-        Ok(Self { stream, request, mode, prompt, launches_async: is_async && plan.uses_kernels() })
+            arguments.direction == Direction::Set && request.payload_bytes() < WAITING_UPLOAD_BYTES;
+        let vendor_may_not_wait = enqueued || (is_async && short_upload);
+        Ok(Self {
+            stream,
+            request,
+            mode,
+            vendor_may_not_wait,
+            launches_async: is_async && plan.uses_kernels(),
+        })
     }
 
     /// Declines the call if `device` would wait for earlier work, and the vendor might not. Loading
@@ -81,7 +87,7 @@ impl Choice {
     /// The call's stream is live.
     pub(crate) unsafe fn check_waits(&self, device: &Device) -> Result<()> {
         let loads = self.launches_async && !raw::has_kernels(device)?;
-        let must_be_idle = loads || (self.prompt && self.mode == Mode::Blocking);
+        let must_be_idle = loads || (self.vendor_may_not_wait && self.mode == Mode::Blocking);
         if !must_be_idle {
             return Ok(());
         }
@@ -90,7 +96,7 @@ impl Choice {
             (raw::platform(raw::wharf_of(device))?, Stream::null(device.index()));
         // SAFETY: the caller vouches for one stream, and the other is always live.
         let idle = unsafe {
-            (!self.prompt || platform.poll_stream(self.stream)?)
+            (!self.vendor_may_not_wait || platform.poll_stream(self.stream)?)
                 && !platform.is_capturing(null)?
                 && platform.poll_stream(null)?
         };
@@ -115,18 +121,18 @@ fn sides(
         };
         if whole { Ok(first.memory) } else { Err(declined("a side is not in one allocation")) }
     };
-    let (call, is_set) = (arguments.call, arguments.call == Direction::Set);
+    let (direction, is_set) = (arguments.direction, arguments.direction == Direction::Set);
     let host = memory(if is_set { Side::Src } else { Side::Dst })?;
     // The planner would say the same, but such calls are common, and each further question is felt.
-    if host == Memory::Pinned && arguments.are_wide() {
+    if host == Memory::Pinned && arguments.is_wide() {
         return Err(declined(NO_GAIN));
     }
-    let near = memory(if is_set { Side::Dst } else { Side::Src })?;
-    let (src, dst) = if is_set { (host, near) } else { (near, host) };
-    if matches!(host, Memory::Pageable | Memory::Pinned) && near == Memory::Device(device) {
+    let on_device = memory(if is_set { Side::Dst } else { Side::Src })?;
+    let (src, dst) = if is_set { (host, on_device) } else { (on_device, host) };
+    if matches!(host, Memory::Pageable | Memory::Pinned) && on_device == Memory::Device(device) {
         return Ok(Sides::on(device, src, dst));
     }
-    Err(error!(NotSupported, "it is a {call} from {src} to {dst} on device {device}"))
+    Err(error!(NotSupported, "it is a {direction} from {src} to {dst} on device {device}"))
 }
 
 fn declined(reason: &'static str) -> Error {

@@ -12,12 +12,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use cty::{c_int, c_void};
 
 /// The next definition of a name. It takes no lock, which a forked child might find held.
-pub(crate) struct Real {
+pub(crate) struct NextSymbol {
     name: &'static CStr,
     found: AtomicPtr<c_void>,
 }
 
-impl Real {
+impl NextSymbol {
     /// `name` ends with a NUL.
     pub(crate) const fn new(name: &'static str) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!("no C string") };

@@ -19,7 +19,7 @@ const POINTER_ENTRIES: usize = 65_534;
 const LIBRARIES: [(Library, Owned); 2] =
     [(Library::Blas, Owned::BLAS), (Library::Sparse, Owned::SPARSE)];
 
-pub(super) struct Parts {
+pub(super) struct QueueResources {
     owned: Owned,
     handles: [Option<Handle>; 2],
     /// The pointer mode, until there is a BLAS handle to keep it.
@@ -32,7 +32,7 @@ pub(super) struct Parts {
     runtime: Arc<Runtime>,
 }
 
-impl Parts {
+impl QueueResources {
     pub(super) fn new(stream: &StreamState) -> Self {
         Self {
             owned: Owned::empty(),
@@ -79,13 +79,13 @@ impl Parts {
         let handle = gpu.take_handle(library)?;
         // SAFETY: the handle is new to this queue, which keeps it or gives it back.
         unsafe {
-            let follow_mode = || match library {
+            let apply_mode = || match library {
                 Library::Blas => platform.set_pointer_mode(handle, self.pointer_mode),
                 Library::Sparse => Ok(()),
             };
             platform
                 .bind_handle(library, handle, stream.stream())
-                .and_then(|()| follow_mode())
+                .and_then(|()| apply_mode())
                 .inspect_err(|_| gpu.return_handle(library, handle))?;
         }
         self.owned |= LIBRARIES[library as usize].1;
@@ -93,7 +93,7 @@ impl Parts {
     }
 }
 
-impl Drop for Parts {
+impl Drop for QueueResources {
     fn drop(&mut self) {
         let Ok(gpu) = self.runtime.gpu(self.device) else { return };
         for ((library, ownership), handle) in LIBRARIES.into_iter().zip(self.handles) {
@@ -127,48 +127,50 @@ fn grow<'a>(
 
 /// What a queue offers to the application's own kernels and library calls.
 impl Queue {
-    fn with_parts<T>(
+    fn with_resources<T>(
         &self,
         what: &str,
-        work: impl FnOnce(&mut Parts, &StreamState) -> Result<T>,
+        work: impl FnOnce(&mut QueueResources, &StreamState) -> Result<T>,
     ) -> Result<T> {
         let streams = self.streams()?;
         self.trace(format_args!("{what}"));
-        work(&mut lock(&self.state.parts), &streams.main)
+        work(&mut lock(&self.state.resources), &streams.main)
     }
 
     /// The queue's BLAS handle (a `cublasHandle_t`), on its stream. Without the vendor's library
     /// this is `NotSupported`.
     pub fn raw_blas_handle(&self) -> Result<*mut c_void> {
-        self.with_parts("blas_handle", |parts, stream| Ok(parts.handle(stream, Library::Blas)?.0))
+        self.with_resources("blas_handle", |resources, stream| {
+            Ok(resources.handle(stream, Library::Blas)?.0)
+        })
     }
 
     /// The queue's sparse handle (a `cusparseHandle_t`), in the same way.
     pub fn raw_sparse_handle(&self) -> Result<*mut c_void> {
-        self.with_parts("sparse_handle", |parts, stream| {
-            Ok(parts.handle(stream, Library::Sparse)?.0)
+        self.with_resources("sparse_handle", |resources, stream| {
+            Ok(resources.handle(stream, Library::Sparse)?.0)
         })
     }
 
     /// Where the BLAS handle takes its scalars from.
     pub fn pointer_mode(&self) -> Result<PointerMode> {
-        self.with_parts("pointer_mode", |parts, stream| {
-            match parts.handles[Library::Blas as usize] {
+        self.with_resources("pointer_mode", |resources, stream| {
+            match resources.handles[Library::Blas as usize] {
                 // SAFETY: the handle lives as long as the parts.
                 Some(blas) => unsafe { stream.platform().pointer_mode(blas) },
-                None => Ok(parts.pointer_mode),
+                None => Ok(resources.pointer_mode),
             }
         })
     }
 
     /// Sets that, for the handle that the queue has now or makes later.
     pub fn set_pointer_mode(&self, mode: PointerMode) -> Result<()> {
-        self.with_parts("set_pointer_mode", |parts, stream| {
-            if let Some(blas) = parts.handles[Library::Blas as usize] {
+        self.with_resources("set_pointer_mode", |resources, stream| {
+            if let Some(blas) = resources.handles[Library::Blas as usize] {
                 // SAFETY: the handle lives as long as the parts.
                 unsafe { stream.platform().set_pointer_mode(blas, mode) }?;
             }
-            parts.pointer_mode = mode;
+            resources.pointer_mode = mode;
             Ok(())
         })
     }
@@ -179,8 +181,8 @@ impl Queue {
     /// The queue's own workspace grows when it must, after a wait for the stream, and then has a new
     /// address and none of its old contents. A lent one that is too small is a `MemoryError`.
     pub fn workspace(&self, bytes: usize) -> Result<*mut [u8]> {
-        self.with_parts("workspace", |parts, stream| {
-            let (start, size) = match parts.lent_workspace {
+        self.with_resources("workspace", |resources, stream| {
+            let (start, size) = match resources.lent_workspace {
                 Some((_, size)) if size < bytes => {
                     return Err(error!(
                         MemoryError,
@@ -188,8 +190,8 @@ impl Queue {
                     ));
                 }
                 Some((start, size)) => (start.0.cast(), size),
-                None if bytes == 0 && parts.workspace.is_none() => (ptr::null_mut(), 0),
-                None => grow(&mut parts.workspace, stream, bytes)
+                None if bytes == 0 && resources.workspace.is_none() => (ptr::null_mut(), 0),
+                None => grow(&mut resources.workspace, stream, bytes)
                     .map(|allocation| (allocation.start(), allocation.bytes()))?,
             };
             Ok(ptr::slice_from_raw_parts_mut(start, size))
@@ -199,11 +201,11 @@ impl Queue {
     /// Lends the application's device memory as the workspace, which frees the queue's own after a
     /// wait for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
     pub fn lend_workspace(&self, workspace: *mut [u8]) -> Result<()> {
-        self.with_parts("lend_workspace", |parts, stream| {
+        self.with_resources("lend_workspace", |resources, stream| {
             let start = workspace.cast::<c_void>();
             if !start.is_null() {
                 let span = start.addr()..start.addr().saturating_add(workspace.len().max(1));
-                let region = stream.platform().locate(parts.device, span.clone())?;
+                let region = stream.platform().locate(resources.device, span.clone())?;
                 if region.memory.is_host() {
                     return Err(
                         error!(InvalidPointer, "the workspace is {start:p}, in {}", region.memory;
@@ -214,12 +216,13 @@ impl Queue {
                     return Err(error!(InvalidSize, "the workspace has {} bytes", workspace.len();
                         "it must stay within its allocation"));
                 }
-                if parts.workspace.is_some() {
+                if resources.workspace.is_some() {
                     stream.refuse_capture("a wait").and_then(|()| stream.wait())?;
-                    parts.workspace = None;
+                    resources.workspace = None;
                 }
             }
-            parts.lent_workspace = (!start.is_null()).then_some((Handle(start), workspace.len()));
+            resources.lent_workspace =
+                (!start.is_null()).then_some((Handle(start), workspace.len()));
             Ok(())
         })
     }
@@ -232,8 +235,8 @@ impl Queue {
         if isize::try_from(bytes).is_err() {
             return Err(error!(MemoryError, "entries is {entries}"; "no allocation is that large"));
         }
-        self.with_parts("pointer_arrays", |parts, stream| {
-            let allocation = grow(&mut parts.pointer_arrays, stream, bytes)?;
+        self.with_resources("pointer_arrays", |resources, stream| {
+            let allocation = grow(&mut resources.pointer_arrays, stream, bytes)?;
             let (first, entries) =
                 (allocation.start().cast::<*mut c_void>(), allocation.bytes() / ROW_BYTES);
             Ok([0, 1, 2].map(|array| {
