@@ -56,13 +56,13 @@
 // Nothing is logged.
 #define WHARF_LOG_OFF 0
 
-// Leaks, and anything that makes Wharf fall back to a slower way.
+// Leaks are logged, and so is any fallback to a slower route.
 #define WHARF_LOG_WARN 1
 
-// Also each call, with its arguments and its route.
+// Each call is logged too, with its arguments and its route.
 #define WHARF_LOG_TRACE 2
 
-// Ordinary host memory, or at any rate none that the driver knows.
+// Ordinary host memory, or any other address that the driver does not know.
 #define WHARF_MEMORY_PAGEABLE 0
 
 // Page-locked host memory.
@@ -130,10 +130,11 @@
 // A query for a `uint64_t`: its bytes of staging.
 #define WHARF_QUEUE_INFO_SIZE 5
 
-// A query for a `uint32_t`: the compute units that it was asked to have, or else the device's.
+// A query for a `uint32_t`: the compute units that were requested for it, or else the device's
+// count.
 #define WHARF_QUEUE_INFO_COMPUTE_UNITS 6
 
-// A flag: the event keeps time, which makes it dearer.
+// A flag: the event has timing, which makes it more expensive.
 #define WHARF_EVENT_TIMED 1
 
 // A pointer is to a `DLTensor`, or to a `DLManagedTensor`.
@@ -142,19 +143,19 @@
 // A pointer is to a `DLManagedTensorVersioned`.
 #define WHARF_DLPACK_VERSIONED 2
 
-// What an event's handle seems to point to.
+// The opaque type behind an event's handle.
 struct wharf_event;
 
-// What a kernel's handle seems to point to.
+// The opaque type behind a kernel's handle.
 struct wharf_kernel;
 
-// What a prepared list's handle seems to point to.
+// The opaque type behind a prepared list's handle.
 struct wharf_list;
 
-// What a module's handle seems to point to.
+// The opaque type behind a module's handle.
 struct wharf_module;
 
-// What a queue's handle seems to point to.
+// The opaque type behind a queue's handle.
 struct wharf_queue;
 
 // The outcome of a call: `WHARF_SUCCESS`, or one of the failures that follow it. 0 to 11 are
@@ -165,7 +166,7 @@ typedef int32_t wharf_status;
 // one line at a time, on whichever thread called Wharf, and must not call Wharf.
 typedef void (*wharf_log_callback)(int32_t level, const char *line, void *user_data);
 
-// What a device is. Later versions only add fields at the end.
+// A device's properties. Later versions only add fields at the end.
 struct wharf_device_properties {
     // The caller sets this to the size of the struct, and Wharf to the bytes that it filled in.
     uint64_t size;
@@ -209,7 +210,7 @@ struct wharf_device_properties {
     size_t pool_max_bytes;
     // The bytes of its live allocations, as they were asked for.
     size_t pool_used_bytes;
-    // The most that there have been.
+    // The highest value that `pool_used_bytes` has had.
     size_t pool_peak_bytes;
     // The device memory that it holds, in use or not.
     size_t pool_reserved_bytes;
@@ -226,7 +227,7 @@ struct wharf_indices {
     const void *entries;
     // The size of each: 4 or 8.
     int64_t entry_bytes;
-    // The side's own extent along that axis, which every index is below.
+    // The side's own extent along that axis. Every index must be less than this.
     int64_t extent;
 };
 
@@ -251,8 +252,8 @@ struct wharf_transfer {
 // Transfers that were prepared once, and run as one.
 typedef struct wharf_list *wharf_list_t;
 
-// Is told that a queue has been made (`created` is 1) or is going (0), on the thread that does it.
-// The handle only identifies the queue: the observer must not call Wharf.
+// Is called when a queue has been created (`created` is 1) or is being destroyed (0), on the
+// thread that does so. The handle only identifies the queue: the observer must not call Wharf.
 typedef void (*wharf_queue_observer)(wharf_queue_t queue,
                                      int32_t device,
                                      int32_t created,
@@ -322,7 +323,7 @@ typedef struct wharf_kernel *wharf_kernel_t;
 extern "C" {
 #endif // __cplusplus
 
-// A few words on a status. Never null, for any number.
+// A short description of a status. It is never null, even for an unknown number.
 const char *wharf_status_string(wharf_status status);
 
 // The calling thread's latest failure, as a sentence that names the call and the cause. It is
@@ -350,12 +351,13 @@ wharf_status wharf_init(void);
 //
 // # Safety
 //
-// The list is so ended, and `log` can be called with `user_data` until the last finalize returns.
+// The list ends with a name of 0, and `log` can be called with `user_data` until the last finalize
+// returns.
 wharf_status wharf_init_with(const int64_t *settings, wharf_log_callback log, void *user_data);
 
 // Lowers the init count. The last call waits for all transfers and for calls on other threads,
 // releases the queues and events that are left, and logs the allocations that leaked. It returns
-// any error of those transfers, and counts all the same.
+// any error of those transfers, and lowers the count even then.
 wharf_status wharf_finalize(void);
 
 // The library's version, as "major.minor.patch". It needs no init.
@@ -382,7 +384,7 @@ wharf_status wharf_device_count(int32_t *count);
 // `devices` is null, or has room for `size` bytes.
 wharf_status wharf_device_list(size_t size, int32_t *devices, size_t *size_needed);
 
-// The calling thread's device, which is the vendor runtime's own.
+// The calling thread's current device, which Wharf shares with the vendor's runtime.
 wharf_status wharf_get_device(int32_t *device);
 
 // Chooses the calling thread's device, for the vendor's runtime too. No other call changes it.
@@ -401,21 +403,22 @@ wharf_status wharf_device_for_rank(int32_t *device);
 wharf_status wharf_device_get_properties(int32_t device,
                                          struct wharf_device_properties *properties);
 
-// The bytes of a device's memory that are free now, and its bytes in all.
+// The bytes of a device's memory that are free now, and its total size.
 wharf_status wharf_device_get_memory(int32_t device, uint64_t *free_bytes, uint64_t *total_bytes);
 
-// Does now what the first transfers would otherwise wait for: opens the device, loads the kernels,
-// pins a ring and starts the workers. Gives the microseconds that this took.
+// Does the set-up that the first transfers would otherwise wait for: it opens the device, loads
+// the kernels, pins a ring and starts the workers. Gives the microseconds that this took.
 wharf_status wharf_device_warm_up(int32_t device, double *micros);
 
 // Waits for all work on a device, Wharf's or not.
 wharf_status wharf_device_sync(int32_t device);
 
-// Allocates memory on the current device. Here and below, 0 bytes give null and succeed.
+// Allocates memory on the current device. For every allocator, a size of 0 succeeds and gives
+// null.
 wharf_status wharf_malloc(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc` gave, after Wharf's transfers. Null succeeds, and any other pointer
-// that is not such an allocation gives `WHARF_INVALID_POINTER`.
+// Frees memory from `wharf_malloc`, after waiting for Wharf's transfers. Null succeeds, and any
+// other pointer that is not such an allocation gives `WHARF_INVALID_POINTER`.
 //
 // # Safety
 //
@@ -425,7 +428,7 @@ wharf_status wharf_free(void *ptr);
 // Allocates page-locked host memory, which every device reaches.
 wharf_status wharf_malloc_pinned(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc_pinned` gave.
+// Frees memory from `wharf_malloc_pinned`.
 //
 // # Safety
 //
@@ -435,7 +438,7 @@ wharf_status wharf_free_pinned(void *ptr);
 // Allocates memory that migrates between the host and the devices.
 wharf_status wharf_malloc_managed(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc_managed` gave.
+// Frees memory from `wharf_malloc_managed`.
 //
 // # Safety
 //
@@ -445,15 +448,15 @@ wharf_status wharf_free_managed(void *ptr);
 // Allocates pageable memory, at an alignment that is a power of two. It needs no device.
 wharf_status wharf_malloc_host(void **ptr, size_t bytes, size_t alignment);
 
-// Frees what `wharf_malloc_host` gave.
+// Frees memory from `wharf_malloc_host`.
 //
 // # Safety
 //
 // As for `wharf_free`.
 wharf_status wharf_free_host(void *ptr);
 
-// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned already,
-// that gives `WHARF_INVALID_POINTER` and changes nothing.
+// Pins a range of the caller's memory, so that transfers use it in place. If any of it is pinned
+// already, that gives `WHARF_INVALID_POINTER` and changes nothing.
 //
 // A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
 // source only. A driver or device that cannot do that gives `WHARF_NOT_SUPPORTED`.
@@ -463,15 +466,15 @@ wharf_status wharf_free_host(void *ptr);
 // The range is host memory, and stays allocated until it is unpinned or the last finalize.
 wharf_status wharf_pin(void *ptr, size_t bytes);
 
-// Undoes `wharf_pin`, after Wharf's transfers.
+// Undoes `wharf_pin`, after waiting for Wharf's transfers.
 //
 // # Safety
 //
 // No other device work uses the range, and no other thread starts a transfer of it meanwhile.
 wharf_status wharf_unpin(void *ptr);
 
-// What memory an address is in: one of `WHARF_MEMORY_*`, and for a device's memory its number,
-// which is otherwise -1.
+// Gives the kind of memory that an address is in, as one of `WHARF_MEMORY_*`. `device` gets the
+// device's number for device memory, and otherwise -1.
 wharf_status wharf_pointer_get_kind(const void *ptr, int32_t *kind, int32_t *device);
 
 // The one of `WHARF_POINTER_MODE_*` that suits a BLAS scalar at this address.
@@ -1381,8 +1384,8 @@ wharf_status wharf_copy_list_async(int64_t count,
                                    const struct wharf_transfer *transfers,
                                    wharf_queue_t queue);
 
-// Prepares a list for the device of `queue`, to be run many times: within that device, in one
-// launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
+// Prepares a list for the device of `queue`, to be run many times. A copy within that device then
+// takes one launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
 //
 // # Safety
 //
@@ -1412,7 +1415,7 @@ wharf_status wharf_list_run(wharf_list_t list, wharf_queue_t queue);
 // Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
 wharf_status wharf_list_run_async(wharf_list_t list, wharf_queue_t queue);
 
-// Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
+// Releases a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
 wharf_status wharf_list_release(wharf_list_t list);
 
 // Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
@@ -1921,7 +1924,7 @@ wharf_status wharf_copy_transposed_async(int64_t rows,
                                          int64_t ldb,
                                          wharf_queue_t queue);
 
-// Transposes a square matrix where it is, with no temporary.
+// Transposes a square matrix in place, with no temporary.
 //
 // The arrays may be in any memory.
 // The call returns when the destination holds the data.
@@ -1935,7 +1938,7 @@ wharf_status wharf_transpose_in_place(int64_t n,
                                       int64_t lda,
                                       wharf_queue_t queue);
 
-// Transposes a square matrix where it is, with no temporary.
+// Transposes a square matrix in place, with no temporary.
 //
 // The arrays may be in any memory.
 // The call only enqueues the transfer, even if the memory is pageable.
@@ -2039,8 +2042,9 @@ wharf_status wharf_get_cyclic_async(int64_t rows,
                                     int64_t lda,
                                     const wharf_queue_t *queues);
 
-// Which device holds a global row or column, where blocks are dealt out to `devices`, and its
-// index there. Like the other index helpers, it counts from 0 and needs no `wharf_init`.
+// Gives the device that holds a global row or column, and its local index there, when blocks are
+// distributed over `devices` in turn. Like the other index helpers, it counts from 0 and needs no
+// `wharf_init`.
 wharf_status wharf_cyclic_local(int64_t block,
                                 int32_t devices,
                                 int64_t global,
@@ -2225,7 +2229,7 @@ wharf_status wharf_print_side_by_side(char precision,
 //
 // # Safety
 //
-// The list is so ended.
+// The list ends with a name of 0.
 wharf_status wharf_queue_create(int32_t device, const int64_t *properties, wharf_queue_t *queue);
 
 // Makes a queue on the application's stream, which may be the null stream, with its BLAS and
@@ -2244,8 +2248,8 @@ wharf_status wharf_queue_create_from(int32_t device,
 // Adds a reference. A null queue has none, and gives `WHARF_INVALID_HANDLE` here and on release.
 wharf_status wharf_queue_retain(wharf_queue_t queue);
 
-// Gives up a reference. The last release finishes the queue's work first. It returns any error of
-// that work, and destroys the queue all the same.
+// Releases a reference. The last release finishes the queue's work first. It returns any error of
+// that work, and destroys the queue even then.
 wharf_status wharf_queue_release(wharf_queue_t queue);
 
 // Waits for all the work on the queue, and returns any error of its async transfers.
@@ -2254,7 +2258,7 @@ wharf_status wharf_queue_sync(wharf_queue_t queue);
 // Gives 1 if all the work on the queue is done, or else 0.
 wharf_status wharf_queue_poll(wharf_queue_t queue, int32_t *done);
 
-// Holds the queue's later work until all its work so far is done, as an in-order queue always does.
+// Makes the queue's later work wait for all its earlier work, as an in-order queue always does.
 wharf_status wharf_queue_barrier(wharf_queue_t queue);
 
 // Answers one of the queries `WHARF_QUEUE_INFO_*`. A null `value` asks only for the size, and
@@ -2276,9 +2280,9 @@ wharf_status wharf_queue_switch_flags(wharf_queue_t queue,
                                       int32_t on,
                                       uint64_t *old_flags);
 
-// Takes the times and the payload of a profiling queue's oldest transfer that has not been asked
-// for. Times count from the start of the first one. If it has not finished, or there is none, all
-// three are 0.
+// Gives the times and the payload of a profiling queue's oldest transfer that has not been
+// reported yet. Times count from the start of the queue's first profiled transfer. If the transfer
+// has not finished, or there is none, all three results are 0.
 wharf_status wharf_queue_next_timing(wharf_queue_t queue,
                                      double *start_micros,
                                      double *end_micros,
@@ -2290,8 +2294,8 @@ wharf_status wharf_get_default_queue(int32_t device, wharf_queue_t *queue);
 // Makes a queue its device's default until its last release. Null goes back to the null stream.
 wharf_status wharf_set_default_queue(int32_t device, wharf_queue_t queue);
 
-// Tells `observer` of each queue that is made or destroyed from now on, in place of any earlier
-// observer. Null tells nobody.
+// Calls `observer` whenever a queue is created or destroyed. It replaces any earlier observer, and
+// null removes that.
 //
 // # Safety
 //
@@ -2323,7 +2327,7 @@ wharf_status wharf_queue_get_sparse_handle(wharf_queue_t queue, void **handle);
 // Where the queue's BLAS handle takes its scalars from: one of `WHARF_POINTER_MODE_*`.
 wharf_status wharf_queue_get_pointer_mode(wharf_queue_t queue, int32_t *mode);
 
-// Sets that, for the handle that the queue has now or makes later.
+// Sets the pointer mode of the queue's BLAS handle, even if that has yet to be created.
 wharf_status wharf_queue_set_pointer_mode(wharf_queue_t queue, int32_t mode);
 
 // Device memory of at least `bytes` for work on the queue's stream, and its whole size.
@@ -2336,7 +2340,7 @@ wharf_status wharf_queue_get_workspace(wharf_queue_t queue,
                                        size_t *size);
 
 // Lends the application's device memory as the workspace, which frees the queue's own after a wait
-// for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
+// for the stream. A null pointer ends the loan. Wharf itself never touches a workspace.
 wharf_status wharf_queue_set_workspace(wharf_queue_t queue, void *workspace, size_t bytes);
 
 // Three arrays of pointers in device memory, for batched library calls. Each has 65,534 entries,
@@ -2358,30 +2362,30 @@ wharf_status wharf_event_create(int32_t device, uint64_t flags, wharf_event_t *e
 // The application's event is of this device, and outlives the result.
 wharf_status wharf_event_create_from(int32_t device, void *native, wharf_event_t *event);
 
-// Ends an event's handle. The waits that queues have been given for it still hold.
+// Releases an event. Queues that were told to wait for it still do.
 wharf_status wharf_event_release(wharf_event_t event);
 
 // The driver's event, a `cudaEvent_t`.
 wharf_status wharf_event_get_native(wharf_event_t event, void **native);
 
-// Makes the event stand for all the work so far on a queue of its device.
+// Records the event after all the work so far on a queue of the event's device.
 wharf_status wharf_event_record(wharf_event_t event, wharf_queue_t queue);
 
 // Waits for the work before the event's latest record.
 wharf_status wharf_event_sync(wharf_event_t event);
 
-// Gives 1 if that work is done, or else 0.
+// Gives 1 if the work before the event's latest record is done, or else 0.
 wharf_status wharf_event_poll(wharf_event_t event, int32_t *done);
 
-// Holds a queue's later work until the event's latest record, on any device, is done. The host
-// does not wait.
+// Makes a queue's later work wait for the event's latest record, which may be on any device. The
+// host does not block.
 wharf_status wharf_queue_wait_event(wharf_queue_t queue, wharf_event_t event);
 
-// The device's microseconds between two events, after waiting for both. They must be timed,
-// recorded and of one device.
+// The device's microseconds between two events, after waiting for both. Both must be timed events
+// of one device that have been recorded.
 wharf_status wharf_event_elapsed(wharf_event_t start, wharf_event_t end, double *micros);
 
-// Microseconds on a clock that never goes back. It waits for nothing, and needs no init.
+// Microseconds on a monotonic clock. It waits for nothing, and needs no init.
 double wharf_micros(void);
 
 // Waits for a queue, and then reads that clock.
@@ -2425,15 +2429,16 @@ wharf_status wharf_copy_dlpack_async(const void *src,
                                      wharf_queue_t queue);
 
 // Loads device code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP. The
-// image is copied, and needs no final NUL. This may wait for all work on the device. A broken image
-// gives `WHARF_INVALID_VALUE`, and the host back end `WHARF_NOT_SUPPORTED`.
+// image is copied, and needs no final NUL. This may wait for all work on the device. A broken
+// image gives `WHARF_INVALID_VALUE`, and the host back end gives `WHARF_NOT_SUPPORTED`.
 //
 // Unless `log` is null, it gets as much of the driver's log as fits `log_size` with a NUL, whatever
 // the status. The log is empty after a success, and always on HIP.
 //
 // # Safety
 //
-// `image` has `bytes` bytes, and if it is binary it is whole. `log` is null, or has `log_size`.
+// `image` has `bytes` bytes, and a binary image is complete. `log` is null, or has `log_size`
+// bytes.
 wharf_status wharf_module_load(int32_t device,
                                const void *image,
                                size_t bytes,
@@ -2441,8 +2446,8 @@ wharf_status wharf_module_load(int32_t device,
                                size_t log_size,
                                wharf_module_t *module);
 
-// Ends a module's handle. Its kernels' handles stay good. When the last of them has gone too, the
-// release waits for Wharf's launches and transfers, and unloads the code.
+// Releases a module's handle. Its kernels' handles stay valid. The release of the last of these
+// handles waits for Wharf's launches and transfers, and unloads the code.
 wharf_status wharf_module_release(wharf_module_t module);
 
 // Gives a new handle for the kernel with this name, or `WHARF_INVALID_VALUE`. This may wait for all
@@ -2455,7 +2460,7 @@ wharf_status wharf_module_get_kernel(wharf_module_t module,
                                      const char *name,
                                      wharf_kernel_t *kernel);
 
-// Ends a kernel's handle. Its launches so far still run.
+// Releases a kernel's handle. Launches that are already enqueued still run.
 wharf_status wharf_kernel_release(wharf_kernel_t kernel);
 
 // Enqueues a kernel behind all the queue's earlier work, and returns without waiting. `blocks` and
@@ -2474,31 +2479,32 @@ wharf_status wharf_kernel_launch(wharf_kernel_t kernel,
                                  void *const *arguments,
                                  wharf_queue_t queue);
 
-// Turns a device's pool on, or with an `enabled` of 0 off. A pool that is on reserves
-// `initial_bytes` now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. It starts
-// as on, with 0 and no limit. This may wait for the device, and changes no option if it fails.
+// Turns a device's pool on, or off if `enabled` is 0. A pool that is on reserves `initial_bytes`
+// now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. By default the pool is
+// on, reserves nothing and has no limit. This may wait for the device, and changes no option if it
+// fails.
 wharf_status wharf_pool_configure(int32_t device,
                                   int32_t enabled,
                                   size_t initial_bytes,
                                   size_t max_bytes);
 
-// Waits for the frees so far, and gives the pool's idle memory back to the device until it holds
-// about `keep_bytes`, or has no more to give.
+// Waits for pending frees, and returns idle memory to the device until the pool holds about
+// `keep_bytes` or has no idle memory left.
 wharf_status wharf_pool_trim(int32_t device, size_t keep_bytes);
 
 // Allocates from the pool of the queue's device, for work that follows the queue's work so far.
-// Going past the largest size gives `WHARF_MEMORY_ERROR` and changes nothing. 0 bytes give null.
+// Exceeding the maximum size gives `WHARF_MEMORY_ERROR` and changes nothing. A size of 0 gives
+// null.
 wharf_status wharf_pool_malloc(void **ptr, size_t bytes, wharf_queue_t queue);
 
-// Frees what `wharf_pool_malloc` gave, behind the work so far on this queue, which may be any of its device. The host
-// does not wait, unless the pool is off. Null succeeds, and any other pointer that is not such an
-// allocation gives `WHARF_INVALID_POINTER`.
+// Frees memory from `wharf_pool_malloc` in stream order, on any queue of the memory's device. The
+// host does not wait, unless the pool is off. Null succeeds, and any other pointer that is not
+// such an allocation gives `WHARF_INVALID_POINTER`.
 //
 // # Safety
 //
 // The queue already follows all the work that uses the memory.
-wharf_status wharf_pool_free(void *ptr,
-                             wharf_queue_t queue);
+wharf_status wharf_pool_free(void *ptr, wharf_queue_t queue);
 
 #ifdef __cplusplus
 }  // extern "C"

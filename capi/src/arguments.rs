@@ -1,4 +1,4 @@
-//! C's ways to pass lists and callbacks in, and to get results out.
+//! Converts C's arrays, lists, callbacks and output parameters.
 
 use std::alloc::Layout;
 use std::{iter, ptr, slice};
@@ -8,17 +8,17 @@ use wharf::Result;
 use wharf_core::error;
 use wharf_core::queue::wants_answer;
 
-/// The place for a result that the caller may not do without.
+/// Checks that an output parameter is not null.
 pub(crate) fn required<'a, T>(name: &str, out: Option<&'a mut T>) -> Result<&'a mut T> {
     out.ok_or_else(|| error!(InvalidPointer, "{name} is null"; "the result needs a place to go"))
 }
 
-/// A size or an index.
+/// Checks that a size or an index is not negative.
 pub(crate) fn non_negative(name: &str, value: i64) -> Result<usize> {
     value.try_into().map_err(|_| error!(InvalidSize, "{name} is {value}"; "it cannot be negative"))
 }
 
-/// The entries of an array, which may be null if it has none.
+/// Makes a slice of a C array, which may be null if `count` is 0.
 ///
 /// # Safety
 ///
@@ -41,7 +41,7 @@ pub(crate) unsafe fn checked_slice<'a, T>(
     }
 }
 
-/// Answers a query by OpenCL's size protocol.
+/// Writes a query's answer as OpenCL does: a null `value` asks only for the size.
 ///
 /// # Safety
 ///
@@ -67,7 +67,7 @@ pub(crate) unsafe fn write_sized<T: Copy>(
 ///
 /// # Safety
 ///
-/// The list is null or so ended, and outlives the iterator.
+/// The list is null or ends with a name of 0, and outlives the iterator.
 pub(crate) unsafe fn pairs(mut list: *const i64) -> impl Iterator<Item = (i64, i64)> {
     iter::from_fn(move || {
         // SAFETY: the list has not ended before this name.

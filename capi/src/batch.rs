@@ -22,7 +22,7 @@ pub struct wharf_indices {
     pub entries: *const c_void,
     /// The size of each: 4 or 8.
     pub entry_bytes: i64,
-    /// The side's own extent along that axis, which every index is below.
+    /// The side's own extent along that axis. Every index must be less than this.
     pub extent: i64,
 }
 
@@ -56,7 +56,7 @@ unsafe fn pointer_batch(
     (b, ldb): (*const *mut c_void, i64),
 ) -> Result<Option<RawBatch>> {
     let member = |a, b| Request::matrix((rows, cols), elem_bytes, a, lda, b, ldb);
-    // The sizes are checked before any pointer, so on a member that has harmless ones.
+    // The contract checks sizes before pointers, so this checks a member with dummy pointers.
     let anywhere = std::ptr::dangling_mut();
     let Some(layout) = (count != 0).then(|| member(anywhere, anywhere)).transpose()?.flatten()
     else {
@@ -212,8 +212,8 @@ entry_points! {
     Copy: wharf_copy_list, wharf_copy_list_async;
 }
 
-/// Prepares a list for the device of `queue`, to be run many times: within that device, in one
-/// launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
+/// Prepares a list for the device of `queue`, to be run many times. A copy within that device then
+/// takes one launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
 ///
 /// # Safety
 ///
@@ -229,7 +229,8 @@ pub unsafe extern "C" fn wharf_list_create(
         // SAFETY: the caller vouches for the array.
         let (mut batch, queue) =
             (unsafe { members(count, transfers) }?.batch()?, session.queue(queue)?);
-        // Only its allocation bounds a member's size, and with that the time that the overlaps take.
+        // Check the memory first: only its allocation limits a member's size, and so the time that
+        // the overlap check takes.
         batch.check_memory(&queue)?;
         batch.check_disjoint()?;
         batch.prepare(&queue)?;
@@ -249,7 +250,7 @@ entry_points! {
     Copy: wharf_list_run, wharf_list_run_async;
 }
 
-/// Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
+/// Releases a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_list_release(list: wharf_list_t) -> wharf_status {
     with_session("wharf_list_release", |session| session.lists.release(list).map(drop))

@@ -10,7 +10,7 @@ use wharf_core::matrix::{Band, Conversion, Converted, Stored, Uplo};
 use crate::entry::{Call, entry_points};
 use crate::handles::wharf_queue_t;
 
-/// A letter of BLAS's, which may come in either case.
+/// Converts a BLAS character argument to upper case.
 pub(crate) fn letter(c: c_char) -> char {
     char::from(u8::from_ne_bytes(c.to_ne_bytes())).to_ascii_uppercase()
 }
@@ -55,7 +55,7 @@ macro_rules! stored {
 }
 pub(crate) use stored;
 
-/// Checks a conversion's arguments. An empty matrix succeeds even with letters that mean nothing.
+/// Checks a conversion's arguments. An empty matrix succeeds even if `uplo` or `diag` is invalid.
 #[inline(never)]
 pub(crate) fn check(
     conversion: Result<Conversion>,
@@ -165,7 +165,7 @@ entry_points! {
 }
 
 entry_points! {
-    " Transposes a square matrix where it is, with no temporary.",
+    " Transposes a square matrix in place, with no temporary.",
     safety: " As for `wharf_copy_vector`, of the elements that move.",
     (n: i64, elem_bytes: i64, a: *mut c_void, lda: i64, queue: wharf_queue_t)
         => |call| {

@@ -91,7 +91,7 @@ entry_points! {
     Get: wharf_get_cyclic, wharf_get_cyclic_async;
 }
 
-/// One of the devices of a dimension.
+/// Checks that `device` is one of a dimension's devices.
 fn checked_device(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usize)> {
     let cyclic = cyclic_of(block, devices)?;
     if !(0..devices).contains(&device) {
@@ -100,8 +100,9 @@ fn checked_device(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usiz
     Ok((cyclic, device as usize))
 }
 
-/// Which device holds a global row or column, where blocks are dealt out to `devices`, and its
-/// index there. Like the other index helpers, it counts from 0 and needs no `wharf_init`.
+/// Gives the device that holds a global row or column, and its local index there, when blocks are
+/// distributed over `devices` in turn. Like the other index helpers, it counts from 0 and needs no
+/// `wharf_init`.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_cyclic_local(
     block: i64,

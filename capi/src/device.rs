@@ -11,7 +11,7 @@ use crate::arguments::{required, write_sized};
 use crate::session::{Session, query, with_session};
 use crate::status::{guard, wharf_status};
 
-/// What a device is. Later versions only add fields at the end.
+/// A device's properties. Later versions only add fields at the end.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct wharf_device_properties {
@@ -57,7 +57,7 @@ pub struct wharf_device_properties {
     pub pool_max_bytes: usize,
     /// The bytes of its live allocations, as they were asked for.
     pub pool_used_bytes: usize,
-    /// The most that there have been.
+    /// The highest value that `pool_used_bytes` has had.
     pub pool_peak_bytes: usize,
     /// The device memory that it holds, in use or not.
     pub pool_reserved_bytes: usize,
@@ -65,7 +65,8 @@ pub struct wharf_device_properties {
     pub pool_allocations: u64,
 }
 
-/// The fields that every release has. Later ones go after them, for callers that have the room.
+/// The size of the fields that every release has. Later fields follow them, and are written only if
+/// the caller's struct has room.
 const LEAST_PROPERTIES_BYTES: usize =
     offset_of!(wharf_device_properties, pool_allocations) + size_of::<u64>();
 
@@ -130,7 +131,7 @@ pub unsafe extern "C" fn wharf_device_list(
     })
 }
 
-/// The calling thread's device, which is the vendor runtime's own.
+/// The calling thread's current device, which Wharf shares with the vendor's runtime.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_get_device(device: Option<&mut i32>) -> wharf_status {
     query("wharf_get_device", ("device", device), |session| {
@@ -185,7 +186,7 @@ pub unsafe extern "C" fn wharf_device_get_properties(
     })
 }
 
-/// The bytes of a device's memory that are free now, and its bytes in all.
+/// The bytes of a device's memory that are free now, and its total size.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_device_get_memory(
     device: i32,
@@ -200,8 +201,8 @@ pub extern "C" fn wharf_device_get_memory(
     })
 }
 
-/// Does now what the first transfers would otherwise wait for: opens the device, loads the kernels,
-/// pins a ring and starts the workers. Gives the microseconds that this took.
+/// Does the set-up that the first transfers would otherwise wait for: it opens the device, loads
+/// the kernels, pins a ring and starts the workers. Gives the microseconds that this took.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_device_warm_up(device: i32, micros: Option<&mut f64>) -> wharf_status {
     query("wharf_device_warm_up", ("micros", micros), |session| {

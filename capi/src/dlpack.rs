@@ -1,5 +1,5 @@
 //! Copies between DLPack tensors. They pass as `void *`, because the structs of `dlpack.h` have no
-//! tags that `wharf.h` could declare ahead, and so neither header needs the other.
+//! tags that `wharf.h` could forward-declare. This way neither header needs the other.
 
 use cty::c_void;
 use wharf::Result;

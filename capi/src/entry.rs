@@ -8,7 +8,7 @@ use wharf_core::sides::Direction;
 use crate::handles::wharf_queue_t;
 use crate::session::Session;
 
-/// What an entry point's name says of its transfer.
+/// The direction and the mode that an entry point's name stands for.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
     pub(crate) direction: Direction,
@@ -39,7 +39,7 @@ impl Call {
 }
 
 /// Defines entry points from their description, their safety rule, their parameters and their body.
-/// Each line below those names the functions of one direction: blocking, async, and any buffered one.
+/// Each further line names the functions of one direction: blocking, async, and any buffered one.
 macro_rules! entry_points {
     (
         $doc:literal, safety: $safety:literal,

@@ -9,7 +9,7 @@ use crate::handles::{wharf_event_t, wharf_queue_t};
 use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
-/// A flag: the event keeps time, which makes it dearer.
+/// A flag: the event has timing, which makes it more expensive.
 pub const WHARF_EVENT_TIMED: u64 = 1;
 
 /// Makes an event for a device's queues. `flags` is 0 or `WHARF_EVENT_TIMED`. Until it is recorded,
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn wharf_event_create_from(
     })
 }
 
-/// Ends an event's handle. The waits that queues have been given for it still hold.
+/// Releases an event. Queues that were told to wait for it still do.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_event_release(event: wharf_event_t) -> wharf_status {
     with_session("wharf_event_release", |session| session.events.release(event).map(drop))
@@ -66,7 +66,7 @@ pub extern "C" fn wharf_event_get_native(
     })
 }
 
-/// Makes the event stand for all the work so far on a queue of its device.
+/// Records the event after all the work so far on a queue of the event's device.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_event_record(event: wharf_event_t, queue: wharf_queue_t) -> wharf_status {
     with_session("wharf_event_record", |session| {
@@ -81,7 +81,7 @@ pub extern "C" fn wharf_event_sync(event: wharf_event_t) -> wharf_status {
     with_session("wharf_event_sync", |session| session.events.get(event)?.wait())
 }
 
-/// Gives 1 if that work is done, or else 0.
+/// Gives 1 if the work before the event's latest record is done, or else 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_event_poll(event: wharf_event_t, done: Option<&mut i32>) -> wharf_status {
     query("wharf_event_poll", ("done", done), |session| {
@@ -89,8 +89,8 @@ pub extern "C" fn wharf_event_poll(event: wharf_event_t, done: Option<&mut i32>)
     })
 }
 
-/// Holds a queue's later work until the event's latest record, on any device, is done. The host
-/// does not wait.
+/// Makes a queue's later work wait for the event's latest record, which may be on any device. The
+/// host does not block.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_wait_event(
     queue: wharf_queue_t,
@@ -101,8 +101,8 @@ pub extern "C" fn wharf_queue_wait_event(
     })
 }
 
-/// The device's microseconds between two events, after waiting for both. They must be timed,
-/// recorded and of one device.
+/// The device's microseconds between two events, after waiting for both. Both must be timed events
+/// of one device that have been recorded.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_event_elapsed(
     start: wharf_event_t,

@@ -12,42 +12,42 @@ use wharf::raw::RawBatch;
 use wharf::{Error, Event, Kernel, Module, Queue, Result};
 use wharf_core::error;
 
-/// What a queue's handle seems to point to.
+/// The opaque type behind a queue's handle.
 #[derive(Debug)]
 pub struct wharf_queue;
 
 /// A sequence of work on one device. Null means the current device's default queue.
 pub type wharf_queue_t = *mut wharf_queue;
 
-/// What an event's handle seems to point to.
+/// The opaque type behind an event's handle.
 #[derive(Debug)]
 pub struct wharf_event;
 
 /// A point in a queue's work.
 pub type wharf_event_t = *mut wharf_event;
 
-/// What a prepared list's handle seems to point to.
+/// The opaque type behind a prepared list's handle.
 #[derive(Debug)]
 pub struct wharf_list;
 
 /// Transfers that were prepared once, and run as one.
 pub type wharf_list_t = *mut wharf_list;
 
-/// What a module's handle seems to point to.
+/// The opaque type behind a module's handle.
 #[derive(Debug)]
 pub struct wharf_module;
 
 /// Device code that is loaded on one device.
 pub type wharf_module_t = *mut wharf_module;
 
-/// What a kernel's handle seems to point to.
+/// The opaque type behind a kernel's handle.
 #[derive(Debug)]
 pub struct wharf_kernel;
 
 /// A kernel of a module.
 pub type wharf_kernel_t = *mut wharf_kernel;
 
-/// Something that C knows by a handle.
+/// An object that C refers to by a handle.
 pub(crate) trait Object: Clone {
     type Opaque;
     const NAME: &str;

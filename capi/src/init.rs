@@ -1,4 +1,4 @@
-//! Starting and ending Wharf, its settings, and what it says of itself.
+//! Init and finalize, the settings, the version and the report.
 
 use std::ffi::CString;
 
@@ -39,9 +39,9 @@ pub const WHARF_BACKEND_HOST: i32 = 3;
 
 /// Nothing is logged.
 pub const WHARF_LOG_OFF: i32 = 0;
-/// Leaks, and anything that makes Wharf fall back to a slower way.
+/// Leaks are logged, and so is any fallback to a slower route.
 pub const WHARF_LOG_WARN: i32 = 1;
-/// Also each call, with its arguments and its route.
+/// Each call is logged too, with its arguments and its route.
 pub const WHARF_LOG_TRACE: i32 = 2;
 
 /// Takes one line of the log, without its newline, at one of the levels `WHARF_LOG_*`. It is given
@@ -65,7 +65,8 @@ pub extern "C" fn wharf_init() -> wharf_status {
 ///
 /// # Safety
 ///
-/// The list is so ended, and `log` can be called with `user_data` until the last finalize returns.
+/// The list ends with a name of 0, and `log` can be called with `user_data` until the last finalize
+/// returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wharf_init_with(
     settings: *const i64,
@@ -133,7 +134,7 @@ fn c_string(text: &str) -> CString {
 
 /// Lowers the init count. The last call waits for all transfers and for calls on other threads,
 /// releases the queues and events that are left, and logs the allocations that leaked. It returns
-/// any error of those transfers, and counts all the same.
+/// any error of those transfers, and lowers the count even then.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_finalize() -> wharf_status {
     guard("wharf_finalize", Session::finalize)

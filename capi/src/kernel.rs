@@ -13,15 +13,16 @@ use crate::session::{query, with_session};
 use crate::status::wharf_status;
 
 /// Loads device code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP. The
-/// image is copied, and needs no final NUL. This may wait for all work on the device. A broken image
-/// gives `WHARF_INVALID_VALUE`, and the host back end `WHARF_NOT_SUPPORTED`.
+/// image is copied, and needs no final NUL. This may wait for all work on the device. A broken
+/// image gives `WHARF_INVALID_VALUE`, and the host back end gives `WHARF_NOT_SUPPORTED`.
 ///
 /// Unless `log` is null, it gets as much of the driver's log as fits `log_size` with a NUL, whatever
 /// the status. The log is empty after a success, and always on HIP.
 ///
 /// # Safety
 ///
-/// `image` has `bytes` bytes, and if it is binary it is whole. `log` is null, or has `log_size`.
+/// `image` has `bytes` bytes, and a binary image is complete. `log` is null, or has `log_size`
+/// bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wharf_module_load(
     device: i32,
@@ -50,8 +51,8 @@ pub unsafe extern "C" fn wharf_module_load(
     })
 }
 
-/// Ends a module's handle. Its kernels' handles stay good. When the last of them has gone too, the
-/// release waits for Wharf's launches and transfers, and unloads the code.
+/// Releases a module's handle. Its kernels' handles stay valid. The release of the last of these
+/// handles waits for Wharf's launches and transfers, and unloads the code.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_module_release(module: wharf_module_t) -> wharf_status {
     with_session("wharf_module_release", |session| session.modules.release(module).map(drop))
@@ -82,7 +83,7 @@ pub unsafe extern "C" fn wharf_module_get_kernel(
     })
 }
 
-/// Ends a kernel's handle. Its launches so far still run.
+/// Releases a kernel's handle. Launches that are already enqueued still run.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_kernel_release(kernel: wharf_kernel_t) -> wharf_status {
     with_session("wharf_kernel_release", |session| session.kernels.release(kernel).map(drop))

@@ -1,7 +1,7 @@
 //! Wharf's C interface, from which `include/wharf.h` is generated.
 //!
 //! Each entry point converts its arguments, calls the `wharf` crate, and turns the result into a
-//! status. What C lacks is kept here: the init count, handles that can be checked, and each
+//! status. This crate adds the state that only C needs: the init count, checked handles, and each
 //! thread's last error. The comments on the entry points are written for C callers.
 #![doc(hidden)]
 #![expect(non_camel_case_types, reason = "the types have the names that C sees")]
@@ -9,7 +9,8 @@
 mod arguments;
 mod session;
 
-// The header declares things in the order of these modules, which the blank lines keep.
+// The header declares things in the order of these modules, and the blank lines stop rustfmt from
+// sorting them.
 mod status;
 
 mod handles;

@@ -10,7 +10,8 @@ use crate::complex::Complex;
 use crate::conversion::{band_of, check, stored, uplo_of};
 use crate::status::{guard, wharf_status};
 
-/// Evaluates `$work` with `$T` as the real type of one of BLAS's letters, or as that `$complex`.
+/// Evaluates `$work` with `$T` as the type that a BLAS precision letter names. `$complex` makes a
+/// complex type from a real one.
 macro_rules! with_type {
     ($letter:expr, $complex:ident, |$T:ident| $work:expr) => {
         match $crate::conversion::letter($letter) {

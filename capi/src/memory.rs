@@ -9,7 +9,7 @@ use crate::arguments::required;
 use crate::session::{Session, query, with_session};
 use crate::status::{WHARF_SUCCESS, guard, wharf_status};
 
-/// Ordinary host memory, or at any rate none that the driver knows.
+/// Ordinary host memory, or any other address that the driver does not know.
 pub const WHARF_MEMORY_PAGEABLE: i32 = 0;
 /// Page-locked host memory.
 pub const WHARF_MEMORY_PINNED: i32 = 1;
@@ -42,14 +42,15 @@ unsafe fn free(call: &str, kind: AllocationKind, ptr: *mut c_void) -> wharf_stat
     with_session(call, |session| unsafe { raw::free(&session.wharf, kind, ptr.cast()) })
 }
 
-/// Allocates memory on the current device. Here and below, 0 bytes give null and succeed.
+/// Allocates memory on the current device. For every allocator, a size of 0 succeeds and gives
+/// null.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_malloc(ptr: Option<&mut *mut c_void>, bytes: usize) -> wharf_status {
     allocate("wharf_malloc", Heap::Device, ptr, bytes)
 }
 
-/// Frees what `wharf_malloc` gave, after Wharf's transfers. Null succeeds, and any other pointer
-/// that is not such an allocation gives `WHARF_INVALID_POINTER`.
+/// Frees memory from `wharf_malloc`, after waiting for Wharf's transfers. Null succeeds, and any
+/// other pointer that is not such an allocation gives `WHARF_INVALID_POINTER`.
 ///
 /// # Safety
 ///
@@ -66,7 +67,7 @@ pub extern "C" fn wharf_malloc_pinned(ptr: Option<&mut *mut c_void>, bytes: usiz
     allocate("wharf_malloc_pinned", Heap::Pinned, ptr, bytes)
 }
 
-/// Frees what `wharf_malloc_pinned` gave.
+/// Frees memory from `wharf_malloc_pinned`.
 ///
 /// # Safety
 ///
@@ -86,7 +87,7 @@ pub extern "C" fn wharf_malloc_managed(
     allocate("wharf_malloc_managed", Heap::Managed, ptr, bytes)
 }
 
-/// Frees what `wharf_malloc_managed` gave.
+/// Frees memory from `wharf_malloc_managed`.
 ///
 /// # Safety
 ///
@@ -109,7 +110,7 @@ pub extern "C" fn wharf_malloc_host(
     })
 }
 
-/// Frees what `wharf_malloc_host` gave.
+/// Frees memory from `wharf_malloc_host`.
 ///
 /// # Safety
 ///
@@ -120,8 +121,8 @@ pub unsafe extern "C" fn wharf_free_host(ptr: *mut c_void) -> wharf_status {
     unsafe { free("wharf_free_host", AllocationKind::Host, ptr) }
 }
 
-/// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned already,
-/// that gives `WHARF_INVALID_POINTER` and changes nothing.
+/// Pins a range of the caller's memory, so that transfers use it in place. If any of it is pinned
+/// already, that gives `WHARF_INVALID_POINTER` and changes nothing.
 ///
 /// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
 /// source only. A driver or device that cannot do that gives `WHARF_NOT_SUPPORTED`.
@@ -135,7 +136,7 @@ pub unsafe extern "C" fn wharf_pin(ptr: *mut c_void, bytes: usize) -> wharf_stat
     with_session("wharf_pin", |session| unsafe { session.wharf.pin(ptr.cast(), bytes) })
 }
 
-/// Undoes `wharf_pin`, after Wharf's transfers.
+/// Undoes `wharf_pin`, after waiting for Wharf's transfers.
 ///
 /// # Safety
 ///
@@ -146,8 +147,8 @@ pub unsafe extern "C" fn wharf_unpin(ptr: *mut c_void) -> wharf_status {
     with_session("wharf_unpin", |session| unsafe { session.wharf.unpin(ptr.cast()) })
 }
 
-/// What memory an address is in: one of `WHARF_MEMORY_*`, and for a device's memory its number,
-/// which is otherwise -1.
+/// Gives the kind of memory that an address is in, as one of `WHARF_MEMORY_*`. `device` gets the
+/// device's number for device memory, and otherwise -1.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_pointer_get_kind(
     ptr: *const c_void,

@@ -8,9 +8,10 @@ use crate::handles::wharf_queue_t;
 use crate::session::{query, with_session};
 use crate::status::{WHARF_SUCCESS, wharf_status};
 
-/// Turns a device's pool on, or with an `enabled` of 0 off. A pool that is on reserves
-/// `initial_bytes` now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. It starts
-/// as on, with 0 and no limit. This may wait for the device, and changes no option if it fails.
+/// Turns a device's pool on, or off if `enabled` is 0. A pool that is on reserves `initial_bytes`
+/// now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. By default the pool is
+/// on, reserves nothing and has no limit. This may wait for the device, and changes no option if it
+/// fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_pool_configure(
     device: i32,
@@ -24,15 +25,16 @@ pub extern "C" fn wharf_pool_configure(
     with_session("wharf_pool_configure", |session| session.device(device)?.set_pool(&options))
 }
 
-/// Waits for the frees so far, and gives the pool's idle memory back to the device until it holds
-/// about `keep_bytes`, or has no more to give.
+/// Waits for pending frees, and returns idle memory to the device until the pool holds about
+/// `keep_bytes` or has no idle memory left.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_pool_trim(device: i32, keep_bytes: usize) -> wharf_status {
     with_session("wharf_pool_trim", |session| session.device(device)?.trim_pool(keep_bytes))
 }
 
 /// Allocates from the pool of the queue's device, for work that follows the queue's work so far.
-/// Going past the largest size gives `WHARF_MEMORY_ERROR` and changes nothing. 0 bytes give null.
+/// Exceeding the maximum size gives `WHARF_MEMORY_ERROR` and changes nothing. A size of 0 gives
+/// null.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_pool_malloc(
     ptr: Option<&mut *mut c_void>,
@@ -44,9 +46,9 @@ pub extern "C" fn wharf_pool_malloc(
     })
 }
 
-/// Frees what `wharf_pool_malloc` gave, behind the work so far on this queue, which may be any of its device. The host
-/// does not wait, unless the pool is off. Null succeeds, and any other pointer that is not such an
-/// allocation gives `WHARF_INVALID_POINTER`.
+/// Frees memory from `wharf_pool_malloc` in stream order, on any queue of the memory's device. The
+/// host does not wait, unless the pool is off. Null succeeds, and any other pointer that is not
+/// such an allocation gives `WHARF_INVALID_POINTER`.
 ///
 /// # Safety
 ///

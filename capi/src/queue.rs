@@ -43,11 +43,12 @@ pub const WHARF_QUEUE_INFO_REFERENCE_COUNT: i32 = 3;
 pub const WHARF_QUEUE_INFO_PRIORITY: i32 = 4;
 /// A query for a `uint64_t`: its bytes of staging.
 pub const WHARF_QUEUE_INFO_SIZE: i32 = 5;
-/// A query for a `uint32_t`: the compute units that it was asked to have, or else the device's.
+/// A query for a `uint32_t`: the compute units that were requested for it, or else the device's
+/// count.
 pub const WHARF_QUEUE_INFO_COMPUTE_UNITS: i32 = 6;
 
-/// Is told that a queue has been made (`created` is 1) or is going (0), on the thread that does it.
-/// The handle only identifies the queue: the observer must not call Wharf.
+/// Is called when a queue has been created (`created` is 1) or is being destroyed (0), on the
+/// thread that does so. The handle only identifies the queue: the observer must not call Wharf.
 pub type wharf_queue_observer = Option<
     unsafe extern "C" fn(queue: wharf_queue_t, device: i32, created: i32, user_data: *mut c_void),
 >;
@@ -59,7 +60,7 @@ pub type wharf_queue_observer = Option<
 ///
 /// # Safety
 ///
-/// The list is so ended.
+/// The list ends with a name of 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wharf_queue_create(
     device: i32,
@@ -103,8 +104,8 @@ pub extern "C" fn wharf_queue_retain(queue: wharf_queue_t) -> wharf_status {
     with_session("wharf_queue_retain", |session| session.queues.retain(queue))
 }
 
-/// Gives up a reference. The last release finishes the queue's work first. It returns any error of
-/// that work, and destroys the queue all the same.
+/// Releases a reference. The last release finishes the queue's work first. It returns any error of
+/// that work, and destroys the queue even then.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_release(queue: wharf_queue_t) -> wharf_status {
     with_session("wharf_queue_release", |session| {
@@ -124,7 +125,7 @@ pub extern "C" fn wharf_queue_poll(queue: wharf_queue_t, done: Option<&mut i32>)
     query("wharf_queue_poll", ("done", done), |session| Ok(session.queue(queue)?.poll()?.into()))
 }
 
-/// Holds the queue's later work until all its work so far is done, as an in-order queue always does.
+/// Makes the queue's later work wait for all its earlier work, as an in-order queue always does.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_barrier(queue: wharf_queue_t) -> wharf_status {
     with_session("wharf_queue_barrier", |session| session.queue(queue)?.barrier())
@@ -150,7 +151,8 @@ pub unsafe extern "C" fn wharf_queue_get_info(
         let answer: &[u8] = match name {
             WHARF_QUEUE_INFO_DEVICE => &device.index().to_ne_bytes(),
             WHARF_QUEUE_INFO_FLAGS => &options.flags.bits().to_ne_bytes(),
-            // Wharf's own queue on the null stream lives without any reference of the caller's.
+            // Wharf's own queue on the null stream exists even if the caller has no reference to
+            // it.
             WHARF_QUEUE_INFO_REFERENCE_COUNT => {
                 &session.queues.references(queue.id()).unwrap_or(1).to_ne_bytes()
             }
@@ -183,9 +185,9 @@ pub extern "C" fn wharf_queue_switch_flags(
     })
 }
 
-/// Takes the times and the payload of a profiling queue's oldest transfer that has not been asked
-/// for. Times count from the start of the first one. If it has not finished, or there is none, all
-/// three are 0.
+/// Gives the times and the payload of a profiling queue's oldest transfer that has not been
+/// reported yet. Times count from the start of the queue's first profiled transfer. If the transfer
+/// has not finished, or there is none, all three results are 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_next_timing(
     queue: wharf_queue_t,
@@ -225,8 +227,8 @@ pub extern "C" fn wharf_set_default_queue(device: i32, queue: wharf_queue_t) -> 
     })
 }
 
-/// Tells `observer` of each queue that is made or destroyed from now on, in place of any earlier
-/// observer. Null tells nobody.
+/// Calls `observer` whenever a queue is created or destroyed. It replaces any earlier observer, and
+/// null removes that.
 ///
 /// # Safety
 ///

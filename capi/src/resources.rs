@@ -1,4 +1,4 @@
-//! What a queue offers to the application's own kernels and library calls.
+//! A queue's resources for the application's own kernels and library calls.
 
 use std::ptr;
 
@@ -85,7 +85,7 @@ pub extern "C" fn wharf_queue_get_pointer_mode(
     })
 }
 
-/// Sets that, for the handle that the queue has now or makes later.
+/// Sets the pointer mode of the queue's BLAS handle, even if that has yet to be created.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_set_pointer_mode(queue: wharf_queue_t, mode: i32) -> wharf_status {
     with_session("wharf_queue_set_pointer_mode", |session| {
@@ -117,7 +117,7 @@ pub extern "C" fn wharf_queue_get_workspace(
 }
 
 /// Lends the application's device memory as the workspace, which frees the queue's own after a wait
-/// for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
+/// for the stream. A null pointer ends the loan. Wharf itself never touches a workspace.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_queue_set_workspace(
     queue: wharf_queue_t,

@@ -1,4 +1,4 @@
-//! What lives from the first `wharf_init` to the last `wharf_finalize`.
+//! The state that lasts from the first `wharf_init` to the last `wharf_finalize`.
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use crate::status::{guard, wharf_status};
 
 static SESSION: InitCount<Arc<Session>> = InitCount::new();
 
-/// A hold on the runtime, and the objects that C has handles to. Each call holds the session while
-/// it runs, so none can lose it to a finalize on another thread.
+/// The runtime, and the objects that C has handles to. Each call keeps a reference to the session
+/// while it runs, so a finalize on another thread cannot destroy it.
 pub(crate) struct Session {
     pub(crate) queues: Table<Queue>,
     pub(crate) events: Table<Arc<Event>>,
@@ -29,7 +29,8 @@ impl Session {
     pub(crate) fn init(config: &Config) -> Result<()> {
         raw::watch_forks()?;
         let make = || {
-            // Were Rust to share this runtime, C's callbacks could outlive the last finalize.
+            // The runtime is private. If Rust code shared it, C's callbacks could outlive the last
+            // finalize.
             let wharf = Wharf::private(config)?;
             Ok(Arc::new(Self {
                 queues: Table::new(),
@@ -48,7 +49,7 @@ impl Session {
     pub(crate) fn finalize() -> Result<()> {
         raw::watch_forks()?;
         SESSION.finalize(|mut shared| {
-            // No call can start now, and those under way are left to end.
+            // No new call can start now, so wait for the running ones to return.
             loop {
                 match Arc::try_unwrap(shared) {
                     Ok(session) => return raw::drain(&session.wharf),
@@ -69,7 +70,7 @@ impl Session {
     #[inline(never)]
     pub(crate) fn device(&self, device: i32) -> Result<Device> {
         let Ok(index) = u32::try_from(device) else {
-            // Having no device at all comes first.
+            // The error for having no device at all takes precedence.
             self.wharf.device(0)?;
             return Err(error!(InvalidDevice, "device is {device}"; "devices are numbered from 0"));
         };

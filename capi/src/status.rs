@@ -59,7 +59,7 @@ thread_local! {
     static LAST_ERROR: Cell<[u8; MESSAGE_BYTES]> = const { Cell::new([0; MESSAGE_BYTES]) };
 }
 
-/// A few words on a status. Never null, for any number.
+/// A short description of a status. It is never null, even for an unknown number.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_status_string(status: wharf_status) -> *const c_char {
     Status::from_code(status).map_or(c"unknown status", Status::c_text).as_ptr()

@@ -4,7 +4,7 @@ use crate::handles::wharf_queue_t;
 use crate::session::query;
 use crate::status::wharf_status;
 
-/// Microseconds on a clock that never goes back. It waits for nothing, and needs no init.
+/// Microseconds on a monotonic clock. It waits for nothing, and needs no init.
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_micros() -> f64 {
     wharf::micros()

@@ -1,5 +1,5 @@
-//! What Wharf's C interface, drop-in, command and conformance suite need beyond the public API. It may
-//! change in any release.
+//! What Wharf's C interface, drop-in, command and conformance suite need beyond the public API.
+//! These items may change in any release.
 
 use std::sync::Arc;
 use std::{fmt, mem};
@@ -22,7 +22,7 @@ use crate::submit::situation;
 pub use crate::submit::{Operation, RawBatch};
 use crate::{Device, Wharf};
 
-/// The runtime's back end, or why it has none.
+/// The runtime's back end, or the error that explains why it has none.
 pub fn platform(wharf: &Wharf) -> Result<&Arc<dyn Platform>> {
     wharf.runtime().platform()
 }
@@ -42,7 +42,7 @@ pub const fn wharf_of(device: &Device) -> &Wharf {
     &device.wharf
 }
 
-/// What a device can do, as far as is known without trying it.
+/// The device's abilities, as far as they are known without trying them.
 pub fn abilities(device: &Device) -> Result<Abilities> {
     Ok(device.gpu()?.abilities())
 }
@@ -60,26 +60,27 @@ pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Res
     Plan::new(&summary, &situation)
 }
 
-/// Gives up a runtime whose objects a device's reset has destroyed. Its workers end, and nothing
-/// else of it is ever freed or touched. It must have no transfer in flight, and get none later.
+/// Leaks a runtime whose driver objects a device reset has destroyed. This joins its workers, and
+/// never frees or touches anything else. The runtime must have no transfer in flight, and must not
+/// be given one later.
 pub fn abandon(wharf: &Wharf) {
     wharf.runtime().log.trace(format_args!("abandoned after a reset"));
     wharf.runtime().join_workers();
     mem::forget(wharf.clone());
 }
 
-/// Allocates from one of a device's heaps. No bytes give null.
+/// Allocates from one of a device's heaps. A size of 0 returns null.
 pub fn allocate(device: &Device, heap: Heap, bytes: usize) -> Result<*mut u8> {
     device.wharf.runtime().allocate(device.index(), heap, bytes)
 }
 
-/// Allocates pageable memory, which needs no device. No bytes give null.
+/// Allocates pageable memory, which needs no device. A size of 0 returns null.
 pub fn allocate_host(wharf: &Wharf, bytes: usize, alignment: usize) -> Result<*mut u8> {
     wharf.runtime().allocate_host(bytes, alignment)
 }
 
-/// Frees an allocation of this kind, after Wharf's transfers so far. Null is fine, and any other
-/// pointer that is not such an allocation is an error.
+/// Frees an allocation of this kind, after waiting for Wharf's transfers. Null succeeds, and any
+/// other pointer that is not such an allocation is an error.
 ///
 /// # Safety
 ///
@@ -89,7 +90,7 @@ pub unsafe fn free(wharf: &Wharf, kind: AllocationKind, start: *mut u8) -> Resul
     unsafe { wharf.runtime().release(kind, start) }
 }
 
-/// Waits for every async transfer of the runtime, and gives the first error.
+/// Waits for every async transfer of the runtime, and returns the first error.
 pub fn drain(wharf: &Wharf) -> Result<()> {
     wharf.runtime().drain()
 }

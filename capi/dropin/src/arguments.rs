@@ -1,4 +1,4 @@
-//! The arguments that all the vendors' calls have, and what can be told from them alone.
+//! The arguments that all the vendors' calls have, and the checks that need nothing else.
 
 use cty::c_void;
 use wharf_core::plan::Tuning;
@@ -38,7 +38,8 @@ impl Arguments {
             || self.column_bytes() >= TUNING.vendor_block_bytes as i64
     }
 
-    /// Whether the vendor's copy is so short that even asking the driver about it would be felt.
+    /// Whether the vendor's copy is so short that even querying the driver would slow it
+    /// measurably.
     #[inline]
     pub(crate) const fn is_small(&self) -> bool {
         self.column_bytes().saturating_mul(self.cols) < TUNING.small_bytes as i64 && self.is_wide()

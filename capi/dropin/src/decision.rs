@@ -1,4 +1,5 @@
-//! Decides whether Wharf does a call: only if the program could tell by nothing but the time.
+//! Decides whether Wharf handles a call. It does so only if speed is the only difference that the
+//! program can observe.
 
 use wharf::{Device, Memory, Wharf, raw};
 use wharf_core::layout::Side;
@@ -28,7 +29,8 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
-    /// An error says why the call is the vendor's. This only asks, and changes nothing on a device.
+    /// An error says why the call must go to the vendor. This only queries the driver, and changes
+    /// nothing on a device.
     ///
     /// # Safety
     ///
@@ -55,9 +57,9 @@ impl Decision {
         let mode = match plan.route {
             Route::Vendor => return Err(declined(NO_GAIN)),
             _ if !enqueued => Mode::Blocking,
-            // The program may reset the device, so Wharf can keep no event for it.
+            // The program may reset the device, so Wharf cannot keep an event for the transfer.
             Route::Kernel => Mode::DeviceOnly,
-            // The program may reset the device, and so free the ring, while workers are at it.
+            // The program may reset the device, and so free the ring, while workers still use it.
             _ => return Err(declined("it would leave work to threads after it has returned")),
         };
         if arguments.pitch() > raw::abilities(&device)?.max_pitch {
@@ -104,8 +106,8 @@ impl Decision {
     }
 }
 
-/// The sides, if one is in the device's own memory and the other is all pageable or all pinned.
-/// `Sides::find` would take more, and might open another device and enable access to it.
+/// Locates both sides, if one is in the device's own memory and the other is all pageable or all
+/// pinned. `Sides::find` would accept more, and might open another device and enable access to it.
 fn sides(
     platform: &dyn Platform,
     device: u32,
@@ -123,7 +125,8 @@ fn sides(
     };
     let (direction, is_set) = (arguments.direction, arguments.direction == Direction::Set);
     let host = memory(if is_set { Side::Src } else { Side::Dst })?;
-    // The planner would say the same, but such calls are common, and each further question is felt.
+    // The planner would say the same, but such calls are common, and each further driver query
+    // slows them.
     if host == Memory::Pinned && arguments.is_wide() {
         return Err(declined(NO_GAIN));
     }

@@ -11,10 +11,10 @@ use crate::arguments::{Arguments, Array};
 use crate::next_symbol::NextSymbol;
 use crate::vendor::{AMD, NVIDIA, Vendor};
 
-/// One of the libraries that this one stands in front of.
+/// A BLAS library whose calls the drop-in intercepts.
 struct Blas {
     vendor: &'static Vendor,
-    /// Its status for a call that has nowhere to go, since the library is not loaded.
+    /// The status to return if a call cannot be forwarded, because the library is not loaded.
     not_loaded: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Finds the function that one of ours stands in front of.
+//! Finds the vendor's function that an export intercepts.
 //!
 //! `RTLD_NEXT` does not see a library that came with `dlopen` and `RTLD_LOCAL`, as those of Python's
 //! extensions do. So this asks each object that was loaded after this one, in the same order.
@@ -24,7 +24,8 @@ impl NextSymbol {
         Self { name, found: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
-    /// The function, whose library then stays loaded, or nothing if no library has it yet.
+    /// The function's address, or `None` if no loaded library has it yet. Its library then stays
+    /// loaded.
     #[inline]
     pub(crate) fn address(&self) -> Option<NonNull<c_void>> {
         NonNull::new(self.found.load(Acquire)).or_else(|| self.find())
@@ -35,7 +36,8 @@ impl NextSymbol {
         let own = file_at((&raw const *self).cast())?;
         let mut later = loaded_files().into_iter().skip_while(|file| *file != own).skip(1);
         let found = later.find_map(|file| defined_in(&file, self.name));
-        // SAFETY: the call has no preconditions. It keeps our misses from the program's `dlerror`.
+        // SAFETY: the call has no preconditions. It clears the errors of our failed lookups, so
+        // that the program's `dlerror` does not see them.
         unsafe { libc::dlerror() };
         found.inspect(|address| self.found.store(address.as_ptr(), Release))
     }

@@ -1,8 +1,8 @@
 //! A runtime for each device, which lasts until the program resets that device.
 //!
-//! A reset destroys Wharf's rings, kernels and events, and tells nobody. It also frees a *sentinel*:
-//! one byte of device memory whose number the driver never gives to another allocation. No transfer
-//! leaves work to Wharf after its call, so looking at the sentinel before each one is enough.
+//! A reset destroys Wharf's rings, kernels and events, without any notification. It also frees a
+//! *sentinel*: one byte of device memory, whose allocation ID the driver never reuses. Wharf has no
+//! work left once a call returns, so it is enough to check the sentinel before each call.
 
 use std::sync::Mutex;
 
@@ -10,7 +10,7 @@ use wharf::{Config, Device, Wharf, raw};
 use wharf_core::platform::Heap;
 use wharf_core::{Result, error};
 
-/// The place of one device's runtime. Nothing in it is freed at exit, when the driver may be gone.
+/// Holds one device's runtime. Nothing in it is freed at exit, when the driver may be gone.
 #[derive(Default)]
 pub(crate) struct SessionSlot(Mutex<Option<Session>>);
 
@@ -21,7 +21,7 @@ struct Session {
 }
 
 impl SessionSlot {
-    /// The device, in a runtime all of whose objects are live.
+    /// Returns the device, after replacing its runtime if the device has been reset.
     pub(crate) fn device(&self, config: &Config, index: u32) -> Result<Device> {
         let mut slot = raw::lock(&self.0);
         if let Some(session) = &*slot
@@ -44,7 +44,7 @@ impl Session {
         if let Ok(Some(id)) = platform.allocation_id(index, sentinel.addr().get()) {
             return Ok(Self { device, sentinel: sentinel.addr().get(), id });
         }
-        // SAFETY: it was allocated so just now, and nothing uses it.
+        // SAFETY: it was just allocated from that heap, and nothing uses it.
         unsafe { platform.free(index, Heap::Device, sentinel) }?;
         Err(error!(NotSupported, "the driver gives no number to an allocation";
             "a reset of the device would go unseen"))

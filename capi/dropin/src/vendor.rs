@@ -15,16 +15,16 @@ use crate::session::SessionSlot;
 pub(crate) static NVIDIA: Vendor = Vendor::new(Backend::Cuda);
 pub(crate) static AMD: Vendor = Vendor::new(Backend::Hip);
 
-/// The number of success in all three libraries.
+/// The status for success in all three libraries.
 const SUCCESS: u32 = 0;
 
 thread_local! {
-    /// The back end that has just declined this thread's call. The real function may land in
-    /// another of ours: hipBLAS's in rocBLAS's, and those in their own `_64` forms.
+    /// The back end that has just declined this thread's call. The vendor's function may call
+    /// another of our exports: hipBLAS calls rocBLAS, and functions call their own `_64` forms.
     static DECLINED: Cell<Option<Backend>> = const { Cell::new(None) };
 }
 
-/// One maker's GPUs.
+/// One vendor's back end.
 pub(crate) struct Vendor {
     backend: Backend,
     /// Unset until a call might gain, and `None` if Wharf could not start.
@@ -32,7 +32,8 @@ pub(crate) struct Vendor {
 }
 
 struct State {
-    /// A runtime that only asks and plans, and so has nothing that a device's reset could destroy.
+    /// A runtime that only queries and plans, and so has nothing that a device's reset could
+    /// destroy.
     planner: Wharf,
     config: Config,
     sessions: Box<[SessionSlot]>,
@@ -43,11 +44,11 @@ impl Vendor {
         Self { backend, state: OnceLock::new() }
     }
 
-    /// Does a call, by Wharf or else by `forward`, and gives its status.
+    /// Runs a call through Wharf, or else through `forward`, and returns its status.
     ///
     /// # Safety
     ///
-    /// The arguments are fit for the vendor's function.
+    /// The arguments are valid for the vendor's function.
     #[inline]
     pub(crate) unsafe fn dispatch(
         &self,
@@ -94,10 +95,11 @@ impl Vendor {
         raw::watch_forks().ok()?;
         let start = || match State::start(self.backend) {
             Ok(state) => Some(state),
-            // The vendor's function has its own answer to that.
+            // The vendor's function reports a missing device itself.
             Err(cause) if cause.status() == Status::NoDevice => None,
             Err(cause) => {
-                // There is no runtime to log it. If standard error is closed, nobody can be told.
+                // There is no runtime to log through, and a failure to write cannot be reported
+                // anywhere.
                 let line = format!("wharf warn: the drop-in passes every call on: {cause}\n");
                 let _ = io::stderr().write_all(line.as_bytes());
                 None

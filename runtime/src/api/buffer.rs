@@ -14,17 +14,18 @@ use crate::engine::AllocationKind;
 use crate::os::heap;
 use crate::{Device, Queue, View, ViewMut};
 
-/// Elements from one of a device's heaps or from its pool, which are not initialised yet.
+/// An allocation from one of a device's heaps or from its pool. Its elements start uninitialised.
 struct Elements<T> {
     start: NonNull<T>,
     len: usize,
     owner: Owner,
 }
 
-/// Where an allocation goes back to.
+/// Where an allocation is returned when it is dropped.
 enum Owner {
     Heap(Device, Heap),
-    /// The device's pool, by way of this queue and behind these users.
+    /// The device's pool. The free is enqueued on this queue, after the work that may use the
+    /// memory.
     Pool(Queue, UsedBy),
 }
 
@@ -61,7 +62,8 @@ impl<T: Pod> Elements<T> {
 impl<T> Drop for Elements<T> {
     fn drop(&mut self) {
         let start = self.start.cast();
-        // SAFETY: no view of the elements is left. A failure is the device's, and waits report it.
+        // SAFETY: no view of the elements is left. A free fails only if the device has failed,
+        // which the next wait reports.
         unsafe {
             match &self.owner {
                 _ if self.len == 0 => {}
@@ -77,8 +79,9 @@ impl<T> Drop for Elements<T> {
 /// An array in a device's memory, or in managed memory. It is borrowed like a slice, but only
 /// transfers and the application's kernels can reach its elements.
 ///
-/// Dropping it waits for Wharf's transfers and launches in flight. If it is from the pool, the queue
-/// that made it waits for those in the place of the host, and then reuses the memory.
+/// Dropping it waits for Wharf's transfers and launches in flight. For a buffer from the pool, the
+/// host does not block: the queue that allocated the buffer waits for that work, and then reuses
+/// the memory.
 pub struct DeviceBuffer<T: Pod>(Elements<T>);
 
 impl<T: Pod> DeviceBuffer<T> {
@@ -127,7 +130,7 @@ impl<T: Pod> DeviceBuffer<T> {
         View::matrix(self, rows, cols, ld)
     }
 
-    /// The same, to write to.
+    /// As [`matrix`](Self::matrix), for writing.
     pub fn matrix_mut(&mut self, rows: usize, cols: usize, ld: usize) -> Result<ViewMut<'_, T>> {
         ViewMut::matrix(self, rows, cols, ld)
     }
@@ -149,7 +152,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 }
 
-/// An array in page-locked host memory, which transfers use in place. It is a slice to the host.
+/// An array in page-locked host memory, which transfers use in place. The host uses it as a slice.
 ///
 /// Dropping it waits for Wharf's transfers in flight.
 pub struct PinnedBuffer<T: Pod>(Elements<T>);
@@ -202,7 +205,7 @@ macro_rules! buffer {
 buffer!(DeviceBuffer, buffer => buffer.view(), buffer.view_mut());
 buffer!(PinnedBuffer, buffer => Self::from(&**buffer), Self::from(&mut **buffer));
 
-/// Making buffers. Each call returns when the buffer holds its elements.
+/// Creating buffers. Each call returns when the buffer holds its elements.
 impl Queue {
     /// `len` zeros in the device's memory.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
@@ -248,9 +251,9 @@ impl Queue {
     }
 }
 
-/// Making buffers from the device's [pool](Device::set_pool), which is much the cheaper way to get
-/// memory again and again. Such a buffer keeps its queue alive, and may be used on any other. Going
-/// past the pool's largest size is a `MemoryError` that changes nothing.
+/// Creating buffers from the device's [pool](Device::set_pool), which makes repeated allocation
+/// much cheaper. Such a buffer keeps its queue alive, and may be used on any other queue. Exceeding
+/// the pool's maximum size is a `MemoryError` that changes nothing.
 impl Queue {
     /// As [`zeros`](Self::zeros), from the pool.
     ///

@@ -1,7 +1,8 @@
 //! cudarc's streams as queues, and its slices and views as Wharf's.
 //!
 //! cudarc orders a slice's uses by events, if it tracks them, and otherwise by the slice's stream.
-//! Asking for the pointer on that very stream, and then ordering against the stream, honours both.
+//! To respect both, Wharf asks for the pointer on the slice's own stream, and then synchronises
+//! with that stream.
 
 use std::sync::Arc;
 use std::{mem, ptr};
@@ -36,7 +37,7 @@ fn driver_error(DriverError(code): DriverError) -> Error {
     error!(DriverError, "cudarc gave {} ({code:?})", code as u32)
 }
 
-/// The stream's device, in the runtime of `near`.
+/// The stream's device, in the runtime that `any_device` belongs to.
 fn device_of(any_device: &Device, stream: &CudaStream) -> Result<Device> {
     if any_device.backend() != Backend::Cuda {
         return Err(
@@ -53,7 +54,8 @@ fn device_of(any_device: &Device, stream: &CudaStream) -> Result<Device> {
     Ok(device)
 }
 
-/// A slice's pointer and origin, once `order` has dealt with the work on its stream so far.
+/// Calls `order` to synchronise with the slice's stream, and returns the slice's pointer and
+/// origin.
 fn import<T>(
     any_device: &Device,
     stream: &CudaStream,
@@ -111,13 +113,13 @@ impl<'a, T: Pod> View<'a, T> {
         let (start, origin) =
             import(device, stream, address, |_| stream.synchronize().map_err(driver_error))?;
         // SAFETY: the elements are device memory, cudarc's writes are over, and the borrow keeps
-        // new ones out. Safe transfers end before it does, so they need no event.
+        // new ones out. Safe transfers finish before the borrow ends, so they need no event.
         Ok(unsafe { Self::dense(start, slice.len(), origin) })
     }
 }
 
 impl<'a, T: Pod> ViewMut<'a, T> {
-    /// As [`View::from_cudarc`], to write to, so it waits for cudarc's reads too.
+    /// As [`View::from_cudarc`], for writing. It waits for cudarc's reads too.
     pub fn from_cudarc(
         device: &Device,
         slice: &'a mut (impl DevicePtrMut<T> + CudarcSlice),
@@ -132,10 +134,10 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     }
 }
 
-/// cudarc's slices in a queue's order, with no wait on the host.
+/// Using cudarc's slices in stream order, without blocking the host.
 impl Queue {
-    /// Gives `work` a view of the slice. What it enqueues on this queue follows cudarc's writes so
-    /// far, and cudarc's later writes and its free follow that in turn.
+    /// Gives `work` a view of the slice. Whatever `work` enqueues on this queue runs after cudarc's
+    /// earlier writes to the slice, and before cudarc's later writes and its free.
     ///
     /// # Safety
     ///
@@ -151,12 +153,13 @@ impl Queue {
             stream.wait(reads).map_err(driver_error)?;
         }
         self.ordered_with(slice.stream(), address, |start, origin| {
-            // SAFETY: the elements are device memory, and this queue has its turn at them.
+            // SAFETY: the elements are device memory, and this queue's work is ordered with
+            // cudarc's.
             work(unsafe { View::dense(start, slice.len(), origin) })
         })
     }
 
-    /// As [`reading_cudarc`](Self::reading_cudarc), to write to, so it is ordered with cudarc's
+    /// As [`reading_cudarc`](Self::reading_cudarc), for writing. The work is ordered with cudarc's
     /// reads too.
     ///
     /// # Safety
@@ -175,7 +178,7 @@ impl Queue {
         })
     }
 
-    /// Puts what `work` enqueues between the stream's earlier work and its later.
+    /// Orders whatever `work` enqueues after the stream's earlier work, and before its later work.
     fn ordered_with<T, R>(
         &self,
         stream: &CudaStream,
@@ -192,7 +195,7 @@ impl Queue {
     }
 }
 
-/// Its drop hands a slice back to cudarc's stream, even after an error or a panic.
+/// When dropped, makes cudarc's stream wait for the queue, even after an error or a panic.
 struct HandBack<'a> {
     queue: &'a Queue,
     stream: &'a CudaStream,
@@ -209,7 +212,8 @@ impl Drop for HandBack<'_> {
         });
         context.record_err(followed);
         if !recorded || followed.is_err() {
-            // After an error too the work is over, and the queue's next wait reports it.
+            // The work has stopped even if this wait fails, and the queue's next wait reports the
+            // error.
             let _ = self.queue.device().wharf.runtime().drain();
         }
     }

@@ -34,12 +34,12 @@ impl Device {
         self.index
     }
 
-    /// The back end that it is of.
+    /// The back end that it belongs to.
     pub fn backend(&self) -> Backend {
         self.wharf.backend()
     }
 
-    /// What the device is.
+    /// The device's name, architecture and limits.
     pub fn properties(&self) -> &Properties {
         &self.wharf.runtime().gpus()[self.index as usize].properties
     }
@@ -54,9 +54,9 @@ impl Device {
         Ok(self.gpu()?.pool.lock().status())
     }
 
-    /// Changes its pool, reserves the initial size, and trims to the largest, for which it may wait
-    /// for the device. Live allocations stay valid and go on counting. If this fails, the options
-    /// stay as they were.
+    /// Sets the pool's options, reserves the initial size, and trims the pool to the maximum size.
+    /// That may wait for the device. Live allocations stay valid, and still count towards the
+    /// maximum. If this fails, the options stay as they were.
     pub fn set_pool(&self, options: &PoolOptions) -> Result<()> {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("set_pool of device {} to {options:?}", self.index));
@@ -65,16 +65,16 @@ impl Device {
         gpu.pool.lock().configure(&stream, *options)
     }
 
-    /// Waits for the frees so far, and gives the pool's idle memory back to the device until it
-    /// holds about `keep_bytes`, or has no more to give.
+    /// Waits for pending frees, and returns idle memory to the device until the pool holds about
+    /// `keep_bytes` or has no idle memory left.
     pub fn trim_pool(&self, keep_bytes: usize) -> Result<()> {
         let (runtime, gpu) = (self.wharf.runtime(), self.gpu()?);
         runtime.log.trace(format_args!("trim_pool of device {} to {keep_bytes} bytes", self.index));
         gpu.pool.lock().trim(keep_bytes)
     }
 
-    /// Makes this the calling thread's device, for the vendor's runtime too. No other call of
-    /// Wharf's changes that.
+    /// Makes this the calling thread's device, for the vendor's runtime too. No other Wharf call
+    /// changes the current device.
     pub fn make_current(&self) -> Result<()> {
         self.wharf.runtime().log.trace(format_args!("set_device {}", self.index));
         self.gpu()?.platform.set_current_device(self.index)
@@ -85,8 +85,8 @@ impl Device {
         Ok(self.gpu()?.platform.context(self.index)?.0)
     }
 
-    /// Does now what the first transfers would otherwise wait for: opens the device, loads the
-    /// kernels, pins a ring and starts the workers. Gives the time that this took.
+    /// Does the set-up that the first transfers would otherwise wait for: it opens the device,
+    /// loads the kernels, pins a ring and starts the workers. Returns the time that this took.
     pub fn warm_up(&self) -> Result<Duration> {
         let (start, runtime, gpu) = (Instant::now(), self.wharf.runtime(), self.gpu()?);
         runtime.warm_up(gpu)?;

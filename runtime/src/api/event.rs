@@ -20,19 +20,21 @@ use crate::submit::QueueStreams;
 /// call.
 pub struct Event {
     pub(crate) owned: OwnedEvent,
-    /// Whether it keeps time, and has been recorded. Of a lent event only the driver can tell.
+    /// Whether the event has timing, and whether it has been recorded. For a lent event only the
+    /// driver knows, so both are set.
     timed: bool,
     recorded: AtomicBool,
     record: Mutex<Record>,
     pub(crate) device: Device,
 }
 
-/// What a wait has to see to, on the queue of the latest record.
+/// The streams that a wait must check, from the queue that recorded the event last.
 #[derive(Default)]
 struct Record {
-    /// The streams on other devices that have worked for it. The event is not told when one fails.
+    /// Streams on other devices that have done transfers for that queue. The driver does not report
+    /// their failures through the event.
     companions: Vec<Arc<StreamState>>,
-    /// Its streams that have temporaries to free.
+    /// That queue's streams that have temporaries to free.
     with_temporaries: Vec<Weak<StreamState>>,
 }
 
@@ -76,12 +78,13 @@ impl Event {
         let companions = streams.all().flat_map(|stream| stream.companions()).collect();
         let with_temporaries =
             streams.all().filter(|it| it.is_untidy()).map(Arc::downgrade).collect();
-        // Dropping a stream waits, which is not done under the lock.
+        // Dropping a stream waits for it, so the earlier record is dropped after the lock is
+        // released.
         let _earlier =
             mem::replace(&mut *lock(&self.record), Record { companions, with_temporaries });
     }
 
-    /// Passes the driver's answer on, unless another device has failed under the work before it.
+    /// Returns the driver's result, or an error if another device failed during the recorded work.
     fn check_result<T>(&self, own: Result<T>) -> Result<T> {
         let companions = lock(&self.record).companions.clone();
         let others = companions.iter().map(|it| it.check_as_companion()).fold(Ok(()), Result::and);
@@ -114,8 +117,8 @@ impl Event {
         with_temporaries.iter().filter_map(Weak::upgrade).try_for_each(|stream| stream.tidy())
     }
 
-    /// The device's time from `start` to this event, after waiting for both. They must be timed,
-    /// recorded and of one device. If this one came first, the time is 0.
+    /// The device's time from `start` to this event, after waiting for both. Both must be timed
+    /// events of one device that have been recorded. If this event came first, the time is 0.
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         for (name, event) in [("start", start), ("end", self)] {
             let lack = if event.timed { "was never recorded" } else { "keeps no time" };

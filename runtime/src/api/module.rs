@@ -28,7 +28,7 @@ impl Drop for Code {
     fn drop(&mut self) {
         if !fork::is_child() {
             // SAFETY: the module is loaded, and no launch is in flight. This fails only if the
-            // device has.
+            // device has failed.
             let _ = unsafe { self.platform.unload(self.module) };
         }
     }

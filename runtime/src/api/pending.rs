@@ -1,7 +1,7 @@
 //! Async transfers of owned data.
 //!
 //! The buffers move to the heap, where nothing can reach them until the transfer has ended. So
-//! forgetting a [`Pending`] leaks them, and does no more harm than that.
+//! forgetting a [`Pending`] only leaks them.
 
 use std::future::Future;
 use std::pin::Pin;
@@ -20,7 +20,7 @@ use crate::{Queue, View, ViewMut};
 
 /// Transfers that take their buffers, and give them back.
 impl Queue {
-    /// Enqueues a copy of all of `src` to `dst`. Any error comes with the wait, and so do the buffers.
+    /// Enqueues a copy of all of `src` to `dst`. The wait returns the buffers, and any error.
     ///
     /// ```
     /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
@@ -31,7 +31,7 @@ impl Queue {
     /// # Ok::<(), wharf::Error>(())
     /// ```
     ///
-    /// Until then they are out of reach:
+    /// Until then the buffers cannot be used:
     ///
     /// ```compile_fail,E0382
     /// # fn f(queue: &wharf::Queue, mut host: Vec<u8>, device: wharf::DeviceBuffer<u8>) {
@@ -60,7 +60,8 @@ impl Queue {
         let (src, dst) = unsafe { buffers.as_mut() };
         pending.completion = views(src, dst).and_then(|(src, dst)| {
             let request = request::<T>(self, src.raw(), dst.raw())?;
-            // SAFETY: the views borrow from the box, or for ever. Both buffers are `'static`.
+            // SAFETY: the views borrow from the box, or from static data. Both buffers are
+            // `'static`.
             unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
         });
         pending
@@ -78,12 +79,12 @@ pub struct Pending<S, D> {
 
 // SAFETY: it owns its buffers, as a box would.
 unsafe impl<S: Send, D: Send> Send for Pending<S, D> {}
-// SAFETY: a shared reference gives no way to the buffers.
+// SAFETY: a shared reference gives no access to the buffers.
 unsafe impl<S, D> Sync for Pending<S, D> {}
 impl<S, D> Unpin for Pending<S, D> {}
 
 impl<S, D> Pending<S, D> {
-    /// Whether the transfer has ended, well or not.
+    /// Whether the transfer has ended, successfully or not.
     pub fn is_done(&self) -> bool {
         !matches!(&self.completion, Ok(Some(completion)) if completion.poll() == Ok(false))
     }
@@ -92,7 +93,7 @@ impl<S, D> Pending<S, D> {
     ///
     /// # Panics
     ///
-    /// If it has given them back already, as a future.
+    /// If it has already been polled to completion as a future.
     pub fn wait(mut self) -> Result<(S, D), Failed<S, D>> {
         self.wait_and_take().expect("a pending transfer ends only once")
     }
@@ -103,7 +104,7 @@ impl<S, D> Pending<S, D> {
             completion.cancel_wake();
             completion.wait()
         });
-        // SAFETY: the pointer is a leaked box's, and after the wait nothing else uses that.
+        // SAFETY: the pointer comes from a leaked box, which nothing else uses after the wait.
         let (src, dst) = *unsafe { Box::from_raw(self.buffers.take()?.as_ptr()) };
         Some(match waited {
             Ok(()) => Ok((src, dst)),

@@ -21,7 +21,7 @@ pub struct Report {
     pub driver_version: Result<(u32, u32), Error>,
     /// The vector instructions that the packers use.
     pub packers: String,
-    /// The most workers.
+    /// The largest number of workers.
     pub threads: usize,
     /// The size of a staging ring.
     pub staging_bytes: usize,
@@ -41,7 +41,7 @@ impl Report {
             let (index, architecture) = (gpu.index, gpu.properties.architecture());
             format!("device {index} ({architecture}) cannot run Wharf's kernels, so narrow layouts are slow on it")
         });
-        // In a forked child a pool's lock may be held for good.
+        // In a forked child a pool's lock may never be released.
         let usable = runtime.gpus().iter().filter(|_| runtime.platform().is_ok());
         let pools = usable.map(|gpu| gpu.pool.lock().status());
         Self {

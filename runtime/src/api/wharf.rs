@@ -1,4 +1,4 @@
-//! The way in: a counted hold on a runtime.
+//! The entry point: a counted reference to a runtime.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -15,7 +15,8 @@ use crate::os::variables::{Variables, environment};
 use crate::os::{fork, launcher};
 use crate::{Backend, Config, Device, Report};
 
-/// A runtime with its queues' registry, which holds the runtime too and so cannot be a part of it.
+/// A runtime and the registry of its queues. The registry refers to the runtime, so the runtime
+/// cannot own it.
 #[derive(Clone)]
 struct Instance {
     queues: Arc<Registry>,
@@ -31,7 +32,7 @@ impl Instance {
 
 static GLOBAL: InitCount<Instance> = InitCount::new();
 
-/// One successful init, which its drop undoes.
+/// Stands for one successful init. Dropping it finalizes.
 struct InitGuard {
     instance: ManuallyDrop<Instance>,
     global: bool,
@@ -45,23 +46,23 @@ impl Drop for InitGuard {
         // SAFETY: the field is not used again.
         drop(unsafe { ManuallyDrop::take(&mut self.instance) });
         if self.global {
-            // This hold was counted, so there is one to undo.
+            // This guard's init was counted, so the finalize cannot fail.
             let _ = GLOBAL.finalize(|_last| Ok(()));
         }
     }
 }
 
-/// A hold on Wharf's runtime: its back end, its workers and its staging memory.
+/// A reference to Wharf's runtime: its back end, its workers and its staging memory.
 ///
-/// Clones share the hold, and so does every device, queue, event and buffer that comes from it.
-/// When the last hold ends, the runtime waits for its queues, joins its workers and frees what it
-/// has.
+/// Every clone, and every device, queue, event and buffer that comes from it, keeps the runtime
+/// alive. When the last of them is dropped, the runtime waits for its queues, joins its workers and
+/// frees its resources.
 #[derive(Clone)]
 pub struct Wharf(Arc<InitGuard>);
 
 impl Wharf {
-    /// Takes a hold on the process's runtime, and starts that from the environment's settings if
-    /// there is no other hold. This opens no device, starts no thread and pins nothing.
+    /// Returns the process's runtime, and starts it with the environment's settings if it is not
+    /// running. This opens no device, starts no thread and pins nothing.
     ///
     /// Under [`Backend::Auto`], having no device is not an error: the count is then 0.
     pub fn new() -> Result<Self> {
@@ -79,7 +80,7 @@ impl Wharf {
         Ok(wharf)
     }
 
-    /// Warns of the settings in `config` that the runtime does not have.
+    /// Logs a warning if any setting in `config` differs from the running runtime's.
     #[doc(hidden)]
     pub fn warn_if_ignored(&self, config: &Config) {
         let runtime = self.runtime();
@@ -97,7 +98,7 @@ impl Wharf {
         Ok(Self(Arc::new(InitGuard { instance, global: false })))
     }
 
-    /// Passes the time while another thread starts or ends a runtime.
+    /// Sleeps briefly, while another thread starts or finalizes a runtime.
     #[doc(hidden)]
     pub fn pause() {
         thread::sleep(Duration::from_micros(200));
@@ -113,7 +114,8 @@ impl Wharf {
         self.runtime().device_count()
     }
 
-    /// The device with this number. Having none at all is a `NoDevice` that says why.
+    /// The device with this number. If there is no device at all, the error is a `NoDevice` that
+    /// says why.
     pub fn device(&self, index: u32) -> Result<Device> {
         Device::new(self, index)
     }
@@ -123,7 +125,8 @@ impl Wharf {
     ///
     /// The rank is the first that is set of `OMPI_COMM_WORLD_LOCAL_RANK`,
     /// `MV2_COMM_WORLD_LOCAL_RANK`, `MPI_LOCALRANKID`, `PALS_LOCAL_RANKID`, `FLUX_TASK_LOCAL_ID`,
-    /// `PMI_LOCAL_RANK` and `SLURM_LOCALID`. One that is no whole number is an `InvalidValue`.
+    /// `PMI_LOCAL_RANK` and `SLURM_LOCALID`. A value that is not a whole number is an
+    /// `InvalidValue`.
     pub fn device_for_rank(&self) -> Result<Device> {
         let rank = launcher::local_rank(&Variables(&environment))?;
         self.device(rank.checked_rem(self.device_count()).unwrap_or(0))
@@ -135,12 +138,12 @@ impl Wharf {
         (0..self.device_count()).filter_map(move |index| wharf.device(index).ok())
     }
 
-    /// The calling thread's device, which is the vendor runtime's own.
+    /// The calling thread's current device, which Wharf shares with the vendor's runtime.
     pub fn current_device(&self) -> Result<Device> {
         self.device(self.runtime().current_gpu()?.index)
     }
 
-    /// What memory an address is in. With no device, all memory is pageable.
+    /// The kind of memory that an address is in. With no device, all memory is pageable.
     pub fn memory_at<T>(&self, address: *const T) -> Result<Memory> {
         fork::check()?;
         if self.device_count() == 0 {
@@ -150,8 +153,8 @@ impl Wharf {
         Ok(gpu.platform.locate(gpu.index, address..address.saturating_add(1))?.memory)
     }
 
-    /// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned
-    /// already, that is an `InvalidPointer` and changes nothing.
+    /// Pins a range of the caller's memory, so that transfers use it in place. If any of it is
+    /// pinned already, that is an `InvalidPointer` and changes nothing.
     ///
     /// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
     /// source only. A driver or device that cannot do that gives `NotSupported`.
@@ -174,9 +177,9 @@ impl Wharf {
         unsafe { self.runtime().release(crate::raw::AllocationKind::Range, start) }
     }
 
-    /// Tells `observer` of each queue that is made or destroyed from now on, on the thread that
-    /// does it, in place of any earlier observer. An observer that holds a part of Wharf keeps the
-    /// runtime alive until it is replaced.
+    /// Calls `observer` whenever a queue is created or destroyed, on the thread that does so. It
+    /// replaces any earlier observer. An observer that owns a Wharf object keeps the runtime alive
+    /// until it is replaced.
     pub fn observe_queues(
         &self,
         observer: impl Fn(QueueChange) + Send + Sync + 'static,

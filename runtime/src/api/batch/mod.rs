@@ -184,9 +184,10 @@ impl<'a> Batch<'a> {
         Ok(Self { runtime: owner(None, src, dst)?, raw: Some(raw), ..Self::default() })
     }
 
-    /// Does once what each run would repeat: it finds which memory the members are in, and uploads
-    /// their table to the queue's device. The batch then runs on that device's queues only, and
-    /// within the device in one launch. Dropping it waits for Wharf's transfers in flight.
+    /// Does the work that each run would otherwise repeat: it finds which memory the members are
+    /// in, and uploads their table to the queue's device. The batch then runs only on that device's
+    /// queues, and a copy within the device takes one launch. Dropping it waits for Wharf's
+    /// transfers in flight.
     ///
     /// A destination that overlaps another member is an `InvalidValue`.
     pub fn prepare(&mut self, queue: &Queue) -> Result<()> {

@@ -32,7 +32,8 @@ impl RawBatch {
     }
 
     /// A batch of `count` members. `member` is the one at index 0 of both sides, and has fewer than
-    /// `MAX_RANK` axes. Each side that is picked from has `count` indices, and no other has any.
+    /// `MAX_RANK` axes. Each indexed side has `count` indices, and a side that is not indexed has
+    /// none.
     pub fn indexed(
         member: Request,
         count: usize,
@@ -67,7 +68,8 @@ impl RawBatch {
         Sides::find(&*gpu.platform, gpu.index, Direction::Copy, batch).map(drop)
     }
 
-    /// Finds the batch's memory, and leaves its table where kernels read it, if they will need it.
+    /// Finds which memory the members are in, and uploads the batch's table if a kernel will read
+    /// it.
     pub fn prepare(&mut self, queue: &Queue) -> Result<()> {
         // An earlier copy of the table may be for another device.
         (self.prepared, self.has_copy) = (None, false);

@@ -1,4 +1,4 @@
-//! Allocation-cyclic transfers: each device's share is a few strided transfers on its own queue.
+//! Block-cyclic transfers: each device's share is a few strided transfers on its own queue.
 
 use bytemuck::Pod;
 use wharf_core::layout::Side;
@@ -40,7 +40,7 @@ pub struct DeviceGrid {
 }
 
 impl DeviceGrid {
-    /// A grid whose device `d` is that of `queues[d]`. One device may have several places in it.
+    /// A grid whose device `d` is that of `queues[d]`. A device may appear more than once.
     pub fn new(distribution: Distribution, queues: &[Queue]) -> Result<Self> {
         check_count("queues", queues.len(), distribution)?;
         Ok(Self { distribution, queues: heap::collect(queues.iter().cloned())? })
@@ -56,7 +56,8 @@ impl DeviceGrid {
         &self.queues
     }
 
-    /// Deals a matrix out, after each queue's earlier work, and returns when all hold their shares.
+    /// Distributes a matrix, after each queue's earlier work, and returns when all devices hold
+    /// their shares.
     pub fn set<'a, 'b, T: Pod>(
         &self,
         whole: View<'a, T>,
@@ -67,7 +68,7 @@ impl DeviceGrid {
         unsafe { self.transfer(Direction::Set, &shares, Mode::Blocking) }
     }
 
-    /// Collects a matrix, after each queue's earlier work, and returns when it is whole.
+    /// Collects a matrix, after each queue's earlier work, and returns when it is complete.
     pub fn get<'a, 'b, T: Pod>(
         &self,
         shares: impl IntoIterator<Item = View<'a, T>>,
@@ -121,7 +122,8 @@ impl DeviceGrid {
         mode: Mode,
     ) -> Result<()> {
         self.check(direction, shares, mode, false)?;
-        // If anything fails or panics, dropping these waits for the parts so far.
+        // If anything fails or panics, dropping the completions waits for the parts that were
+        // enqueued.
         let mut completions =
             heap::with_capacity(shares.iter().map(|share| share.parts.len()).sum())?;
         let blocking = mode == Mode::Blocking;
@@ -143,7 +145,7 @@ impl DeviceGrid {
         Ok(())
     }
 
-    /// Refuses what any of the shares' transfers would, before the first has written anything.
+    /// Returns any error that a share's transfer would be refused with, before anything is written.
     /// `borrowed` says that only Rust's borrows keep the memory valid.
     pub(crate) fn check(
         &self,

@@ -1,8 +1,8 @@
 //! Matrices that are not plain rectangles: triangles, packed and band storage, transposes and
 //! block-cyclic distributions, and some utilities for matrices on the host.
 //!
-//! A [`Conversion`] goes with [`Queue::copy_as`](crate::Queue::copy_as) and its kin, and a
-//! [`Distribution`] with a [`DeviceGrid`]. Only the stored elements cross the link.
+//! A [`Conversion`] goes with [`Queue::copy_as`](crate::Queue::copy_as) and the related calls, and
+//! a [`Distribution`] with a [`DeviceGrid`]. Only the stored elements cross the link.
 //!
 //! ```
 //! # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;

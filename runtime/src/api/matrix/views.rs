@@ -1,4 +1,4 @@
-//! From views to the arguments that the core checks, and the shapes that the views must have.
+//! Checks the shapes of views, and converts the views to the arguments that the core validates.
 
 use bytemuck::Pod;
 use wharf_core::matrix::{Conversion, Converted, Stored};
@@ -31,7 +31,7 @@ pub(super) fn stored<T: Pod>(
             view.shape()
         ));
     }
-    // A stride that is never taken may be anything.
+    // The stride of an axis with one element is never used, so it may be anything.
     let (elem, taken) = (size_of::<T>() as isize, |axis| view.axes().nth(axis).filter(|a| a.0 > 1));
     let ld = match (taken(0), taken(1)) {
         _ if view.len() == 0 => Some(shape[0] as isize),
@@ -65,7 +65,7 @@ pub(crate) fn converted<T: Pod>(
             let n = rows.min(cols);
             stored::<T>(queue, name, other, &[n * (n + 1) / 2])
         }
-        // Its gaps are not the view's to lend, so all of the band's rows must be in it.
+        // A view does not borrow its gaps, so it must include all the rows of the band storage.
         ToBanded(band) | FromBanded(band) => {
             stored::<T>(queue, name, other, &[extents(name, other)?[0].max(band.height()), cols])
         }

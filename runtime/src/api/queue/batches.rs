@@ -7,11 +7,11 @@ use wharf_core::sides::Direction;
 use super::Queue;
 use crate::Batch;
 
-/// Batches. Each call is to a [`Batch`] what its namesake is to a pair of views.
+/// Batches. Each call works like the one without `_batch`, on a [`Batch`] in place of two views.
 impl Queue {
     /// Copies all the members, and returns when their destinations hold the data.
     pub fn copy_batch(&self, batch: &mut Batch<'_>) -> Result<()> {
-        // SAFETY: the batch borrows its members, whose destinations are therefore apart.
+        // SAFETY: the batch borrows its members, so no two destinations overlap.
         unsafe { self.transfer(Direction::Copy, &*batch.raw(self)?, Mode::Blocking) }
     }
 

@@ -10,9 +10,9 @@ use super::Queue;
 use crate::api::matrix::views::{converted, in_place};
 use crate::{View, ViewMut};
 
-/// Transfers that convert. A full matrix is a view with two axes and contiguous columns, packed
-/// storage a contiguous vector of just its length, and band storage a matrix with the same columns
-/// and at least `kl + ku + 1` rows. A transpose takes any strides.
+/// Transfers that convert. A full matrix is a view with two axes and contiguous columns. Packed
+/// storage is a contiguous vector of exactly the triangle's length. Band storage is a matrix with
+/// the same columns and at least `kl + ku + 1` rows. A transpose takes any strides.
 impl Queue {
     /// As [`copy`](Self::copy), for the elements that a conversion moves.
     ///
@@ -80,8 +80,8 @@ impl Queue {
         unsafe { self.transfer(Direction::Copy, &converted, Mode::Async) }
     }
 
-    /// Transposes a square matrix where it is, in any memory. That takes no temporary, unless it is
-    /// on a device that cannot run Wharf's kernels.
+    /// Transposes a square matrix in place, in any memory. That needs no temporary, unless the
+    /// matrix is on a device that cannot run Wharf's kernels.
     pub fn transpose_in_place<'a, T: Pod>(&self, matrix: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let converted = in_place::<T>(self, matrix.into().raw())?;
         // SAFETY: the view is borrowed until the call returns.

@@ -1,5 +1,5 @@
-//! Launches the application's kernels. Each is tracked like an async transfer, so whatever waits
-//! for those before it frees or unloads something waits for the launch too.
+//! Launches the application's kernels. A launch is tracked like an async transfer, so freeing
+//! memory or unloading a module waits for it too.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -81,7 +81,7 @@ impl Queue {
         }
         self.trace(format_args!("launch {} on {grid:?}", kernel.name.to_string_lossy()));
         let stream = streams.join()?;
-        // SAFETY: the stream is live while the stream is in use, and the kernel stays loaded on its
+        // SAFETY: the stream is live while its state is in use, and the kernel stays loaded on its
         // device until the stream or the graph is done with it. The caller vouches for the rest.
         let launch = || unsafe {
             stream.platform().launch_grid(stream.stream(), kernel.function, grid, arguments)
@@ -90,7 +90,7 @@ impl Queue {
             stream.gpu().keep_for_graphs(kernel.code());
             return launch();
         }
-        // A refused launch has enqueued nothing, so only what fails after it needs a wait.
+        // A refused launch has enqueued nothing, so only a failure after the launch needs a wait.
         launch().and_then(|()| stream.track(|| Ok(())))
     }
 }

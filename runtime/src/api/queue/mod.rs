@@ -1,4 +1,4 @@
-//! Queues: where transfers, events and the application's own work take their turns.
+//! Queues, which order transfers, events and the application's own work.
 
 mod batches;
 mod conversions;
@@ -56,17 +56,18 @@ impl Lent {
     }
 }
 
-/// A queue without its hold on the runtime, so that the runtime's registry can keep one.
+/// A queue's state. It does not keep Wharf initialised, so the registry can own one without a
+/// cycle.
 struct State {
     id: u64,
-    /// As they were given. The flags of the moment are with the streams.
+    /// The options at creation. The current flags are kept with the streams.
     options: QueueOptions,
-    // The streams wait for their work before the parts that it may use are freed.
+    // This field is dropped first, so the streams finish their work before its resources are freed.
     queue: QueueState,
     resources: Mutex<QueueResources>,
-    /// Where to announce the queue's end, once its start has been announced.
+    /// The registry to notify when the queue is destroyed. It is set once its creation is reported.
     registry: Mutex<Weak<Registry>>,
-    /// The owner of a lent stream, which goes last.
+    /// The owner of a lent stream, which is dropped last.
     #[cfg(feature = "cudarc")]
     stream_owner: std::sync::OnceLock<crate::engine::KeepAlive>,
 }
@@ -105,7 +106,7 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         let Ok(streams) = self.queue.streams_for_any_thread() else { return };
-        // Whoever wanted to hear of an error has waited already.
+        // A caller that wanted the error has already waited.
         let _ = streams.each(StreamState::close);
         if let Some(registry) = lock(&self.registry).upgrade() {
             registry.notify(&streams.main, self.id, false);
@@ -120,7 +121,7 @@ impl Drop for State {
 /// transfers.
 #[derive(Clone)]
 pub struct Queue {
-    // The state goes before the device's hold on the runtime.
+    // The state must be dropped before the device, which keeps the runtime alive.
     state: Arc<State>,
     device: Device,
 }
@@ -203,8 +204,8 @@ impl Queue {
         Ok(self.state.options.with_flags(self.streams()?.flags))
     }
 
-    /// Turns `OUT_OF_ORDER`, `PROFILING` or `COPY_ENGINES_ONLY` on or off, and gives the flags as they
-    /// were. A change of order waits for the queue first.
+    /// Turns `OUT_OF_ORDER`, `PROFILING` or `COPY_ENGINES_ONLY` on or off, and returns the previous
+    /// flags. A change of order waits for the queue first.
     pub fn switch_flags(&self, flags: QueueFlags, on: bool) -> Result<QueueFlags> {
         self.state.queue.change(|streams| {
             self.trace(format_args!("switch {flags:?} {}", if on { "on" } else { "off" }));
@@ -263,7 +264,8 @@ impl Queue {
         self.wait().map(|()| timer::micros())
     }
 
-    /// Makes `event` stand for all the work on the queue so far. It must be of the queue's device.
+    /// Records `event` after all the work on the queue so far. The event must belong to the queue's
+    /// device.
     pub fn record(&self, event: &Event) -> Result<()> {
         if event.device != self.device {
             return Err(
@@ -278,8 +280,8 @@ impl Queue {
         Ok(())
     }
 
-    /// Holds the queue's later work until the event's latest record, on any device, is done. The
-    /// host does not wait.
+    /// Makes the queue's later work wait for the event's latest record, which may be on any device.
+    /// The host does not block.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         if event.device.wharf.runtime().id != self.device.wharf.runtime().id {
             return Err(error!(InvalidHandle, "the event is of another runtime than the queue"));
@@ -289,7 +291,7 @@ impl Queue {
         streams.all().try_for_each(|stream| stream.follow(&event.owned))
     }
 
-    /// Holds the queue's later work until all its work so far is done. An in-order queue does that
+    /// Makes the queue's later work wait for all its earlier work. An in-order queue does that
     /// anyway.
     pub fn barrier(&self) -> Result<()> {
         let streams = self.streams()?;
@@ -298,8 +300,8 @@ impl Queue {
         streams.fork()
     }
 
-    /// Takes the timing of the oldest profiled transfer that has not been asked for, if that has
-    /// finished. After a [`wait`](Self::wait), all have.
+    /// Removes and returns the timing of the oldest profiled transfer, if that transfer has
+    /// finished. After a [`wait`](Self::wait), all transfers have finished.
     pub fn next_timing(&self) -> Result<Option<Timing>> {
         drop(self.streams()?);
         lock(&self.state.queue.profile).next()

@@ -10,14 +10,14 @@ use crate::engine::StreamState;
 /// The work that may still be using memory when it is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UsedBy {
-    /// What is on the queue.
+    /// Only the work on the queue that frees it.
     Queue,
-    /// That, and Wharf's async transfers and launches on every other.
+    /// That work, and Wharf's async transfers and launches on all other queues.
     AllQueues,
 }
 
 impl Queue {
-    /// Allocates for the queue's later work. No bytes give null.
+    /// Allocates for the queue's later work. A size of 0 returns null.
     #[doc(hidden)]
     pub fn allocate_pooled(&self, bytes: usize) -> Result<*mut u8> {
         let streams = self.streams()?;
@@ -34,8 +34,9 @@ impl Queue {
         Ok(start.as_ptr())
     }
 
-    /// Frees an allocation of the device's pool behind its users, without waiting for them. Null is
-    /// fine, and any other pointer that is not such an allocation is an error.
+    /// Frees an allocation of the device's pool in stream order, after the work that `used_by`
+    /// names. The host does not block. Null succeeds, and any other pointer that is not such an
+    /// allocation is an error.
     ///
     /// # Safety
     ///
@@ -60,7 +61,8 @@ impl Queue {
         Ok(())
     }
 
-    /// The same for a destructor. Where this thread cannot use the queue, it waits for the users.
+    /// As [`free_pooled`](Self::free_pooled), for a destructor. If this thread cannot use the
+    /// queue, it blocks until the memory is no longer used.
     ///
     /// # Safety
     ///
@@ -71,7 +73,7 @@ impl Queue {
         if let Err(error) = freed
             && let Ok(gpu) = self.device.gpu()
         {
-            // After an error too, the users are over, and waits report it.
+            // The work has stopped even if this wait fails, and a later wait reports the error.
             let _ = self.device.wharf.runtime().drain();
             if used_by == UsedBy::Queue {
                 let _ = self.wait_for_streams();
@@ -92,7 +94,7 @@ impl Queue {
         }
     }
 
-    /// Tells of a failure of the driver's that a free has no caller to give to.
+    /// Logs a driver error that a free cannot return to any caller.
     fn warn_of_blocking_free(&self, cause: &Error) {
         if matches!(cause.status(), Status::DriverError | Status::MemoryError) {
             let log = &self.device.wharf.runtime().log;

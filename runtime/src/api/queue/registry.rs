@@ -1,4 +1,4 @@
-//! What a runtime knows of its queues: each device's default one, and who is watching.
+//! Tracks each device's default queue, and the observer of a runtime's queues.
 
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
@@ -9,7 +9,7 @@ use crate::Device;
 use crate::engine::StreamState;
 use crate::os::lock;
 
-/// The start or the end of a queue, as an observer is told of it.
+/// The creation or destruction of a queue, as it is reported to an observer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct QueueChange {
@@ -17,7 +17,8 @@ pub struct QueueChange {
     pub id: u64,
     /// Its device's number.
     pub device: u32,
-    /// Whether it has just been made. Otherwise it has finished its work, and is going.
+    /// Whether it has just been created. Otherwise it has finished its work, and is being
+    /// destroyed.
     pub created: bool,
 }
 
@@ -64,8 +65,8 @@ impl Registry {
         }
     }
 
-    /// Makes a queue and announces it. One that is to be the default is not made if the application
-    /// has chosen a default already: that one is the result.
+    /// Creates a queue and notifies the observer. If `as_default` is set and the application has
+    /// already chosen a default queue, this returns that queue instead.
     pub(super) fn register(
         self: &Arc<Self>,
         device: &Device,

@@ -1,4 +1,4 @@
-//! What a queue offers to the application's own work: library handles, a workspace and pointer
+//! A queue's resources for the application's own work: library handles, a workspace and pointer
 //! arrays. Each is made on first use, unless it was lent.
 
 use std::ffi::c_void;
@@ -48,7 +48,7 @@ impl QueueResources {
 
     /// # Safety
     ///
-    /// The handle is of this library and the stream's device, and outlives the parts.
+    /// The handle is of this library and the stream's device, and outlives `self`.
     pub(super) unsafe fn lend_handle(
         &mut self,
         stream: &StreamState,
@@ -61,11 +61,11 @@ impl QueueResources {
         Ok(())
     }
 
-    /// Sends the work of the handles to the stream.
+    /// Binds the handles to the stream.
     pub(super) fn bind(&self, stream: &StreamState) -> Result<()> {
         for ((library, _), handle) in LIBRARIES.into_iter().zip(self.handles) {
             let Some(handle) = handle else { continue };
-            // SAFETY: the handles live as long as the parts, and the stream is in use.
+            // SAFETY: the handles live as long as the queue's resources, and the stream is in use.
             unsafe { stream.platform().bind_handle(library, handle, stream.stream()) }?;
         }
         Ok(())
@@ -98,15 +98,15 @@ impl Drop for QueueResources {
         let Ok(gpu) = self.runtime.gpu(self.device) else { return };
         for ((library, ownership), handle) in LIBRARIES.into_iter().zip(self.handles) {
             if let Some(handle) = handle.filter(|_| self.owned.contains(ownership)) {
-                // SAFETY: `handle` took it from this device, and the queue is going.
+                // SAFETY: `handle` took it from this device, and the queue is being destroyed.
                 unsafe { gpu.return_handle(library, handle) };
             }
         }
     }
 }
 
-/// Makes `allocation` at least `bytes` large. The old one goes once the stream is done with it, and only
-/// if a new one can be had.
+/// Makes `allocation` at least `bytes` large. The old allocation is freed after a wait for the
+/// stream, and only if the new one succeeds.
 fn grow<'a>(
     allocation: &'a mut Option<Allocation>,
     stream: &StreamState,
@@ -125,7 +125,7 @@ fn grow<'a>(
     Ok(allocation.insert(large_enough))
 }
 
-/// What a queue offers to the application's own kernels and library calls.
+/// Resources for the application's own kernels and library calls.
 impl Queue {
     fn with_resources<T>(
         &self,
@@ -156,18 +156,18 @@ impl Queue {
     pub fn pointer_mode(&self) -> Result<PointerMode> {
         self.with_resources("pointer_mode", |resources, stream| {
             match resources.handles[Library::Blas as usize] {
-                // SAFETY: the handle lives as long as the parts.
+                // SAFETY: the handle lives as long as the queue's resources.
                 Some(blas) => unsafe { stream.platform().pointer_mode(blas) },
                 None => Ok(resources.pointer_mode),
             }
         })
     }
 
-    /// Sets that, for the handle that the queue has now or makes later.
+    /// Sets the pointer mode of the queue's BLAS handle, even if that has yet to be created.
     pub fn set_pointer_mode(&self, mode: PointerMode) -> Result<()> {
         self.with_resources("set_pointer_mode", |resources, stream| {
             if let Some(blas) = resources.handles[Library::Blas as usize] {
-                // SAFETY: the handle lives as long as the parts.
+                // SAFETY: the handle lives as long as the queue's resources.
                 unsafe { stream.platform().set_pointer_mode(blas, mode) }?;
             }
             resources.pointer_mode = mode;
@@ -175,8 +175,8 @@ impl Queue {
         })
     }
 
-    /// Device memory of at least `bytes`, for work on the queue's stream. It is empty if there is
-    /// none yet and none is asked for.
+    /// Device memory of at least `bytes`, for work on the queue's stream. It is empty if `bytes` is
+    /// 0 and the queue has no workspace yet.
     ///
     /// The queue's own workspace grows when it must, after a wait for the stream, and then has a new
     /// address and none of its old contents. A lent one that is too small is a `MemoryError`.
@@ -199,7 +199,7 @@ impl Queue {
     }
 
     /// Lends the application's device memory as the workspace, which frees the queue's own after a
-    /// wait for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
+    /// wait for the stream. A null pointer ends the loan. Wharf itself never touches a workspace.
     pub fn lend_workspace(&self, workspace: *mut [u8]) -> Result<()> {
         self.with_resources("lend_workspace", |resources, stream| {
             let start = workspace.cast::<c_void>();

@@ -15,7 +15,7 @@ use crate::submit::{Operation, Submission, submit};
 use crate::{View, ViewMut};
 
 /// The request between two views, for a queue of this runtime. They must have one shape, or else
-/// one is a vector, whose elements go with the other's in the order of axis 0 running fastest.
+/// one is a vector, whose elements are paired with the other side's in column-major order.
 pub(crate) fn request<T: Pod>(
     queue: &Queue,
     src: &RawView,
@@ -26,7 +26,7 @@ pub(crate) fn request<T: Pod>(
     request_between::<T>(src, dst)
 }
 
-/// The same for any queue.
+/// As [`request`], without checking which runtime the views belong to.
 #[inline]
 pub(crate) fn request_between<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Request>> {
     let shaped = if src.shape().len() == 1 { dst } else { src };
@@ -50,8 +50,8 @@ pub(crate) fn request_between<T: Pod>(src: &RawView, dst: &RawView) -> Result<Op
     Request::strided(&shape, elem_bytes, src.start, &src_strides, dst.start, &dst_strides)
 }
 
-/// Transfers. The two sides must have one shape, or else one is a vector, whose elements go with
-/// the other's in the order of axis 0 running fastest.
+/// Transfers. The two sides must have one shape, or else one is a vector, whose elements are paired
+/// with the other side's in column-major order.
 impl Queue {
     /// Copies from any memory to any other, after the queue's earlier work, and returns when the
     /// destination holds the data. Only the destination's elements are written, never its gaps.
@@ -117,11 +117,11 @@ impl Queue {
         unsafe { self.transfer(Direction::Copy, &request, Mode::Async) }
     }
 
-    /// Enqueues an upload, and takes its source before it returns, as MPI's buffered send does. So
+    /// Enqueues an upload, and reads its source before it returns, as MPI's buffered send does. So
     /// `src` can be changed or dropped at once. [`Scope::set_buffered`](crate::Scope::set_buffered)
     /// is the safe form.
     ///
-    /// The source is read during the call, whatever earlier work on the queue has yet to write it.
+    /// The source is read during the call, even if earlier work on the queue has yet to write it.
     /// The call waits for the device only if the queue's staging is full of earlier uploads. If the
     /// source is managed memory, or overlaps the destination, it blocks as [`set`](Self::set) does.
     ///
@@ -168,7 +168,7 @@ impl Queue {
         unsafe { self.transfer(Direction::Copy, Operation::Fill(&request), mode) }
     }
 
-    /// Refuses another runtime's device memory, which this back end would take for the host's.
+    /// Refuses another runtime's device memory, which this back end would mistake for host memory.
     #[inline]
     pub(crate) fn check_origin(&self, name: &str, view: &RawView) -> Result<()> {
         if matches!(view.origin, Origin::Runtime(other) if other != self.device.wharf.runtime().id)

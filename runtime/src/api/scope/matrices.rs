@@ -58,8 +58,8 @@ impl<'env> Scope<'env> {
         Ok(matrix)
     }
 
-    /// Enqueues [`DeviceGrid::set`], and gives tokens for the whole and for each share. That of a
-    /// share waits for its own device alone.
+    /// Enqueues [`DeviceGrid::set`], and gives tokens for the whole and for each share. A share's
+    /// token waits only for that share's device.
     pub fn set_cyclic<T, W, S>(
         &self,
         grid: &DeviceGrid,

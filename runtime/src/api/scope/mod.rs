@@ -1,7 +1,8 @@
 //! Async transfers of borrowed data.
 //!
-//! Safe code may forget any value, so no destructor can be what keeps a borrow honest. The function
-//! [`scope`] is: it does not return before every transfer that was started in it has ended.
+//! Safe code may forget any value, so soundness cannot rest on a destructor. It rests on the
+//! function [`scope`], which does not return before every transfer that was started in it has
+//! ended.
 
 mod matrices;
 
@@ -120,7 +121,7 @@ impl<'env> Scope<'env> {
     }
 
     /// Enqueues an upload behind the transfer whose token it is given, and gives a token for its
-    /// destination. The source is taken during the call, as [`Queue::set_buffered`] describes, so it
+    /// destination. The source is read during the call, as [`Queue::set_buffered`] describes, so it
     /// need not outlive the scope.
     ///
     /// ```
@@ -169,11 +170,12 @@ impl<'env> Scope<'env> {
         Ok(batch)
     }
 
-    /// Enqueues an operation behind the transfers of some tokens, which then stand for this one.
+    /// Enqueues an operation after the transfers that `tokens` refer to, and makes the tokens refer
+    /// to the new transfer.
     ///
     /// # Safety
     ///
-    /// Those are this scope's tokens for all that the operation touches.
+    /// `tokens` are this scope's tokens for all the memory that the operation touches.
     unsafe fn submit<const N: usize>(
         &self,
         queue: &Queue,
@@ -208,7 +210,8 @@ impl<'env> Scope<'env> {
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        // Anything is left only if the closure panicked, and that is the news.
+        // Transfers remain only if the closure panicked, and the panic matters more than their
+        // errors.
         let _ = self.wait();
     }
 }
@@ -293,7 +296,7 @@ impl<V: fmt::Debug> fmt::Debug for InFlight<V> {
 
 /// One side of a scoped transfer: a view, a reference that converts to one, or a token.
 ///
-/// What is borrowed mutably comes back as a [`ViewMut`], from a source too.
+/// A mutable borrow comes back as a [`ViewMut`], even if it was the transfer's source.
 pub trait Operand<'env, T: Pod>: sealed::Sealed {
     /// The view in its token.
     type View;

@@ -15,7 +15,7 @@ fn raw_view<T>(device: &Device, layout: &Layout) -> Result<RawView> {
             "an element is all its lanes"),
         );
     }
-    // On 32 bits, what saturates here is either never used or refused as too large.
+    // On 32-bit targets, a value that saturates here is either never used or refused as too large.
     let extents = layout.shape.iter().map(|&extent| extent.try_into().unwrap_or(usize::MAX));
     let strides = layout.strides.iter().map(|&stride| stride.try_into().unwrap_or(isize::MAX));
     let (shape, strides): (heapless::Vec<_, MAX_RANK>, heapless::Vec<_, MAX_RANK>) =

@@ -98,7 +98,7 @@ macro_rules! methods {
                 self.raw.step(axis, step).map(Self::wrap)
             }
 
-            /// Runs `axis` backwards.
+            /// Reverses the order of the indices along `axis`.
             pub fn reverse(self, axis: usize) -> Result<Self> {
                 self.raw.reverse(axis).map(Self::wrap)
             }

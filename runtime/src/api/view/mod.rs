@@ -111,11 +111,11 @@ pub struct ViewMut<'a, T: Pod> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: a `View` grants no more than a `&[T]`, whose bound this is.
+// SAFETY: a `View` grants no more than a `&[T]`, which has the same bound.
 unsafe impl<T: Pod + Sync> Send for View<'_, T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T: Pod + Sync> Sync for View<'_, T> {}
-// SAFETY: a `ViewMut` grants no more than a `&mut [T]`, whose bound this is.
+// SAFETY: a `ViewMut` grants no more than a `&mut [T]`, which has the same bound.
 unsafe impl<T: Pod + Send> Send for ViewMut<'_, T> {}
 // SAFETY: a shared `ViewMut` only reads, like a shared `&mut [T]`.
 unsafe impl<T: Pod + Sync> Sync for ViewMut<'_, T> {}
