@@ -1,6 +1,7 @@
 //! Resets, contexts, threads and forks under the drop-in.
 
 use std::ffi::c_void;
+use std::time::{Duration, Instant};
 use std::{fs, ptr, thread};
 
 use libloading::Library;
@@ -8,7 +9,7 @@ use wharf::Result;
 use wharf_core::platform::Heap;
 use wharf_tests::Object;
 
-use crate::application::{Application, GET, N, SET};
+use crate::application::{Application, Copying, GET, N, SET};
 use crate::{CUBLAS, with_each_library};
 
 fn count_workers() -> usize {
@@ -46,8 +47,15 @@ fn the_workers_of_a_reset_device_end() {
     CUBLAS.preloaded().env("WHARF_THREADS", "2").run(|controls| {
         let app = Application::start(CUBLAS, controls)?;
         for _ in 0..4 {
-            app.compare(SET, app.vector(None)?, 0);
+            // With these gaps, the host side is long enough to start the workers.
+            let vector = app.vector(None)?;
+            app.compare(SET, Copying { host: (vector.host.0, 5), ..vector }, 0);
             controls.reset(0);
+        }
+        // A new thread names itself, and a call need not wait for that.
+        let start = Instant::now();
+        while count_workers() == 0 && start.elapsed() < Duration::from_secs(10) {
+            thread::sleep(Duration::from_millis(1));
         }
         assert!((1..=2).contains(&count_workers()), "{} workers", count_workers());
         Ok(())
