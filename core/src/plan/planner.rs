@@ -47,7 +47,7 @@ impl Situation<'_> {
         use Memory::{Device, Managed};
         let blocks = self.abilities.managed_copies_block
             && matches!(self.mode, Mode::Async | Mode::Buffered);
-        if blocks && self.abilities.kernels {
+        if blocks && self.can_launch() {
             match (self.sides.src, self.sides.dst) {
                 (Device(_), _) | (_, Device(_)) => {}
                 (Managed, dst) => return self.kernel(dst.is_host().then_some(Side::Dst)),

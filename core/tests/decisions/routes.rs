@@ -29,6 +29,8 @@ fn an_async_copy_of_managed_memory_takes_a_kernel_where_the_vendors_would_block(
         for (src, dst) in [(Managed, other), (other, Managed)] {
             assert!(trial(src, dst).mode(Async).run(1 << 20).uses_kernels());
             assert!(!trial(src, dst).mode(Async).without_kernels().run(1 << 20).uses_kernels());
+            let unpinned = trial(src, dst).with(|it| it.ring_is_pinned = false);
+            assert!(!unpinned.mode(Async).run(1 << 20).uses_kernels());
             assert!(!trial(src, dst).run(1 << 20).uses_kernels());
             assert!(!Trial::new(src, dst).mode(Async).run(1 << 20).uses_kernels());
         }
