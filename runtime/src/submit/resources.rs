@@ -102,16 +102,18 @@ impl<'a> Resources<'a> {
 
     fn load_kernels(&mut self, stream: &StreamState, plan: &Plan) -> Result<bool> {
         let Situation { sides, mode, tuning, .. } = self.situation;
-        // A graph would keep the slower way for good.
-        let waits = self.compiling
-            && (mode == Mode::DeviceOnly
-                || plan.has_more_steps(&self.layout, tuning.compile_wait_steps));
+        let waits = self.compiling && plan.has_more_steps(&self.layout, tuning.compile_wait_steps);
         if !waits && !plan.uses_kernels() {
             return Ok(true);
         }
         let (runtime, gpu) = (&stream.runtime, stream.gpu());
         let feeder = sides.feeder.map_or(Ok(gpu), |device| runtime.gpu(device))?;
-        let load = if waits { Gpu::load_kernels } else { Gpu::try_load_kernels };
+        // A graph would keep the slower way for good, and a fill in a graph has no other way.
+        let load = if waits || mode == Mode::DeviceOnly {
+            Gpu::load_kernels
+        } else {
+            Gpu::try_load_kernels
+        };
         let both = load(gpu, &runtime.log)?.min(load(feeder, &runtime.log)?);
         self.compiling = both == Availability::Compiling;
         self.situation.abilities.kernels = both == Availability::Loaded;

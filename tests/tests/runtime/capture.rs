@@ -33,6 +33,18 @@ fn a_capture_takes_what_the_device_does_alone_and_survives_the_refusal_of_the_re
 }
 
 #[test]
+fn a_captured_fill_waits_for_the_kernels_to_compile() {
+    on(Standin::old_cuda(), |_, queue, controls| {
+        let (mut device, stream) = (queue.upload(&[0u32; 3])?, stream_of(queue)?);
+        controls.begin_capture(stream);
+        // SAFETY: the graph never runs.
+        unsafe { queue.fill_async(&mut device, 7) }?;
+        assert_eq!(controls.end_capture(stream), Some(1));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_first_staged_transfer_leaves_a_capture_on_another_stream_valid() {
     on(Standin::cuda(), |_, captured, controls| {
         let stream = stream_of(captured)?;
