@@ -26,11 +26,16 @@ fn a_buffered_upload_takes_its_source_while_the_queue_is_held(rig: &Rig) -> Verd
     let runs = [8, 4 * KIB, 64 * KIB, 64 * KIB + 1, RING].map(|bytes| Layout::new(bytes, &[]));
     let rows = [(8, (5, 2, -3)), (8, (9999, 2, 3)), (1000, (300, 2, 3)), (8, (RING / 8, 1, 2))];
     for layout in runs.into_iter().chain(rows.map(|(width, axis)| Layout::new(width, &[axis]))) {
-        for kind in [Kind::Pageable, Kind::Pinned] {
+        let kinds = [
+            (Kind::Pageable, near(rig)),
+            (Kind::Pinned, near(rig)),
+            (Kind::Pageable, Kind::Pinned),
+        ];
+        for (kind, dst_kind) in kinds {
             let trial = Trial::new(Op::Set, Mode::Buffered, layout.clone());
             let (bytes, (source, sent)) =
                 (trial.room(Side::Dst), noisy(rig, kind, trial.room(Side::Src))?);
-            let (device, later) = (rig.arena(near(rig), bytes)?, rig.arena(near(rig), bytes)?);
+            let (device, later) = (rig.arena(dst_kind, bytes)?, rig.arena(near(rig), bytes)?);
             hold(rig, queue, || {
                 // SAFETY: the view is the whole arena, which waits before it is freed.
                 unsafe {

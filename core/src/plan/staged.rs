@@ -20,11 +20,15 @@ impl Planner<'_> {
             Side::Dst => (Flow::Download, summary.src),
         };
         let (sync, workers) = self.host_work(footprint, true);
-        let by_copies = self.suits_copy_engines(device) || !situation.can_launch();
+        // The vendor's copies within host memory block, which a buffered upload must not.
+        let within_host = situation.sides.src.is_host() && situation.sides.dst.is_host();
+        let by_copies =
+            (self.suits_copy_engines(device) && !within_host) || !situation.can_launch();
         let small =
             footprint < tuning.small_bytes && workers <= 1 && payload <= situation.ring_bytes;
         let bounces = !by_copies
             && !small
+            && !within_host
             && situation.has_bounce_buffer
             && payload >= tuning.bounce_bytes[usize::from(flow == Flow::Download)];
 

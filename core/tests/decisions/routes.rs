@@ -41,6 +41,14 @@ fn an_async_copy_of_managed_memory_takes_a_kernel_where_the_vendors_would_block(
 }
 
 #[test]
+fn a_buffered_upload_into_pinned_memory_avoids_the_vendors_blocking_copy() {
+    let trial = Trial::new(Pageable, Pinned).mode(Buffered).with(|it| it.has_bounce_buffer = true);
+    for plan in [8, 1 << 20].map(|bytes| trial.run(bytes)) {
+        assert!(plan.uses_kernels() && !plan.bounces, "{plan:?}");
+    }
+}
+
+#[test]
 fn a_grid_is_sized_for_the_device_or_for_the_link() {
     let engine = |trial: Trial| trial.rows(20, 8, [16, 16]).engine;
     let across = |side| Engine::Kernel { max_blocks: 5, remote: Some(side) };
