@@ -38,7 +38,7 @@ unsafe impl Driver for Cuda {
     unsafe fn wait_stream(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller vouches for the stream.
         self.relaxed(stream.device, |api| unsafe {
-            api.cuStreamSynchronize(stream.handle.0).check()
+            api.cuStreamSynchronize(stream.handle.0).check_waited()
         })
     }
 

@@ -14,6 +14,11 @@ impl DriverCodes for Api {
     const INVALID_VALUE: CUresult = CUDA_ERROR_INVALID_VALUE;
     const NOT_READY: CUresult = CUDA_ERROR_NOT_READY;
     const SHUT_DOWN: CUresult = CUDA_ERROR_DEINITIALIZED;
+    const CAPTURING: [CUresult; 3] = [
+        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+        CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+        CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+    ];
 
     fn number(code: CUresult) -> u32 {
         code as u32

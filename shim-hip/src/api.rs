@@ -38,6 +38,8 @@ pub(crate) const hipErrorLaunchOutOfResources: u32 = 701;
 pub(crate) const hipErrorPeerAccessAlreadyEnabled: u32 = 704;
 pub(crate) const hipErrorHostMemoryAlreadyRegistered: u32 = 712;
 pub(crate) const hipErrorNotSupported: u32 = 801;
+pub(crate) const hipErrorStreamCaptureUnsupported: u32 = 900;
+pub(crate) const hipErrorStreamCaptureInvalidated: u32 = 901;
 pub(crate) const hipErrorStreamCaptureIsolation: u32 = 905;
 pub(crate) const hipErrorStreamCaptureImplicit: u32 = 906;
 

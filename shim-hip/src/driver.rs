@@ -39,7 +39,7 @@ unsafe impl Driver for Hip {
 
     unsafe fn wait_stream(&self, Stream { device, handle }: Stream) -> Result<()> {
         // SAFETY: the caller vouches for the stream.
-        self.relaxed(device, |api| unsafe { api.hipStreamSynchronize(handle.0) }.check())
+        self.relaxed(device, |api| unsafe { api.hipStreamSynchronize(handle.0) }.check_waited())
     }
 
     unsafe fn launch(&self, stream: Stream, launch: &Launch<'_>) -> Result<()> {

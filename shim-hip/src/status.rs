@@ -12,6 +12,11 @@ impl DriverCodes for Api {
     const INVALID_VALUE: u32 = api::hipErrorInvalidValue;
     const NOT_READY: u32 = api::hipErrorNotReady;
     const SHUT_DOWN: u32 = api::hipErrorDeinitialized;
+    const CAPTURING: [u32; 3] = [
+        api::hipErrorStreamCaptureUnsupported,
+        api::hipErrorStreamCaptureInvalidated,
+        api::hipErrorStreamCaptureImplicit,
+    ];
 
     fn number(code: u32) -> u32 {
         code

@@ -26,6 +26,8 @@ pub trait DriverCodes: Codes {
     const NOT_READY: Self::Code;
     /// What every call returns once the driver has shut down.
     const SHUT_DOWN: Self::Code;
+    /// What a wait for a stream returns if a capture forbids it.
+    const CAPTURING: [Self::Code; 3];
 
     /// The code's numeric value.
     fn number(code: Self::Code) -> u32;
@@ -120,6 +122,11 @@ impl<L: DriverCodes> Reply<'_, L> {
     /// As [`check`](Self::check), for an allocation. Its size is the only argument that can be invalid.
     pub fn check_allocated(self) -> Result<()> {
         self.meaning(&[L::INVALID_VALUE], Status::MemoryError, "the size is too large")?.check()
+    }
+
+    /// As [`check`](Self::check), for a wait on a stream. A capture makes that `NotSupported`.
+    pub fn check_waited(self) -> Result<()> {
+        self.meaning(&L::CAPTURING, Status::NotSupported, "the stream is capturing")?.check()
     }
 
     /// As [`check`](Self::check), for a call that destroys something. It succeeds if the driver has

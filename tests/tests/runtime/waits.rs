@@ -78,19 +78,30 @@ fn every_wait_that_covers_an_overlapping_copy_frees_its_temporary() {
     });
 }
 
-/// Runs a blocking download on a stream that stands still. A capture begins once the copy is
-/// enqueued, as another thread's could. The call must not return before the copy has run.
-fn a_capture_begins_during(download: fn(&Queue, View<'_, u32>, ViewMut<'_, u32>) -> Result<()>) {
+/// The calls that ask whether a stream can be waited for, or is done.
+const QUERIES: &[&str] = &["is_capturing", "poll_stream", "poll_event"];
+
+/// Runs a download on a stream that stands still. Once the copy is enqueued, a capture begins at one
+/// of `calls`, as another thread's could. A brief one ends as soon as it has refused a wait. The
+/// download must not return before the copy has run.
+fn a_capture_begins_during(
+    (calls, brief): (&'static [&str], bool),
+    download: fn(&Queue, View<'_, u32>, ViewMut<'_, u32>) -> Result<()>,
+) {
     static TARGET: OnceLock<(&Controls, wharf_core::Stream)> = OnceLock::new();
     static BEGUN: AtomicBool = AtomicBool::new(false);
+    static ENDED: AtomicBool = AtomicBool::new(false);
     let spy = Arc::new(Spy::default());
     spy.rule(move |seen| {
-        if let Some(&(controls, stream)) = TARGET.get()
-            && ["is_capturing", "poll_stream", "poll_event"].contains(&seen.call)
+        let Some(&(controls, stream)) = TARGET.get() else { return Ok(()) };
+        if calls.contains(&seen.call)
             && controls.calls("cuMemcpy*") > 0
             && !BEGUN.swap(true, SeqCst)
         {
             controls.begin_capture(stream);
+        }
+        if brief && controls.calls("cuStreamSynchronize") > 0 && !ENDED.swap(true, SeqCst) {
+            controls.end_capture(stream);
         }
         Ok(())
     });
@@ -109,7 +120,9 @@ fn a_capture_begins_during(download: fn(&Queue, View<'_, u32>, ViewMut<'_, u32>)
                 until(|| BEGUN.load(SeqCst));
                 linger();
                 let early = call.is_finished();
-                controls.end_capture(stream);
+                if !ENDED.swap(true, SeqCst) {
+                    controls.end_capture(stream);
+                }
                 early
             })
         });
@@ -121,7 +134,7 @@ fn a_capture_begins_during(download: fn(&Queue, View<'_, u32>, ViewMut<'_, u32>)
 
 #[test]
 fn a_blocking_grid_call_waits_though_a_capture_begins_behind_it() {
-    a_capture_begins_during(|queue, src, dst| {
+    a_capture_begins_during((QUERIES, false), |queue, src, dst| {
         let queues = std::slice::from_ref(queue);
         DeviceGrid::new(Distribution::by_columns(1, 1)?, queues)?.get([src], dst)
     });
@@ -129,5 +142,18 @@ fn a_blocking_grid_call_waits_though_a_capture_begins_behind_it() {
 
 #[test]
 fn a_blocking_copy_waits_though_a_capture_begins_behind_it() {
-    a_capture_begins_during(|queue, src, dst| queue.copy(src, dst));
+    a_capture_begins_during((QUERIES, false), |queue, src, dst| queue.copy(src, dst));
+}
+
+#[test]
+fn a_capture_that_has_just_ended_is_not_taken_for_a_stopped_device() {
+    a_capture_begins_during((QUERIES, true), |queue, src, dst| queue.copy(src, dst));
+}
+
+#[test]
+fn a_wait_covers_the_transfers_though_a_capture_begins_during_it() {
+    a_capture_begins_during((&["poll_stream"], false), |queue, src, dst| {
+        // SAFETY: the wait ends the transfer, even if it fails.
+        unsafe { queue.copy_async(src, dst) }.and_then(|()| queue.wait())
+    });
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use wharf_core::platform::{EventKind, Streams};
 use wharf_core::queue::Owned;
-use wharf_core::{Error, Result};
+use wharf_core::{Error, Result, Status};
 
 use super::StreamState;
 use crate::engine::OwnedEvent;
@@ -51,7 +51,9 @@ impl StreamState {
 
     /// A queue's wait: for the stream and its companions. It reports what has failed since the last.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        let waited = self.wait().and(self.each_companion(Self::synchronize));
+        // If the stream has begun to capture, the transfers before that can still be waited for.
+        let waited = self.wait().inspect_err(|_| _ = self.wait_for_transfers());
+        let waited = waited.and(self.each_companion(Self::synchronize));
         self.report(waited.and_then(|()| self.tidy()))
     }
 
@@ -64,8 +66,7 @@ impl StreamState {
     /// have been destroyed, for Wharf's transfers.
     pub(crate) fn close(&self) -> Result<()> {
         match self.owned.contains(Owned::STREAM) {
-            // If the stream is capturing, the transfers before that can still be waited for.
-            true => self.synchronize().inspect_err(|_| _ = self.wait_for_transfers()),
+            true => self.synchronize(),
             false => self.report(self.wait_for_transfers()),
         }
     }
@@ -143,11 +144,11 @@ impl StreamState {
     /// their device. Returns false if the stream cannot be waited for, because it is capturing.
     pub(super) fn quiesce(&self) -> bool {
         // SAFETY: the stream is live while its state is in use.
-        if let Err(stopped) = unsafe { self.platform().wait_stream(self.stream()) } {
-            if self.is_capturing() == Ok(true) {
-                return false;
-            }
-            self.retire_tasks(Some(&stopped));
+        match unsafe { self.platform().wait_stream(self.stream()) } {
+            Ok(()) => {}
+            // The wait's own error must decide, since the capture may have ended by now.
+            Err(refusal) if refusal.status() == Status::NotSupported => return false,
+            Err(stopped) => self.retire_tasks(Some(&stopped)),
         }
         self.companions().iter().all(|companion| companion.quiesce())
     }
