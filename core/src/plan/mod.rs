@@ -117,6 +117,9 @@ pub struct Plan {
     pub bounces: bool,
     /// Whether the call waits for the device to empty its last slot.
     pub waits_at_end: bool,
+    /// Whether an async call packs the pieces that are ready before it returns, because the workers
+    /// would take as long to wake.
+    pub helps_workers: bool,
     /// The bytes of a download whose destination the caller prefetches, while it waits for the device.
     pub prefetch_bytes: usize,
     /// Where a batch's table must be copied to first, if the kernels need one.

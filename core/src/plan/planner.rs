@@ -82,6 +82,7 @@ impl Planner<'_> {
             engine,
             bounces: false,
             waits_at_end: false,
+            helps_workers: false,
             prefetch_bytes: 0,
             table: None,
             schedule: Schedule::whole(self.summary.payload_bytes),

@@ -73,6 +73,9 @@ impl Planner<'_> {
         // A ring that is not pinned is freed with the call.
         let left_in_ring = situation.mode == Mode::Buffered && situation.ring_is_pinned;
         let waits_at_end = sync == SyncMethod::Events && flow == Flow::Upload && !left_in_ring;
+        let helps_workers = (flow, sync) == (Flow::Upload, SyncMethod::Flags)
+            && situation.workers_asleep
+            && footprint < tuning.wake_bytes;
         // Walking narrow blocks would take longer than the wait.
         let prefetches = (flow, sync, workers, stores)
             == (Flow::Download, SyncMethod::Events, 0, Stores::Cached)
@@ -85,6 +88,7 @@ impl Planner<'_> {
             sync,
             bounces,
             waits_at_end,
+            helps_workers,
             prefetch_bytes,
             schedule,
             stores,

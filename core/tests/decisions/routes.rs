@@ -225,6 +225,17 @@ fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
 }
 
 #[test]
+fn an_async_caller_helps_with_a_short_upload_while_the_workers_wake() {
+    let warm = Trial::new(Pageable, DEVICE).mode(Async);
+    let cold = warm.with(|it| it.workers_asleep = true);
+    assert_eq!([65535, 65536].map(|bytes| cold.run(bytes).helps_workers), [true, false]);
+    let download = Trial::new(DEVICE, Pageable).mode(Async).with(|it| it.workers_asleep = true);
+    for other in [warm, download, cold.mode(Buffered), cold.with(|it| it.abilities.flags = false)] {
+        assert!(!other.run(65535).helps_workers);
+    }
+}
+
+#[test]
 fn a_cold_upload_goes_to_the_vendor_only_if_it_is_very_short_or_would_have_had_workers() {
     let warm = Trial::new(Pageable, DEVICE);
     let cold = warm.with(|it| it.workers_asleep = true);

@@ -34,7 +34,8 @@ const SPIN_BEFORE_LOAD_CHECK: Duration = Duration::from_micros(20);
 /// A round that takes this long and does nothing has been preempted.
 const PREEMPTED_ROUND: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
-const FAN_OUT: usize = 2;
+/// The models have too few threads to reach the second level of a wider tree.
+const FAN_OUT: usize = if cfg!(loom) { 2 } else { 4 };
 /// Workers keep no more than a few cursors on their stacks.
 const STACK_BYTES: usize = 256 << 10;
 
@@ -43,7 +44,7 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// How many workers it is for, from worker 0 on.
     fn team_size(&self) -> usize;
 
-    /// Does a piece, if one is ready, and returns whether it did. Only a worker calls this.
+    /// Does a piece, if one is ready, and returns whether it did.
     fn work(&self) -> bool;
 
     /// Whether some piece is unclaimed, ready or not.
