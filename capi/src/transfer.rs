@@ -1,19 +1,24 @@
 //! Copies and fills of vectors, matrices and strided arrays.
 
 use cty::c_void;
-use wharf::MAX_RANK;
 use wharf::raw::Operation;
+use wharf::{MAX_RANK, Result};
 use wharf_core::Request;
 
 use crate::entry::entry_points;
 use crate::handles::wharf_queue_t;
+
+/// Borrows a request where it was made. It has 300 bytes, and moving it shows in a small call.
+fn copy(checked: &Result<Option<Request>>) -> Result<Operation<'_>> {
+    Ok(checked.as_ref().map_err(Clone::clone)?.as_ref().map_or(Operation::Nothing, Operation::Copy))
+}
 
 entry_points! {
     " Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.",
     safety: " Both arrays stay valid, and nothing else disturbs them, until the transfer is done.",
     (n: i64, elem_bytes: i64, x: *const c_void, incx: i64, y: *mut c_void, incy: i64,
      queue: wharf_queue_t)
-        => |call| call.submit((&Request::vector(n, elem_bytes, x.cast(), incx, y.cast(), incy)?).into(), queue);
+        => |call| call.submit(copy(&Request::vector(n, elem_bytes, x.cast(), incx, y.cast(), incy))?, queue);
     Set: wharf_set_vector, wharf_set_vector_async, wharf_set_vector_buffered;
     Get: wharf_get_vector, wharf_get_vector_async;
     Copy: wharf_copy_vector, wharf_copy_vector_async;
@@ -25,8 +30,8 @@ entry_points! {
     (rows: i64, cols: i64, elem_bytes: i64, a: *const c_void, lda: i64, b: *mut c_void,
      ldb: i64, queue: wharf_queue_t)
         => |call| {
-        let request = Request::matrix((rows, cols), elem_bytes, a.cast(), lda, b.cast(), ldb)?;
-        call.submit((&request).into(), queue)
+        let request = Request::matrix((rows, cols), elem_bytes, a.cast(), lda, b.cast(), ldb);
+        call.submit(copy(&request)?, queue)
     };
     Set: wharf_set_matrix, wharf_set_matrix_async, wharf_set_matrix_buffered;
     Get: wharf_get_matrix, wharf_get_matrix_async;
@@ -41,8 +46,8 @@ entry_points! {
      dst: *mut c_void, dst_strides: *const i64, queue: wharf_queue_t)
         => |call| {
         let strides = [src_strides, dst_strides];
-        let request = Request::strided_raw(rank, shape, elem_bytes, src.cast(), dst.cast(), strides)?;
-        call.submit((&request).into(), queue)
+        let request = Request::strided_raw(rank, shape, elem_bytes, src.cast(), dst.cast(), strides);
+        call.submit(copy(&request)?, queue)
     };
     Set: wharf_set_strided, wharf_set_strided_async, wharf_set_strided_buffered;
     Get: wharf_get_strided, wharf_get_strided_async;

@@ -53,6 +53,7 @@ impl Sides {
     }
 
     /// Asks the platform about a transfer that was submitted to a queue of `device`.
+    #[inline(always)]
     pub fn find(
         platform: &dyn Platform,
         device: u32,
@@ -176,7 +177,7 @@ struct Location {
 
 impl Location {
     /// One location that stands for all the operands of a side.
-    #[inline]
+    #[inline(always)]
     fn of_side(
         platform: &dyn Platform,
         device: u32,

@@ -41,7 +41,7 @@ impl Request {
             at_least(name, increment, 1, "an increment must be above 0")?;
         }
         let axis = RawAxis { extent: n, strides: [incx, incy], unit: elem_bytes };
-        assemble(elem_bytes, &mut [axis].into_iter(), [("x", x), ("y", y)]).map(Some)
+        assemble(elem_bytes, &mut [axis].into_iter(), [("x", x), ("y", y)])
     }
 
     /// A column-major matrix from `a` to `b`, with leading dimensions counted in elements.
@@ -82,7 +82,7 @@ impl Request {
             RawAxis { extent: cols, strides: [lda, ldb], unit: elem_bytes },
             RawAxis { extent: count, strides: [stride_a, stride_b], unit: elem_bytes },
         ];
-        assemble(elem_bytes, &mut axes.into_iter(), [("a", a), ("b", b)]).map(Some)
+        assemble(elem_bytes, &mut axes.into_iter(), [("a", a), ("b", b)])
     }
 
     /// A request of these axes, each an extent above 0 with its strides in elements.
@@ -92,7 +92,8 @@ impl Request {
         operands: [(&'static str, *const u8); 2],
     ) -> Result<Self> {
         let raw = |&(extent, strides): &_| RawAxis { extent, strides, unit: elem_bytes };
-        assemble(elem_bytes, &mut axes.iter().map(raw), operands)
+        let request = assemble(elem_bytes, &mut axes.iter().map(raw), operands)?;
+        request.ok_or_else(|| error!(InternalError, "a request with elements is empty"))
     }
 
     /// An array of this shape from `src` to `dst`. Each pointer is that of element (0, …, 0), and
@@ -157,7 +158,7 @@ impl Request {
             strides: [src, dst],
             unit: 1,
         });
-        assemble(elem_bytes, &mut axes, [("src", src), ("dst", dst)]).map(Some)
+        assemble(elem_bytes, &mut axes, [("src", src), ("dst", dst)])
     }
 }
 
@@ -221,12 +222,13 @@ impl Span {
     }
 }
 
-/// The checks that all three forms share, given extents and an element size above 0.
+/// The checks that all three forms share, given extents and an element size above 0. It never gives
+/// `None`, but has the constructors' result type so that they need not copy the request.
 fn assemble(
     elem_bytes: i64,
     raw_axes: &mut dyn Iterator<Item = RawAxis>,
     operands: [(&'static str, *const u8); 2],
-) -> Result<Request> {
+) -> Result<Option<Request>> {
     let elem = isize::try_from(elem_bytes)
         .map_err(|_| error!(InvalidSize, "elem_bytes is {elem_bytes}"; TOO_LARGE))?;
     let mut payload = elem;
@@ -263,5 +265,5 @@ fn assemble(
         }
     };
     let (elem_bytes, payload_bytes) = (elem as usize, payload as usize);
-    Ok(Request { src: operand(0)?, dst: operand(1)?, elem_bytes, payload_bytes, axes })
+    Ok(Some(Request { src: operand(0)?, dst: operand(1)?, elem_bytes, payload_bytes, axes }))
 }

@@ -27,6 +27,24 @@ impl Device {
     pub(crate) fn new(id: CUdevice) -> Self {
         Self { id, context: AtomicPtr::default(), made_current: AtomicBool::new(false) }
     }
+
+    /// Whether this is the primary context that Wharf has retained for the device.
+    pub(crate) fn has_context(&self, context: Raw) -> bool {
+        self.context.load(Ordering::Relaxed) == context
+    }
+}
+
+/// A context that was pushed on the calling thread. Dropping this pops it.
+struct Pushed<'a>(&'a Api);
+
+impl Drop for Pushed<'_> {
+    /// Only a driver that has shut down refuses the pop. That error is dropped, because the caller
+    /// must learn whether its own calls took effect.
+    #[inline(never)]
+    fn drop(&mut self) {
+        // SAFETY: this pops what was pushed, into a writable place.
+        let _ = retry_once(|| unsafe { self.0.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.check());
+    }
 }
 
 impl Cuda {
@@ -74,24 +92,31 @@ impl Cuda {
     }
 
     /// Runs `calls` in the device's context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn within<T>(
         &self,
         device: u32,
         calls: impl FnOnce(&Api) -> Result<T>,
     ) -> Result<T> {
+        let _entered = self.enter(device)?;
+        calls(&self.api)
+    }
+
+    /// Makes the device's context current until the result is dropped.
+    #[inline(always)]
+    fn enter(&self, device: u32) -> Result<Option<Pushed<'_>>> {
         let context = self.primary_context(device)?;
         if retry_once(|| self.current_context())? == context {
-            return calls(&self.api);
+            return Ok(None);
         }
+        self.push(context).map(Some)
+    }
+
+    #[inline(never)]
+    fn push(&self, context: Raw) -> Result<Pushed<'_>> {
         // SAFETY: the context is retained for as long as `self` lives.
         retry_once(|| unsafe { self.api.cuCtxPushCurrent_v2(context) }.check())?;
-        let result = calls(&self.api);
-        // Only a driver that has shut down refuses the pop. That error is dropped, because the
-        // caller must learn whether its own calls took effect.
-        // SAFETY: this pops what was pushed above, into a writable place.
-        let _ = retry_once(|| unsafe { self.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.check());
-        result
+        Ok(Pushed(&self.api))
     }
 
     /// As [`within`](Self::within), in relaxed capture mode, for calls that would otherwise

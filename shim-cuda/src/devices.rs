@@ -120,8 +120,12 @@ impl Devices for Cuda {
     }
 
     fn current_device(&self) -> Result<u32> {
-        if self.current_context()?.is_null() {
+        let context = self.current_context()?;
+        if context.is_null() {
             return Ok(0);
+        }
+        if let Some(number) = self.devices.iter().position(|device| device.has_context(context)) {
+            return Ok(number as u32);
         }
         let mut id = 0;
         // SAFETY: `id` is writable.

@@ -87,7 +87,12 @@ unsafe impl Memories for Cuda {
     fn locate(&self, device: u32, span: Range<usize>) -> Result<Region> {
         let end = span.end;
         self.within(device, |_| {
-            Region::across(span, |at| self.region(at..end), |at| self.is_mapped(at))
+            Region::across(
+                span,
+                #[inline(always)]
+                |at| self.region(at..end),
+                |at| self.is_mapped(at),
+            )
         })
     }
 

@@ -61,9 +61,13 @@ pub fn with_launch_extra<T>(
 /// Makes a call that switches the thread's device or context, and retries it once if it fails. A
 /// failed switch skips a wait or a free, which the caller then takes for done. That is safe only if
 /// the driver has shut down, and such a driver fails the retry too.
-#[inline]
+#[inline(always)]
 pub fn retry_once<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
-    call().or_else(|_| call())
+    #[cold]
+    fn again<T>(call: &mut dyn FnMut() -> Result<T>) -> Result<T> {
+        call()
+    }
+    call().or_else(|_| again(&mut call))
 }
 
 /// Runs `calls` with the thread in a capture mode. `exchange` swaps the thread's mode with its

@@ -17,7 +17,7 @@ pub use flags::{ByFlags, Flags, Ticket};
 pub use job::Job;
 
 use crate::kernel::{Carried, Kernel, Parameter, THREADS};
-use crate::layout::{Engine, Layout, Leg, Step, device_steps};
+use crate::layout::{Engine, Layout, Leg, Step};
 use crate::plan::{Flow, Plan, Route};
 use crate::{Driver, Function, Launch, Result, Stream, error};
 
@@ -108,10 +108,15 @@ impl Executor<'_> {
             // SAFETY: the caller vouches for the stream and the destination.
             return unsafe { self.submit(&step, Some(&mut cargo)) };
         }
-        let steps =
-            device_steps(layout, Leg::Direct, 0..plan.schedule.payload_bytes(), plan.engine);
-        // SAFETY: the caller vouches for the stream and the layout's memory.
-        unsafe { self.submit_all(steps) }
+        // An iterator would copy each step, which shows in the time of a small call.
+        let mut rest = 0..plan.schedule.payload_bytes();
+        while !rest.is_empty() {
+            let step = layout.device_step(Leg::Direct, rest.clone(), plan.engine);
+            // SAFETY: the caller vouches for the stream and the layout's memory.
+            unsafe { self.submit(&step, None) }?;
+            rest.start += step.bytes();
+        }
+        Ok(())
     }
 
     /// Enqueues a job's slots, with an exchange before each and one at the end.

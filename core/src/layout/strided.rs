@@ -25,6 +25,7 @@ unsafe impl Sync for Strided {}
 
 impl Strided {
     /// Orders the payload so that it runs forwards through the memory of the `lead` side.
+    #[inline]
     pub fn new(request: &Request, lead: Side) -> Self {
         let mut pointers = Pointers { src: request.src.start, dst: request.dst.start };
         // Only a source can have a stride of 0. Such an axis is ordered by the destination's.
@@ -53,17 +54,24 @@ impl Strided {
     }
 
     /// The grid of a leg, and its pointers when the dense buffer holds the payload from `offset`
-    /// on. One side may merge further with a dense buffer than it does with the other.
-    fn grid(&self, leg: Leg, offset: usize) -> (Grid, Pointers) {
+    /// on. One side may merge further with a dense buffer than it does with the other. Such a grid is
+    /// made in `room`.
+    #[inline(always)]
+    fn grid<'a>(
+        &'a self,
+        leg: Leg,
+        offset: usize,
+        room: &'a mut Option<Grid>,
+    ) -> (&'a Grid, Pointers) {
         let Self { pointers, direct } = self;
         match leg {
-            Leg::Direct => (direct.clone(), *pointers),
+            Leg::Direct => (direct, *pointers),
             Leg::Pack(dense) => (
-                direct.with_dense(Side::Dst),
+                room.insert(direct.with_dense(Side::Dst)),
                 Pointers { dst: dense.wrapping_sub(offset), ..*pointers },
             ),
             Leg::Unpack(dense) => (
-                direct.with_dense(Side::Src),
+                room.insert(direct.with_dense(Side::Src)),
                 Pointers { src: dense.wrapping_sub(offset), ..*pointers },
             ),
         }
@@ -87,7 +95,8 @@ unsafe impl Layout for Strided {
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
-        let (ref grid, pointers) = self.grid(leg, range.start);
+        let room = &mut None;
+        let (grid, pointers) = self.grid(leg, range.start, room);
         if leg == Leg::Direct
             && let Some(tiles) = Tiles::find(grid)
         {
@@ -99,12 +108,12 @@ unsafe impl Layout for Strided {
     }
 
     fn prefetch_dst(&self, range: Range<usize>) {
-        let (ref grid, pointers) = self.grid(Leg::Direct, range.start);
-        grid.prefetch_dst(pointers, range);
+        self.direct.prefetch_dst(self.pointers, range);
     }
 
     fn device_step(&self, leg: Leg, range: Range<usize>, engine: Engine) -> Step {
-        let (ref grid, pointers) = self.grid(leg, range.start);
+        let room = &mut None;
+        let (grid, pointers) = self.grid(leg, range.start, room);
         if let Engine::Kernel { max_blocks, remote: None } = engine
             && let Some(tiles) = Tiles::find(grid)
             && range.len() == grid.payload_bytes()

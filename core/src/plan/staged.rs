@@ -32,29 +32,17 @@ impl Planner<'_> {
             && situation.has_bounce_buffer
             && payload >= tuning.bounce_bytes[usize::from(flow == Flow::Download)];
 
-        let targets = if by_copies || bounces {
-            let gap_bytes = match sync {
-                SyncMethod::Flags => tuning.flag_gap_bytes,
-                SyncMethod::Callbacks => tuning.callback_gap_bytes,
-                _ => tuning.slot_gap_bytes,
-            };
-            // Sparse blocks take longer to pack, which makes a gap cheaper beside a slot.
-            let gap_bytes = gap_bytes / self.sparseness(footprint).min(2);
-            let slot_bytes = self.slot_bytes(gap_bytes);
-            let least_bytes = (slot_bytes >> tuning.ramp).max(gap_bytes).min(payload);
-            let piece_bytes = self.piece_bytes(footprint, least_bytes, workers);
-            let row_bytes = if by_copies && device.blocks > 1 { device.block_bytes } else { 0 };
-            Targets { piece_bytes, row_bytes, slot_bytes, least_bytes }
+        let (route, schedule) = if small {
+            (Route::Small, Schedule::whole(payload))
         } else {
-            Targets::whole_ring(self.piece_bytes(
-                footprint,
-                payload.min(situation.ring_bytes),
-                workers,
-            ))
-        };
-        let (route, schedule) = match small {
-            true => (Route::Small, Schedule::whole(payload)),
-            false => (Route::Staged, Schedule::new(payload, situation.ring_bytes, targets)),
+            let targets = if by_copies || bounces {
+                let row_bytes = if by_copies && device.blocks > 1 { device.block_bytes } else { 0 };
+                self.slot_targets(sync, footprint, row_bytes, workers)
+            } else {
+                let lap_bytes = payload.min(situation.ring_bytes);
+                Targets::whole_ring(self.piece_bytes(footprint, lap_bytes, workers))
+            };
+            (Route::Staged, Schedule::new(payload, situation.ring_bytes, targets))
         };
 
         let engine = match (by_copies, bounces) {
@@ -95,6 +83,29 @@ impl Planner<'_> {
             workers,
             ..plan
         }
+    }
+
+    /// The sizes for a transfer that the copy engines move slot by slot.
+    fn slot_targets(
+        &self,
+        sync: SyncMethod,
+        footprint_bytes: usize,
+        row_bytes: usize,
+        workers: usize,
+    ) -> Targets {
+        let tuning = self.tuning;
+        let gap_bytes = match sync {
+            SyncMethod::Flags => tuning.flag_gap_bytes,
+            SyncMethod::Callbacks => tuning.callback_gap_bytes,
+            _ => tuning.slot_gap_bytes,
+        };
+        // Sparse blocks take longer to pack, which makes a gap cheaper beside a slot.
+        let gap_bytes = gap_bytes / self.sparseness(footprint_bytes).min(2);
+        let slot_bytes = self.slot_bytes(gap_bytes);
+        let least_bytes =
+            (slot_bytes >> tuning.ramp).max(gap_bytes).min(self.summary.payload_bytes);
+        let piece_bytes = self.piece_bytes(footprint_bytes, least_bytes, workers);
+        Targets { piece_bytes, row_bytes, slot_bytes, least_bytes }
     }
 
     /// A transfer that the host does alone.

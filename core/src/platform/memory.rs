@@ -150,21 +150,35 @@ impl Region {
         describe: impl Fn(usize) -> Result<Self>,
         is_mapped: impl Fn(usize) -> Result<bool>,
     ) -> Result<Self> {
-        let mut region = describe(span.start)?;
-        if let (Memory::Device(_), Some(bounds)) = (region.memory, &mut region.bounds)
-            && bounds.end < span.end
+        let region = describe(span.start)?;
+        match (region.memory, &region.bounds) {
+            (Memory::Device(_), Some(bounds)) if bounds.end < span.end => {
+                region.extended(span, &describe, &is_mapped)
+            }
+            _ => Ok(region),
+        }
+    }
+
+    #[cold]
+    fn extended(
+        mut self,
+        span: Range<usize>,
+        describe: &dyn Fn(usize) -> Result<Self>,
+        is_mapped: &dyn Fn(usize) -> Result<bool>,
+    ) -> Result<Self> {
+        if let Some(bounds) = &mut self.bounds
             && is_mapped(span.start)?
         {
             while bounds.end < span.end && is_mapped(bounds.end)? {
                 match describe(bounds.end)? {
-                    Self { memory, bounds: Some(next), .. } if memory == region.memory => {
+                    Self { memory, bounds: Some(next), .. } if memory == self.memory => {
                         bounds.end = next.end;
                     }
                     _ => break,
                 }
             }
         }
-        Ok(region)
+        Ok(self)
     }
 }
 

@@ -101,6 +101,7 @@ pub(super) struct Located<'a> {
 
 impl<'a> Located<'a> {
     /// Asks the driver about an operation on a queue.
+    #[inline(always)]
     pub(super) fn new(
         queue: &QueueStreams,
         operation: Operation<'a>,

@@ -106,6 +106,7 @@ impl QueueStreams {
     }
 
     /// The stream for a transfer, and its mode there: on a capturing stream, the device is alone.
+    #[inline(always)]
     pub(super) fn choose(
         &self,
         sides: &Sides,

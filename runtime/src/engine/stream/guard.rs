@@ -112,14 +112,25 @@ impl<'a> StreamGuard<'a> {
 
     /// Has a device do `work`, between this stream's earlier and later work. Any other device than
     /// the stream's own does it on a companion.
+    #[inline(always)]
     pub(crate) fn on_device(
         &mut self,
         device: u32,
-        work: impl FnOnce(&mut StreamGuard<'_>) -> Result<()>,
+        mut work: impl FnMut(&mut StreamGuard<'_>) -> Result<()>,
     ) -> Result<()> {
         if device == self.stream.stream().device {
-            return work(self);
+            work(self)
+        } else {
+            self.on_companion(device, &mut work)
         }
+    }
+
+    #[cold]
+    fn on_companion(
+        &mut self,
+        device: u32,
+        work: &mut dyn FnMut(&mut StreamGuard<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (companion, blocking) = (self.stream.companion(device)?, self.mode == Mode::Blocking);
         if blocking { self.wait_for_earlier_work() } else { companion.follow_stream(self.stream) }?;
         let mut remote = companion.begin(self.mode);

@@ -42,11 +42,13 @@ impl Activity {
         self.time_in(Duration::ZERO) < time.load(Relaxed)
     }
 
-    /// Notes a call that found the workers asleep. Returns whether it came within `gap` of the last.
+    /// Notes a call that found the workers asleep. Returns whether they would stay awake after it,
+    /// which they do if it came within `gap` of the last and the cores are not contended.
     pub(super) fn note_call(&self, gap: Duration) -> bool {
-        let follows = self.is_before(&self.burst_until);
-        self.burst_until.store(self.time_in(gap), Relaxed);
-        follows
+        let now = self.time_in(Duration::ZERO);
+        let follows = now < self.burst_until.load(Relaxed);
+        self.burst_until.store(now + gap.as_nanos() as u64, Relaxed);
+        follows && now >= self.contended_until.load(Relaxed)
     }
 
     /// Notes where the thread runs that is about to wake a worker.

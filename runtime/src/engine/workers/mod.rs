@@ -169,9 +169,8 @@ impl<T: Work + ?Sized> WorkerPool<T> {
         let Mailboxes { activity, all, .. } = &*self.mailboxes;
         let awake =
             |first: &Mailbox<T>| first.thread.get().is_some() && !first.parked.load(Relaxed);
-        let stay_awake = || !self.spin_for.is_zero() && !activity.is_contended();
         !(all.first().is_some_and(awake)
-            || (activity.note_call(SPIN_BETWEEN_TASKS) && stay_awake()))
+            || (activity.note_call(SPIN_BETWEEN_TASKS) && !self.spin_for.is_zero()))
     }
 
     /// Starts workers until there are `wanted`, or no more can start. Returns their mailboxes, and
