@@ -17,6 +17,7 @@ pub(super) fn cases() -> Vec<Case> {
         a_non_blocking_queue_passes_the_null_stream,
         an_out_of_order_queue_overlaps_its_transfers_up_to_a_barrier,
         a_barrier_holds_an_upload_of_what_was_downloaded,
+        an_event_holds_an_upload_of_what_another_queue_downloaded,
         a_change_of_order_waits_for_the_queue,
         a_lent_stream_orders_its_queues_with_the_applications_work,
     ];
@@ -45,6 +46,16 @@ fn a_barrier_holds_an_upload_of_what_was_downloaded(rig: &Rig) -> Verdict {
     Ok(())
 }
 
+fn an_event_holds_an_upload_of_what_another_queue_downloaded(rig: &Rig) -> Verdict {
+    let event = rig.queue.device().event()?;
+    for flags in [QueueFlags::empty(), QueueFlags::NON_BLOCKING] {
+        let (first, second) = (&queue_with(rig, flags)?, &queue_with(rig, flags)?);
+        let order = || first.record(&event).and_then(|()| second.wait_for(&event));
+        upload_follows_download(rig, first, second, order)?;
+    }
+    Ok(())
+}
+
 /// Downloads on `first`, which is held, and uploads the same bytes on `second`, with `separate` before
 /// each. These are the sources that Wharf or the driver reads at once if a stream seems idle.
 fn upload_follows_download(
@@ -60,6 +71,8 @@ fn upload_follows_download(
             separate()?;
             enqueue(first, &source, &host)?;
             separate()?;
+            // The workers fall asleep meanwhile, after which Wharf asks whether the stream is idle.
+            linger();
             enqueue(second, &host, &target)
         })?;
         second.wait()?;

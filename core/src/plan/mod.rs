@@ -117,9 +117,6 @@ pub struct Plan {
     pub bounces: bool,
     /// Whether the call waits for the device to empty its last slot.
     pub waits_at_end: bool,
-    /// Whether an async call packs the pieces that are ready before it returns, because the workers
-    /// would take as long to wake.
-    pub helps_workers: bool,
     /// The bytes of a download whose destination the caller prefetches, while it waits for the device.
     pub prefetch_bytes: usize,
     /// Where a batch's table must be copied to first, if the kernels need one.
@@ -209,7 +206,19 @@ impl Plan {
         let staged_by_vendor = (self.route, situation.sides.src)
             == (Route::Vendor, Memory::Pageable)
             && self.schedule.payload_bytes() > situation.tuning.vendor_cold_upload_bytes;
-        staged_by_vendor || self.workers > usize::from(self.sync == SyncMethod::Flags)
+        staged_by_vendor
+            || self.packs_later()
+            || self.workers > usize::from(self.sync == SyncMethod::Flags)
+    }
+
+    /// Whether the plan would be another if the stream were idle.
+    pub fn assumes_busy_stream(&self, summary: &LayoutSummary, situation: &Situation<'_>) -> bool {
+        self.packs_later() && situation.suits_packing_at_once(summary)
+    }
+
+    /// Whether it is an upload that is packed after the call has returned.
+    const fn packs_later(&self) -> bool {
+        matches!((self.flow, self.sync), (Flow::Upload, SyncMethod::Flags | SyncMethod::Callbacks))
     }
 
     /// Whether the plan takes more than `limit` calls of the driver to move its payload.

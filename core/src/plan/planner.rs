@@ -82,7 +82,6 @@ impl Planner<'_> {
             engine,
             bounces: false,
             waits_at_end: false,
-            helps_workers: false,
             prefetch_bytes: 0,
             table: None,
             schedule: Schedule::whole(self.summary.payload_bytes),
@@ -102,6 +101,7 @@ impl Planner<'_> {
         let touches_during_call = match (plan.sync, plan.flow) {
             // A buffered upload reads its source ahead of the stream on purpose.
             _ if mode == Mode::Buffered => false,
+            _ if self.situation.stream_is_idle => false,
             (SyncMethod::Events, Flow::HostOnly) => true,
             (SyncMethod::Events, Flow::Upload) => !owned_source,
             // The vendor's copy of pageable memory would spin for as long as the stream is busy.

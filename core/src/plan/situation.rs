@@ -1,7 +1,7 @@
 //! All that the planner knows of a transfer besides its layout.
 
 use super::Tuning;
-use crate::layout::Side;
+use crate::layout::{LayoutSummary, Side};
 use crate::sides::Sides;
 use crate::{Abilities, Overlap};
 
@@ -60,6 +60,8 @@ pub struct Situation<'a> {
     pub workers: usize,
     /// Whether they would have to be woken for this transfer alone.
     pub workers_asleep: bool,
+    /// Whether the stream is known to have done all its earlier work.
+    pub stream_is_idle: bool,
     /// The thresholds.
     pub tuning: &'a Tuning,
 }
@@ -79,6 +81,7 @@ impl Situation<'_> {
             has_bounce_buffer: false,
             workers: 0,
             workers_asleep: false,
+            stream_is_idle: false,
             tuning: Tuning::of(&abilities),
         }
     }
@@ -90,6 +93,14 @@ impl Situation<'_> {
             (true, false, true) | (false, true, false) => Side::Src,
             _ => Side::Dst,
         }
+    }
+
+    /// Whether the caller of an async upload should pack it during the call, if the stream is idle.
+    /// It is then done before sleeping workers could help, and needs no wait for room in the ring.
+    pub(super) const fn suits_packing_at_once(&self, summary: &LayoutSummary) -> bool {
+        self.workers_asleep
+            && summary.src.footprint_bytes < self.tuning.wake_bytes
+            && summary.payload_bytes <= self.ring_bytes
     }
 
     /// Whether the plan may use kernels. They cannot reach a ring that is not pinned.

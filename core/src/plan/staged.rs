@@ -19,7 +19,11 @@ impl Planner<'_> {
             Side::Src => (Flow::Upload, summary.dst),
             Side::Dst => (Flow::Download, summary.src),
         };
-        let (sync, workers) = self.host_work(footprint, true);
+        let at_once = (situation.mode, flow) == (Mode::Async, Flow::Upload)
+            && situation.stream_is_idle
+            && situation.suits_packing_at_once(summary);
+        let (sync, workers) =
+            if at_once { (SyncMethod::Events, 0) } else { self.host_work(footprint, true) };
         // The vendor's copies within host memory block, which a buffered upload must not.
         let within_host = situation.sides.src.is_host() && situation.sides.dst.is_host();
         let by_copies =
@@ -59,11 +63,9 @@ impl Planner<'_> {
             Side::Dst => self.stores(tuning.streaming_download_bytes),
         };
         // A ring that is not pinned is freed with the call.
-        let left_in_ring = situation.mode == Mode::Buffered && situation.ring_is_pinned;
+        let left_in_ring =
+            (at_once || situation.mode == Mode::Buffered) && situation.ring_is_pinned;
         let waits_at_end = sync == SyncMethod::Events && flow == Flow::Upload && !left_in_ring;
-        let helps_workers = (flow, sync) == (Flow::Upload, SyncMethod::Flags)
-            && situation.workers_asleep
-            && footprint < tuning.wake_bytes;
         // Walking narrow blocks would take longer than the wait.
         let prefetches = (flow, sync, workers, stores)
             == (Flow::Download, SyncMethod::Events, 0, Stores::Cached)
@@ -76,7 +78,6 @@ impl Planner<'_> {
             sync,
             bounces,
             waits_at_end,
-            helps_workers,
             prefetch_bytes,
             schedule,
             stores,

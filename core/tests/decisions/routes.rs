@@ -225,13 +225,21 @@ fn sleeping_workers_are_woken_only_for_a_transfer_that_pays_for_it() {
 }
 
 #[test]
-fn an_async_caller_helps_with_a_short_upload_while_the_workers_wake() {
-    let warm = Trial::new(Pageable, DEVICE).mode(Async);
-    let cold = warm.with(|it| it.workers_asleep = true);
-    assert_eq!([65535, 65536].map(|bytes| cold.run(bytes).helps_workers), [true, false]);
-    let download = Trial::new(DEVICE, Pageable).mode(Async).with(|it| it.workers_asleep = true);
-    for other in [warm, download, cold.mode(Buffered), cold.with(|it| it.abilities.flags = false)] {
-        assert!(!other.run(65535).helps_workers);
+fn a_short_async_upload_is_packed_at_once_if_the_stream_is_idle_and_the_workers_are_asleep() {
+    let awake = Trial::new(Pageable, DEVICE).mode(Async).with(|it| it.stream_is_idle = true);
+    let asleep = awake.with(|it| it.workers_asleep = true);
+    for trial in [asleep, asleep.workers(0), asleep.ring(65535)] {
+        let Plan { sync, start, waits_at_end, workers, .. } = trial.run(65535);
+        assert_eq!(
+            (sync, start, waits_at_end, workers),
+            (SyncMethod::Events, Start::AtOnce, false, 0)
+        );
+    }
+    assert_eq!(asleep.run(65536).sync, SyncMethod::Flags);
+    let download = asleep.with(|it| (it.sides.src, it.sides.dst) = (DEVICE, Pageable));
+    for other in [awake, download, asleep.ring(65534), asleep.with(|it| it.stream_is_idle = false)]
+    {
+        assert_eq!(other.run(65535).sync, SyncMethod::Flags);
     }
 }
 

@@ -85,6 +85,7 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
         has_bounce_buffer: dice.u8(..4) > 0,
         workers: dice.usize(..9),
         workers_asleep: dice.u8(..4) == 0,
+        stream_is_idle: dice.bool(),
         tuning,
     }
 }

@@ -70,11 +70,6 @@ impl Task {
         self.job.work_until(needed, &Waiting::new(self.team.spin_for));
     }
 
-    /// Does pieces for as long as one is ready. None is before the stream has reached the task.
-    pub(crate) fn work_while_ready(&self) {
-        while self.work() {}
-    }
-
     /// Ends the task, finished or not. The stream has passed it, or will never go on. On return no
     /// thread touches its memory any more.
     pub(crate) fn retire(&self) {

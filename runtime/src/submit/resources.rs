@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use wharf_core::Result;
-use wharf_core::layout::Layout;
+use wharf_core::layout::{Layout, LayoutSummary};
 use wharf_core::plan::{Mode, Plan, Situation, SyncMethod};
 use wharf_core::sides::Sides;
 
@@ -43,6 +43,7 @@ pub(super) struct Resources<'a> {
     pub(super) team: Option<Team>,
     situation: Situation<'a>,
     asked_workers: bool,
+    asked_stream: bool,
     /// Whether the plan lacks kernels only because they are still compiling.
     compiling: bool,
 }
@@ -60,8 +61,17 @@ impl<'a> Resources<'a> {
         };
         situation.abilities.kernels &= !transfer.copy_engines_only;
         let layout = transfer.layout(situation.overlap, situation.lead());
-        let (asked_workers, compiling) = (false, false);
-        Self { layout, ring: None, bounce: None, team: None, situation, asked_workers, compiling }
+        let [asked_workers, asked_stream, compiling] = [false; 3];
+        Self {
+            layout,
+            ring: None,
+            bounce: None,
+            team: None,
+            situation,
+            asked_workers,
+            asked_stream,
+            compiling,
+        }
     }
 
     /// The best plan whose resources can be had, after getting them.
@@ -77,6 +87,7 @@ impl<'a> Resources<'a> {
             let stream = guard.stream;
             // Each of these returns false if it has had to correct the situation.
             if self.ask_workers(stream, &plan)
+                && self.ask_stream(guard, &plan, &summary)?
                 && self.load_kernels(stream, &plan)?
                 && self.borrow_ring(guard, &plan, transfer.staging_bytes)?
                 && self.start_workers(stream, &plan)
@@ -98,6 +109,21 @@ impl<'a> Resources<'a> {
         self.asked_workers = true;
         self.situation.workers_asleep = stream.runtime.workers_are_asleep(stream.gpu());
         !self.situation.workers_asleep
+    }
+
+    /// Asks whether the stream is idle, if that would change the plan.
+    fn ask_stream(
+        &mut self,
+        guard: &StreamGuard<'_>,
+        plan: &Plan,
+        summary: &LayoutSummary,
+    ) -> Result<bool> {
+        if self.asked_stream || !plan.assumes_busy_stream(summary, &self.situation) {
+            return Ok(true);
+        }
+        self.asked_stream = true;
+        self.situation.stream_is_idle = guard.stream.is_idle()?;
+        Ok(!self.situation.stream_is_idle)
     }
 
     fn load_kernels(&mut self, stream: &StreamState, plan: &Plan) -> Result<bool> {

@@ -81,11 +81,7 @@ pub(super) unsafe fn enqueue(
     task.wake();
     // SAFETY: the task holds the ring until the stream has passed its steps. The flags, which a last
     // wait may still read, stay pinned until every stream has ended.
-    unsafe { executor.run(&task.job, &mut ByFlags::new(flags, ticket)) }?;
-    if plan.helps_workers {
-        task.work_while_ready();
-    }
-    Ok(())
+    unsafe { executor.run(&task.job, &mut ByFlags::new(flags, ticket)) }
 }
 
 /// # Safety

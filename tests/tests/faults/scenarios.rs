@@ -124,6 +124,7 @@ pub(crate) fn routes() -> Vec<Scenario> {
         ("small", plain, Op::Set, (HOST, Some(DEVICE)), &[(20, 2, 1)]),
         ("small", plain, Op::Get, (DEVICE, Some(HOST)), &[(20, 2, 3)]),
         ("staged by copy", plain, Op::Set, (HOST, Some(DEVICE)), DENSE),
+        ("staged by copy", plain, Op::Set, (HOST, Some(DEVICE)), ROWS),
         ("staged by copy", plain, Op::Get, (DEVICE, Some(PartlyPinned)), &[(LAP, 1, 2)]),
         ("staged by kernel", plain, Op::Set, (HOST, Some(DEVICE)), NARROW),
         ("staged by kernel", plain, Op::Get, (DEVICE, Some(HOST)), NARROW),
@@ -147,11 +148,15 @@ pub(crate) fn routes() -> Vec<Scenario> {
         |&(route, (how, change), op, sides, axes): &(&'static str, (&str, Change), _, Sides, _)| {
             let trial = Trial::new(op, Mode::Blocking, Layout::new(8, axes));
             let name = format!("{route}{how}, {op:?} of {}", trial.layout);
-            let buffers = op == Op::Set && sides.0 == HOST;
+            let buffers = op == Op::Set && sides.0 == HOST && axes != DENSE;
             let modes = [&MODES[..], if buffers { &[Mode::Buffered] } else { &[] }].concat();
             transfers(&name, route, change, (sides, &modes), || Shape::strided(trial.clone()))
         };
-    routes.iter().flat_map(scenarios).collect()
+    // Only CUDA's own copy takes a short source at once, so this one's route depends on the driver.
+    let short = || Shape::strided(Trial::new(Op::Set, Mode::Blocking, Layout::new(8, DENSE)));
+    let short =
+        transfers("a short run", "", PLAIN, ((HOST, Some(DEVICE)), &[Mode::Buffered]), short);
+    routes.iter().flat_map(scenarios).chain(short).collect()
 }
 
 pub(crate) fn shapes() -> Vec<Scenario> {

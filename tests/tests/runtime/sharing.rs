@@ -177,6 +177,30 @@ fn a_stream_of_async_transfers_takes_no_callback() {
 }
 
 #[test]
+fn a_short_async_upload_on_an_idle_stream_needs_no_worker_and_keeps_its_ring() {
+    on(Standin::cuda(), |_, maker, controls| {
+        let options = QueueOptions::default().with_flags(QueueFlags::NON_BLOCKING);
+        let queues = [maker.device().queue_with(&options)?, maker.device().queue_with(&options)?];
+        let sent = [vec![1u32; 50_000], vec![2; 50_000]];
+        let mut buffers = [maker.upload(&[0u32; 50_000])?, maker.upload(&[0u32; 50_000])?];
+        controls.holding(|| {
+            (queues.iter().zip(&sent).zip(&mut buffers)).try_for_each(|((queue, sent), buffer)| {
+                linger();
+                // SAFETY: the waits below cover both transfers, and after an error the buffers' drop does.
+                unsafe { queue.copy_async(sent, buffer) }
+            })
+        })?;
+        queues.iter().try_for_each(Queue::wait)?;
+        assert_eq!(
+            controls.calls("cuStreamWaitValue32*") + controls.calls("cuStreamAddCallback"),
+            0
+        );
+        assert!([maker.download(&buffers[0])?, maker.download(&buffers[1])?] == sent);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_wait_polls_the_driver_unless_it_is_set_to_sleep() {
     for (wait, variable) in
         [(Some(Wait::Spin), "sleep"), (Some(Wait::Sleep), "spin"), (None, " Sleep "), (None, "")]

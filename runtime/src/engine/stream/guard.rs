@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
+use wharf_core::Result;
 use wharf_core::execute::Executor;
 use wharf_core::plan::{Flow, Mode, Plan, SyncMethod};
 use wharf_core::platform::{EventKind, Heap};
-use wharf_core::{Handle, Result};
 
 use super::{Completion, StreamState, Turn};
 use crate::engine::objects::call_back;
@@ -37,9 +37,13 @@ pub(crate) struct StreamGuard<'a> {
     pub(crate) mode: Mode,
     progress: Progress,
     uses_companion: bool,
-    /// The latest ring that it has lent, and the part of it that no task keeps for the device.
-    ring: Option<(Arc<Ring>, Option<Range<usize>>)>,
-    /// What else must outlive the work.
+    /// The latest ring that it has lent.
+    ring: Option<Arc<Ring>>,
+    /// The part of that ring that a buffered upload leaves to the device.
+    buffered_part: Option<Range<usize>>,
+    /// The rings that an async call leaves to the device, and that no task keeps.
+    device_rings: Vec<Arc<Ring>>,
+    /// What else must outlive the call.
     kept: Vec<KeepAlive>,
     /// This goes last, so that the next transfer finds the ring free.
     turn: Option<MutexGuard<'a, Turn>>,
@@ -54,6 +58,8 @@ impl StreamState {
             progress: Progress::NotBegun,
             uses_companion: false,
             ring: None,
+            buffered_part: None,
+            device_rings: Vec::new(),
             kept: Vec::new(),
             turn: (mode == Mode::Async).then(|| lock(&self.async_turn)),
         }
@@ -98,7 +104,7 @@ impl<'a> StreamGuard<'a> {
 
     /// Waits for the stream's work so far, and for the null stream's if this one follows that.
     pub(crate) fn wait_for_earlier_work(&self) -> Result<()> {
-        if self.stream.stream().handle != Handle::NULL {
+        if self.stream.follows_null_stream() {
             self.stream.barrier()?;
         }
         self.stream.wait()
@@ -173,7 +179,7 @@ impl<'a> StreamGuard<'a> {
                 }
             }
         };
-        if let Some((earlier, _)) = self.ring.replace((Arc::clone(&ring), None))
+        if let Some(earlier) = self.ring.replace(Arc::clone(&ring))
             && !Arc::ptr_eq(&earlier, &ring)
         {
             self.kept.push(earlier);
@@ -183,23 +189,20 @@ impl<'a> StreamGuard<'a> {
 
     /// The part of a ring for a plan that fits it. A buffered upload may have to wait for room.
     pub(crate) fn place(&mut self, ring: &Arc<Ring>, plan: &Plan) -> Result<*mut u8> {
-        let bytes = plan.schedule.ring_bytes();
-        let part = match (self.mode, plan.sync) {
+        match (self.mode, plan.sync) {
             (Mode::Buffered, _) if plan.flow == Flow::Upload && !plan.waits_at_end => {
+                let bytes = plan.schedule.ring_bytes();
                 let (part, in_the_way) = self.turn().buffered.next_part(ring, bytes);
                 in_the_way.map_or(Ok(()), OwnedEvent::wait)?;
-                part
+                return Ok(ring.start().wrapping_add(self.buffered_part.insert(part).start));
             }
-            // A relay has no task to keep its ring.
-            (_, SyncMethod::None) => 0..bytes,
-            _ => return Ok(ring.place(plan)),
-        };
-        let start = ring.start().wrapping_add(part.start);
-        let earlier = self.ring.replace((Arc::clone(ring), Some(part)));
-        self.kept.extend(
-            earlier.map(|it| it.0).filter(|it| !Arc::ptr_eq(it, ring)).map(|it| it as KeepAlive),
-        );
-        Ok(start)
+            // A relay has no task to keep its ring, nor has an upload that the caller packs.
+            (Mode::Async, SyncMethod::None | SyncMethod::Events) if ring.is_pinned() => {
+                self.device_rings.push(Arc::clone(ring))
+            }
+            _ => {}
+        }
+        Ok(ring.place(plan))
     }
 
     /// Memory for a batch's table, which is this call's while the stream runs its work.
@@ -263,15 +266,13 @@ impl<'a> StreamGuard<'a> {
         };
         stream.record(&end)?;
         let _earlier = lock(&stream.tail).replace(Arc::clone(&end));
-        match (self.ring.clone(), self.mode) {
-            (Some((_, Some(part))), Mode::Buffered) => {
-                self.turn().buffered.push(part, Arc::clone(&end))
-            }
-            (Some((ring, Some(_))), _) => {
-                stream.release_rings()?;
-                lock(&stream.rings).push_back((Arc::clone(&end), ring));
-            }
-            _ => {}
+        if let Some(part) = self.buffered_part.take() {
+            self.turn().buffered.push(part, Arc::clone(&end));
+        }
+        if !self.device_rings.is_empty() {
+            stream.release_rings()?;
+            let rings = self.device_rings.drain(..).map(|ring| (Arc::clone(&end), ring));
+            lock(&stream.rings).extend(rings);
         }
         Ok(end)
     }

@@ -131,6 +131,11 @@ impl StreamState {
         &*self.gpu().platform
     }
 
+    /// Whether this is another stream than the null stream, and may have to wait for that one.
+    fn follows_null_stream(&self) -> bool {
+        self.blocking && self.stream().handle != Handle::NULL
+    }
+
     /// Gives the stream work of its own, which follows the streams that it synchronises with. A
     /// driver holds back only new work for those, and calls a stream idle that has none.
     pub(crate) fn barrier(&self) -> Result<()> {

@@ -18,12 +18,30 @@ use crate::os::{Backoff, lock};
 /// How long a wait polls the stream itself, which also covers what other threads enqueue meanwhile.
 /// After this it records an event, whose 2 µs no longer matter.
 const STREAM_POLLING: Duration = Duration::from_micros(200);
+/// How long a barrier takes to pass through a stream that nothing holds back.
+const BARRIER_POLLING: Duration = Duration::from_micros(10);
 
 impl StreamState {
     /// Whether the stream has done all its work.
     pub(crate) fn poll(&self) -> Result<bool> {
         // SAFETY: the stream is live while its state is in use.
         unsafe { self.platform().poll_stream(self.stream()) }.inspect_err(|_| _ = self.quiesce())
+    }
+
+    /// Whether new work would start at once: the stream has none, and follows no other that has.
+    pub(crate) fn is_idle(&self) -> Result<bool> {
+        let idle = self.poll()?;
+        if !idle || !self.follows_null_stream() {
+            return Ok(idle);
+        }
+        self.barrier()?;
+        let mut backoff = Backoff::new(self.gpu().spin_for.min(BARRIER_POLLING));
+        while !self.poll()? {
+            if !backoff.spin() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Waits for the stream's work so far.

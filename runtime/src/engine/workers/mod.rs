@@ -44,7 +44,7 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// How many workers it is for, from worker 0 on.
     fn team_size(&self) -> usize;
 
-    /// Does a piece, if one is ready, and returns whether it did.
+    /// Does a piece, if one is ready, and returns whether it did. Only a worker calls this.
     fn work(&self) -> bool;
 
     /// Whether some piece is unclaimed, ready or not.
