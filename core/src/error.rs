@@ -75,6 +75,28 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
+/// Needs `wharf-core`'s feature `std`. The kind follows from the status, and
+/// [`get_ref`](std::io::Error::get_ref) gives the original error.
+#[cfg(feature = "std")]
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        use std::io::ErrorKind;
+
+        let kind = match error.status {
+            Status::InvalidHandle
+            | Status::InvalidPointer
+            | Status::InvalidSize
+            | Status::InvalidValue
+            | Status::InvalidDevice => ErrorKind::InvalidInput,
+            Status::MemoryError => ErrorKind::OutOfMemory,
+            Status::NoDevice => ErrorKind::NotFound,
+            Status::NotImplemented | Status::NotSupported => ErrorKind::Unsupported,
+            _ => ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
+
 /// A writer that truncates its text to the capacity, and marks that with an ellipsis.
 struct Truncating<'a>(&'a mut heapless::String<FINDING_BYTES, u8>);
 
@@ -106,6 +128,25 @@ mod tests {
     fn a_long_finding_is_cut_between_characters_and_keeps_its_rule() {
         let text = error!(InvalidValue, "{} tail", "é".repeat(200); "the rule").to_string();
         assert!(text.ends_with("é…: the rule"), "{text}");
+    }
+
+    #[test]
+    #[cfg(feature = "std")]
+    fn an_io_error_has_a_fitting_kind_and_holds_the_original() {
+        use std::io::{self, ErrorKind};
+
+        for (status, kind) in [
+            (Status::InvalidSize, ErrorKind::InvalidInput),
+            (Status::MemoryError, ErrorKind::OutOfMemory),
+            (Status::NoDevice, ErrorKind::NotFound),
+            (Status::NotSupported, ErrorKind::Unsupported),
+            (Status::DriverError, ErrorKind::Other),
+        ] {
+            let error = Error::new(status, format_args!("a finding"), "a rule");
+            let converted = io::Error::from(error.clone());
+            assert_eq!(converted.kind(), kind);
+            assert_eq!(converted.downcast::<Error>().ok(), Some(error));
+        }
     }
 
     #[test]

@@ -35,7 +35,7 @@
 //! assert_eq!(device, [1, 2, 3]);
 //! # Ok::<(), wharf_core::Error>(())
 //! ```
-#![cfg_attr(not(test), no_std)]
+#![cfg_attr(not(any(test, feature = "std")), no_std)]
 
 mod driver;
 mod error;
