@@ -8,7 +8,8 @@ use crate::os::scheduler;
 
 /// How often a worker asks the system whether the cores are contended.
 const LOAD_INTERVAL: Duration = Duration::from_millis(10);
-/// How long the cores count as contended after a worker was taken off its own.
+/// How long the cores count as contended once workers lose their cores again and again. Finding out
+/// anew may stall a transfer for a scheduler's tick, so this is many ticks long.
 const PREEMPTION_MEMORY: Duration = Duration::from_millis(100);
 
 /// The times are nanoseconds since `origin`.
@@ -70,9 +71,13 @@ impl Activity {
         self.is_before(&self.contended_until)
     }
 
-    /// Notes that a spinning worker lost its core for a time slice.
+    /// Notes that a spinning worker lost its core for a time slice. That happens now and then on an
+    /// idle machine too, so it counts for long only if the cores were contended just before.
     pub(super) fn note_preemption(&self) {
-        self.contended_until.fetch_max(self.time_in(PREEMPTION_MEMORY), Relaxed);
+        let since = self.time_in(Duration::ZERO).checked_sub(self.contended_until.load(Relaxed));
+        let recurs = since.is_some_and(|since| Duration::from_nanos(since) < LOAD_INTERVAL);
+        let memory = if recurs { PREEMPTION_MEMORY } else { LOAD_INTERVAL };
+        self.contended_until.fetch_max(self.time_in(memory), Relaxed);
     }
 
     /// Asks the system about its load, unless that was done lately. It takes some microseconds.

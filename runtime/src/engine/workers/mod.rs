@@ -35,7 +35,7 @@ const SPIN_BEFORE_LOAD_CHECK: Duration = Duration::from_micros(20);
 const PREEMPTED_ROUND: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
 /// The models have too few threads to reach the second level of a wider tree.
-const FAN_OUT: usize = if cfg!(loom) { 2 } else { 4 };
+const FAN_OUT: usize = if cfg!(loom) { 2 } else { 8 };
 /// Workers keep no more than a few cursors on their stacks.
 const STACK_BYTES: usize = 256 << 10;
 
