@@ -1,7 +1,7 @@
 //! The sizes that rocBLAS and hipBLAS test their own vector and matrix transfers with.
 //!
-//! Those suites compare only the elements, after a round trip. Here each way is judged alone, and
-//! by its gaps too.
+//! Those suites compare only the elements, after a round trip. These cases check each direction
+//! separately, and check the gaps too.
 
 use std::{fs, ptr};
 
@@ -13,8 +13,8 @@ use crate::kit::{
     Arena, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Side, Stop, Trial, Verdict, ensure_eq,
 };
 
-/// Just too many floats for an offset of 32 bits: as a stride, as a count at a stride of 32, and as
-/// a signed count.
+/// Float counts that just overflow 32 bits: `P` as a stride in bytes, `Q` as a span at a stride of
+/// 32, and `W` as a signed count.
 const P: i64 = (1 << 30) + 1;
 const Q: i64 = (1 << 26) + 1;
 const W: i64 = (1 << 31) + 1;
@@ -31,7 +31,7 @@ use Size::{Matrix, Vector};
 /// destination and the device.
 type Row = (Size, [i64; 3]);
 
-/// One way of a round trip.
+/// One direction of a round trip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Leg {
     op: Op,
@@ -49,7 +49,7 @@ impl Leg {
         ]
     }
 
-    /// The legs of some rows, each once.
+    /// The distinct legs of these rows, for each element width.
     fn all(rows: &[Row], widths: &[i64]) -> Vec<Self> {
         let mut legs = Vec::new();
         for &width in widths {
@@ -69,7 +69,7 @@ impl Leg {
         }
     }
 
-    /// What the call means, for the oracle.
+    /// The equivalent trial, for the oracle.
     fn trial(&self, mode: Mode) -> Trial {
         let (rows, cols) = match self.size {
             Vector(n) => (1, n),
@@ -79,7 +79,7 @@ impl Leg {
         Trial::new(self.op, mode, Layout::new(self.elem_bytes as usize, &axes))
     }
 
-    /// The source and the destination, of what the host and the device have.
+    /// Orders a host value and a device value as (source, destination).
     fn sides<T>(&self, host: T, device: T) -> (T, T) {
         if self.op == Op::Set { (host, device) } else { (device, host) }
     }
@@ -122,7 +122,7 @@ pub(crate) fn cases() -> Vec<Case> {
     ]
 }
 
-/// Every combination.
+/// A row for every combination of these lengths and increments.
 fn vectors(lengths: &[i64], incxs: &[i64], incys: &[i64], incds: &[i64]) -> Vec<Row> {
     let mut rows = Vec::new();
     for &n in lengths {
@@ -133,7 +133,7 @@ fn vectors(lengths: &[i64], incxs: &[i64], incys: &[i64], incds: &[i64]) -> Vec<
     rows
 }
 
-/// Blocking from pageable memory and async from pinned, as the vendors' suites have it.
+/// Runs each leg blocking with pageable memory and async with pinned, as the vendors' suites do.
 fn exact(context: &Context, rows: &[Row], widths: &[i64]) -> Verdict {
     let rig = context.rig()?;
     for leg in Leg::all(rows, widths) {
@@ -161,7 +161,7 @@ fn probed(rig: &Rig, legs: &[Leg]) -> Verdict {
     Ok(())
 }
 
-/// A few elements each, so nearly all of the memory stays untouched.
+/// Each transfer has only a few elements, so nearly all of the memory stays untouched.
 fn strides_of_gigabytes(context: &Context) -> Verdict {
     let mut rows =
         [vectors(&[3], &[P], &[1], &[3, P]), vectors(&[3], &[1], &[P], &[3, P])].concat();
@@ -170,7 +170,7 @@ fn strides_of_gigabytes(context: &Context) -> Verdict {
     probed(&context.rig()?, &Leg::all(&rows, &[4]))
 }
 
-/// These write to every page of 8 GiB, on the host and on the device.
+/// These transfers write to every page of 8 GiB, on the host and on the device.
 fn payloads_across_gigabytes(context: &Context) -> Verdict {
     const NEEDED: u64 = 12 << 30;
     let rig = context.rig()?;
@@ -186,7 +186,7 @@ fn payloads_across_gigabytes(context: &Context) -> Verdict {
     probed(&rig, &[Leg::all(&rows, &[4]), Leg::all(&[(Matrix(W, 1), [W; 3])], &[2])].concat())
 }
 
-/// What Linux could give without swapping, or 0 if it does not say.
+/// The memory that Linux can provide without swapping, or 0 if Linux does not report it.
 fn available_host_bytes() -> u64 {
     let text = fs::read_to_string("/proc/meminfo").unwrap_or_default();
     let mut words = text.split_whitespace().skip_while(|&word| word != "MemAvailable:");
@@ -199,7 +199,7 @@ fn bad_arguments(context: &Context) -> Verdict {
     let statuses = |row: Row, address: *mut u8| {
         MODES.map(|mode| {
             Leg::both(&row, 4).map(|leg| {
-                // SAFETY: the only address that is not null is that of one element.
+                // SAFETY: `address` is either null or points to one element.
                 let call = |request| unsafe { rig.complete(leg.op, &request, mode) };
                 let result = leg.request(address, address).and_then(|r| r.map_or(Ok(()), call));
                 result.map_or_else(|error| error.status(), |()| Success)
@@ -222,7 +222,8 @@ fn bad_arguments(context: &Context) -> Verdict {
         ensure_eq!((row, statuses(row, ptr::null_mut())), (row, [expected; 2]));
     }
 
-    // rocBLAS calls this an internal error. The contract names the pointer.
+    // rocBLAS reports a host pointer on the device side as an internal error. Wharf's contract
+    // reports an invalid pointer.
     let mut element = 0f32;
     for size in [Vector(1), Matrix(1, 1)] {
         ensure_eq!(statuses((size, [1; 3]), (&raw mut element).cast()), [[InvalidPointer; 2]; 2]);

@@ -1,4 +1,4 @@
-//! A case, and the ways that it can end.
+//! A conformance case, and its possible outcomes.
 
 use std::fmt;
 use std::sync::RwLock;
@@ -12,7 +12,7 @@ use crate::kit::{Context, Stop, Verdict, catching};
 pub struct Options {
     /// The back end, which is [`Backend::Host`] by default. If it has no device, cases fail.
     pub backend: Backend,
-    /// Decides every layout and every byte that a case makes up.
+    /// The seed for every layout and every byte that a case generates.
     pub seed: u64,
 }
 
@@ -28,16 +28,16 @@ impl Default for Options {
 pub enum Outcome {
     /// Wharf kept its contract.
     Passed,
-    /// The machine lacks what this names.
+    /// The machine lacks something that the case needs. The text says what.
     Skipped(String),
-    /// Wharf broke its contract. The text says how, and has the seed that shows it again.
+    /// Wharf broke its contract. The text says how, and gives the seed that reproduces the failure.
     Failed(String),
 }
 
 type Body = Box<dyn Fn(&Context) -> Verdict + Send + Sync>;
 
-/// One behaviour that the contract promises. It runs on runtimes of its own, so cases may run in
-/// any order and at the same time.
+/// A test of one behaviour that the contract promises. Each case has private runtimes, so cases may
+/// run in any order and concurrently.
 pub struct Case {
     name: String,
     small: bool,
@@ -46,7 +46,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// A case of a few runtimes and a few dozen launches at most.
+    /// A case that uses at most a few runtimes and a few dozen launches.
     pub(crate) fn small(
         name: impl Into<String>,
         body: impl Fn(&Context) -> Verdict + Send + Sync + 'static,
@@ -54,7 +54,7 @@ impl Case {
         Self { name: name.into(), small: true, alone: false, body: Box::new(body) }
     }
 
-    /// Any other case.
+    /// A case that exceeds the limits of a small one.
     pub(crate) fn large(
         name: impl Into<String>,
         body: impl Fn(&Context) -> Verdict + Send + Sync + 'static,
@@ -62,8 +62,8 @@ impl Case {
         Self { small: false, ..Self::small(name, body) }
     }
 
-    /// This case, with no other on the GPU meanwhile. A queue that it holds would stall another
-    /// case's frees, and those in turn its own calls.
+    /// Gives this case exclusive use of the GPU. A queue that this case blocks would stall another
+    /// case's frees, which would in turn stall this case's calls.
     pub(crate) fn alone(self) -> Self {
         Self { alone: true, ..self }
     }
@@ -72,17 +72,17 @@ impl Case {
         Self { name: format!("{group}/{}", self.name), ..self }
     }
 
-    /// Its name, as `group/behaviour`.
+    /// The case's name, as `group/behaviour`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Whether it is cheap enough to run under a tool such as `compute-sanitizer`.
+    /// Whether the case is cheap enough to run under a tool such as `compute-sanitizer`.
     pub const fn is_small(&self) -> bool {
         self.small
     }
 
-    /// Runs it. A panic is caught, and is a failure.
+    /// Runs the case. A panic is caught and reported as a failure.
     pub fn run(&self, options: &Options) -> Outcome {
         static GPU: RwLock<()> = RwLock::new(());
         let alone = self.alone && options.backend != Backend::Host;

@@ -1,4 +1,4 @@
-//! Sizes at which other libraries have broken: counters of 32 bits, and the limits of a driver.
+//! Sizes at which other libraries have broken: 32-bit counters, and a driver's limits.
 
 use std::ptr;
 
@@ -26,8 +26,8 @@ pub(crate) fn cases() -> Vec<Case> {
     ]
 }
 
-/// Gives `run` a set of this layout and a get of its reverse, blocking and async, with the kinds of
-/// their sides.
+/// Calls `run` with a set of this layout and a get of its reverse, both blocking and async. `run`
+/// also gets the kinds of the source and the destination.
 fn both_ways(
     layout: &Layout,
     host: Kind,
@@ -92,7 +92,7 @@ fn an_offset_has_64_bits(context: &Context) -> Verdict {
     for (host, device) in [(FAR, 1), (1, FAR), (FAR, FAR)] {
         probed(&rig, &Layout::new(1, &[(3, host, device)]), Kind::Pageable)?;
     }
-    // Without a request there is nothing to give the driver.
+    // An offset that overflows is refused when the request is built, before any driver call.
     let mut doubles = [0f64; 3];
     let start = doubles.as_mut_ptr().cast();
     refused(
@@ -119,7 +119,7 @@ fn an_element_larger_than_the_ring(context: &Context) -> Verdict {
 
 fn the_largest_pitch(context: &Context) -> Verdict {
     need_64_bits()?;
-    // Only without kernels are rows this narrow sure to go to the vendor's pitched copy.
+    // Rows this narrow are certain to use the vendor's pitched copy only if kernels are disabled.
     for rig in [context.rig()?, context.rig_with(wharf::Config::without_kernels)?] {
         let largest = rig.spy.behind().abilities(0)?.max_pitch as isize;
         for pitch in [largest, largest + 1] {

@@ -1,4 +1,4 @@
-//! A transfer leaves alone what is next to its elements: gaps, pages and other libraries' pins.
+//! A transfer must not disturb gaps, neighbouring pages, or memory that other libraries pinned.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
@@ -19,7 +19,7 @@ pub(crate) fn cases() -> Vec<Case> {
     ]
 }
 
-/// A gap that was read and written back would lose some of the other thread's counts.
+/// A transfer that read a gap and wrote it back would lose some of the other thread's increments.
 fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
     const BYTES: usize = 48 * KIB;
     let rig = context.rig()?;
@@ -48,7 +48,7 @@ fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// Rows reach from the first byte of a page to its last, and the pages between them fault.
+/// Each row starts at a page's first byte or ends at its last, and the pages between rows fault.
 fn pages_without_an_element(context: &Context) -> Verdict {
     const ROWS: usize = 40;
     let page = page_bytes();
@@ -97,7 +97,7 @@ fn pages_without_an_element(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// Three pages, of which the first is pinned, and then the last too.
+/// Uses three pages, first with page 0 pinned, and then with page 2 pinned as well.
 fn memory_may_be_pinned_in_part(context: &Context) -> Verdict {
     let (rig, page) = (context.rig()?, page_bytes());
     let (mut host, device) =

@@ -1,4 +1,4 @@
-//! Seeded transfers of any layout, judged against the oracle.
+//! Seeded random transfers of any layout, checked against the oracle.
 
 use wharf::{QueueFlags, QueueOptions};
 use wharf_core::error;
@@ -49,7 +49,7 @@ pub(crate) fn cases() -> Vec<Case> {
         Case::large(format!("layouts_match_the_oracle_{}", setup.name), move |context| {
             let (rig, mut rng) = (setup.rig(context)?, context.rng());
             between(&rig, &mut rng, &COMMON, ROOM, 12)?;
-            // This pair has the most ways to go, and is what Wharf is for.
+            // This pair has the most routes, and is Wharf's main use.
             between(&rig, &mut rng, &[Kind::Pageable, Kind::DEVICE], 4 * ROOM, 24)?;
             within(&rig, &mut rng, 12)
         })
@@ -57,7 +57,7 @@ pub(crate) fn cases() -> Vec<Case> {
     cases
 }
 
-/// For each pair of kinds, this many trials in each mode that suits them.
+/// For each pair of kinds, runs `rounds` trials in each mode that the pair supports.
 fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
     let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations) = (arenas()?, arenas()?);
@@ -75,7 +75,7 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
     Ok(())
 }
 
-/// For each kind, trials whose two sides are in one arena, and mostly share bytes.
+/// For each kind, runs trials whose two sides are in one arena, and usually overlap.
 fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
     for kind in COMMON {
         let arena = rig.arena(kind, ROOM)?;

@@ -15,7 +15,7 @@ use crate::kit::{
 
 const ROOM: usize = 4 * KIB;
 
-/// Where a side's pointer leads.
+/// Where a side's pointer points.
 #[derive(Clone, Copy, Debug)]
 enum Place {
     Home,
@@ -32,7 +32,7 @@ struct Arguments {
     elem_bytes: i64,
     strides: [Option<[i64; 3]>; 2],
     places: [Place; 2],
-    /// Whether the device side starts at its allocation's last element.
+    /// Whether the device side starts at its allocation's last element, and so overruns it.
     overhangs: bool,
 }
 
@@ -55,11 +55,11 @@ impl Arguments {
     }
 }
 
-/// A row of the table, its status, words of its message, and a way to bring it about. In the words,
-/// `SRC`, `DST` and `DEVICE` stand for the names of those sides.
+/// A row of the table, its status, text from its message, and a function that triggers it. In the
+/// text, `SRC`, `DST` and `DEVICE` stand for the names of those sides.
 type Fault = (u8, Status, &'static str, fn(&mut Arguments));
 
-/// One way of calling, with its own faults.
+/// One form of call (vector, matrix or strided), with the faults that are specific to it.
 struct Form {
     names: [&'static str; 2],
     request: fn(&Arguments, *const u8, *mut u8) -> Result<Option<Request>>,
@@ -146,7 +146,7 @@ pub(crate) fn cases() -> Vec<Case> {
     ]
 }
 
-/// Tries each fault alone, and on top of each fault of a later row.
+/// Tries each fault alone, and combined with each fault of a later row.
 fn in_order(context: &Context, form: &Form) -> Verdict {
     let rig = context.rig()?;
     let (host, device) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
@@ -211,7 +211,7 @@ fn rank_0_needs_no_arrays(context: &Context) -> Verdict {
     request.iter().try_for_each(|request| rig.verify_request(&trial, request, &src, &dst).map(drop))
 }
 
-/// By one byte, at either end.
+/// The device side overruns its allocation by one byte, at either end.
 fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
     let rig = context.rig()?;
     let (host, device) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
@@ -231,7 +231,7 @@ fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
             ];
             for (op, request, name) in calls {
                 for mode in MODES {
-                    // SAFETY: the contract has the call refused before it touches anything.
+                    // SAFETY: by the contract, the call is refused before it touches memory.
                     let result = unsafe { rig.complete(op, request, mode) };
                     refused(result, InvalidSize, &format!("{name} is 0x"))?;
                 }

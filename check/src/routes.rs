@@ -1,6 +1,6 @@
-//! Each route is really taken, as the trace shows, and gives the right bytes.
+//! Checks in the trace that each route is really taken, and that the route gives the right bytes.
 //!
-//! The layouts are far from every threshold, so that tuning does not move them.
+//! The layouts are far from every threshold, so that tuning does not change their routes.
 
 use wharf_core::platform::Heap;
 
@@ -10,7 +10,7 @@ use crate::kit::{
     ensure, ensure_eq,
 };
 
-/// A layout of doubles from one kind of memory to another, and how its route starts.
+/// A layout between two kinds of memory, and the expected prefix of its route in the trace.
 struct Way {
     name: &'static str,
     route: &'static str,
@@ -19,7 +19,7 @@ struct Way {
     axes: &'static [(usize, isize, isize)],
 }
 
-/// Each takes its route on the way back too.
+/// Each layout takes the same route in the reverse direction.
 const WAYS: [Way; 13] = {
     use Kind::{Pageable, Pinned};
     const DEVICE: Kind = Kind::DEVICE;
@@ -108,7 +108,7 @@ pub(crate) fn cases() -> Vec<Case> {
     ways.into_iter().chain(others).collect()
 }
 
-/// Fails unless the first route starts as expected.
+/// Fails unless the name of the first route starts with `route`.
 fn took(trial: &Trial, routes: &[String], route: &str) -> Verdict {
     let right = routes.first().is_some_and(|first| first.starts_with(route));
     ensure!(right, "{trial} took {routes:?}, not {route:?}");
@@ -141,7 +141,7 @@ fn a_launch_carries_a_few_bytes(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// Each launch may have to wait for a busy device.
+/// The count matters because each launch may have to wait for a busy device.
 fn a_kernel_is_launched_once_for_each_ring(context: &Context) -> Verdict {
     let rig = context.rig_with(|config| config.with_staging_bytes(4 * MIB))?;
     rig.queue.device().warm_up()?;
@@ -159,8 +159,8 @@ fn a_kernel_is_launched_once_for_each_ring(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// Runs a trial within one arena of each kind, at each mode, and lets `judge` see its routes and
-/// whether it allocated device memory.
+/// Runs a trial within one arena of each kind, in each mode. `judge` gets the trial's routes, and
+/// whether the trial allocated device memory.
 fn in_one_array(
     context: &Context,
     layout: &Layout,
@@ -226,7 +226,7 @@ fn devices_that_are_not_peers_relay(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// A setup that changed nothing would make its random cases repeat the default's.
+/// If a setup changed nothing, its random cases would only repeat those of the default setup.
 fn each_setup_changes_the_way(context: &Context) -> Verdict {
     let layout = Layout::new(8, &[(64 * KIB, 2, 3)]);
     for setup in Setup::ALL {

@@ -1,5 +1,5 @@
-//! Loads that can be made ten times as large. The cases judge their staging, at a size that any
-//! machine has room for, and the example `scale` times them at full size.
+//! Workloads that can be scaled up tenfold. The cases check their staging memory, at a size that
+//! fits any machine, and the example `scale` times them at full size.
 
 use std::time::{Duration, Instant};
 
@@ -17,16 +17,16 @@ const COLUMN: usize = 4096;
 const MEMBER: usize = 8;
 const SHARE: usize = 1024;
 
-/// Something to do at any size.
+/// A workload that can run at any size.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
-    /// What its size counts.
+    /// The unit of the workload's size.
     pub name: &'static str,
-    /// Its usual size.
+    /// The workload's usual size.
     pub usual: usize,
     /// Whether the size is also the number of transfers in flight.
     concurrent: bool,
-    /// Gives the time of each of that many runs, and checks every byte.
+    /// Takes a size and a number of runs. Returns the time of each run, and checks every byte.
     run: fn(&Queue, usize, usize) -> Verdict<Vec<Duration>>,
 }
 
@@ -38,17 +38,17 @@ pub const LOADS: [Load; 4] = [
     Load { name: "queues", usual: 100, concurrent: true, run: queues },
 ];
 
-/// What a load took.
+/// The cost of a workload.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
-    /// The time of its quickest run.
+    /// The time of the fastest run.
     pub time: Duration,
     /// The bytes that were pinned for each transfer in flight.
     pub staging_bytes: usize,
 }
 
 impl Load {
-    /// Runs it at least once, on a rig that has done nothing yet.
+    /// Runs the workload `runs` times, at least once, on a rig that has not been used yet.
     pub fn cost(&self, rig: &Rig, size: usize, runs: usize) -> Verdict<Cost> {
         let time = (self.run)(&rig.queue, size, runs)?.into_iter().min().unwrap_or_default();
         let pinned =
@@ -56,7 +56,7 @@ impl Load {
                 Detail::Allocation(Heap::Pinned, bytes) => Some(bytes),
                 _ => None,
             }));
-        // A transfer that ends early passes its ring on.
+        // A transfer that finishes early releases its ring for another, so count the rings.
         let in_flight = if self.concurrent { pinned.len().clamp(1, size) } else { 1 };
         Ok(Cost { time, staging_bytes: pinned.iter().sum::<usize>() / in_flight })
     }
@@ -80,7 +80,7 @@ pub(crate) fn cases() -> Vec<Case> {
     LOADS.map(case).into()
 }
 
-/// Times `upload`, which brings runs of `width` words, with a gap after each, to a dense array.
+/// Times `upload`, which copies `count` runs of `width` words, each with a gap, to a dense array.
 fn uploads(
     queue: &Queue,
     (width, count): (usize, usize),
@@ -126,7 +126,7 @@ fn pointers(queue: &Queue, members: usize, runs: usize) -> Verdict<Vec<Duration>
     })
 }
 
-/// Each column of `src`, with the same of `dst`.
+/// Calls `visit` on each column of `src` and the matching column of the destination.
 fn for_columns<'a>(
     (src, mut rest): (View<'a, u64>, ViewMut<'a, u64>),
     mut visit: impl FnMut(View<'a, u64>, ViewMut<'a, u64>) -> wharf::Result<()>,
@@ -149,7 +149,7 @@ fn list(queue: &Queue, members: usize, runs: usize) -> Verdict<Vec<Duration>> {
 
 /// Makes the queues, gives each an async transfer, waits for them all and destroys them.
 fn queues(queue: &Queue, count: usize, runs: usize) -> Verdict<Vec<Duration>> {
-    // The checking goes through the same small ring as the transfers.
+    // The download that checks the result uses the same small ring size as the timed transfers.
     let small = wharf::QueueOptions::default().with_staging_bytes(size_of::<[u64; SHARE]>());
     let (device, queue) = (queue.device(), queue.device().queue_with(&small)?);
     uploads(&queue, (SHARE, count), runs, |src, mut dst| {

@@ -31,7 +31,7 @@ impl Shape {
                 let lot = Lot::random(rng, form, room, std::ptr::eq(src, dst));
                 Any::Batch { lot, prepared: rng.bool() }
             }
-            // An empty call does not wait for the queue, as any other blocking one would.
+            // Avoid empty conversions: unlike other blocking calls, they do not wait for the queue.
             1 => loop {
                 let trial = matrices::random::Trial::new(rng, room);
                 if !matches!(trial.converted([src, dst]), Ok(None)) {
@@ -39,14 +39,14 @@ impl Shape {
                 }
             },
             _ => match random::trial(rng, Mode::Blocking, src, dst) {
-                // Its sets and gets suit the first device only.
+                // The trial's sets and gets are valid only on device 0, so other devices copy.
                 trial if device == 0 || trial.op == Op::Fill => Any::Strided(trial),
                 trial => Any::Strided(Trial { op: Op::Copy, ..trial }),
             },
         })
     }
 
-    /// A strided transfer or a fill. The trial's own mode does not count.
+    /// A strided transfer or a fill. The trial's own mode is ignored.
     pub const fn strided(trial: Trial) -> Self {
         Self(Any::Strided(trial))
     }
@@ -71,7 +71,7 @@ impl Shape {
         }))
     }
 
-    /// Does to `dst` what the transfer should, given the whole of both arenas.
+    /// The oracle: applies the transfer to `dst`. Each slice is a whole arena.
     pub fn apply(&self, src: &[u8], dst: &mut [u8]) {
         match &self.0 {
             Any::Strided(trial) => trial.apply(src, dst),
@@ -80,8 +80,8 @@ impl Shape {
         }
     }
 
-    /// Makes the call, and does not wait for an async one. Gives a prepared batch back, since
-    /// dropping that would wait.
+    /// Makes the call, and does not wait for an async one. Returns the batch if it is prepared,
+    /// since dropping a prepared batch would wait.
     ///
     /// # Safety
     ///
@@ -92,7 +92,7 @@ impl Shape {
         [src, dst]: [&Arena; 2],
         mode: Mode,
     ) -> Result<Option<RawBatch>> {
-        // SAFETY: the caller's contract is the same, and a lot's members are apart.
+        // SAFETY: the caller's contract is the same, and a lot's members are disjoint.
         unsafe {
             match &self.0 {
                 Any::Strided(trial) => trial.op.call(queue, &trial.request(src, dst)?, mode)?,

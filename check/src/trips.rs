@@ -1,5 +1,5 @@
-//! Round trips through the rest of the API, for the soak and the fault sweep. A new part of Wharf
-//! joins both by a line in [`TRIPS`].
+//! Round trips through the rest of the API, for the soak and the fault sweep. To add a new part of
+//! Wharf to both, add a line to [`TRIPS`].
 
 use std::any::Any;
 use std::pin::pin;
@@ -12,11 +12,11 @@ use wharf::{Queue, Result, View, ViewMut};
 
 use crate::order::launches::{copier_on, launch_copy};
 
-/// What a trip made. Its caller drops that, since a drop can report no error.
+/// The objects that a trip created. The caller drops them, since a drop cannot report an error.
 pub type Remains = Box<dyn Any>;
 
-/// Brings words through the devices of two queues, and back into as many others. There are at
-/// least 64, and a multiple of 4. On return, with an error too, nothing is in flight.
+/// Sends words through the devices of two queues, and back into a slice of the same length. The
+/// length is at least 64, and a multiple of 4. On return, even with an error, nothing is in flight.
 pub type Trip = fn(&[Queue; 2], &[u32], &mut [u32]) -> Result<Remains>;
 
 /// Every trip, with its name.
@@ -122,12 +122,12 @@ fn block_cyclic(queues: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<R
     Ok(Box::new(locals))
 }
 
-/// A device that runs no kernel of the application's gets a copy in its place.
+/// Launches an application kernel, or uses a plain copy on a device that cannot run one.
 fn user_kernel([queue, _]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
     let copier = copier_on(queue.device())?;
     let (src, mut dst) = (queue.upload(sent)?, queue.zeros::<u32>(sent.len())?);
     match &copier {
-        // SAFETY: both buffers hold that much, and wait when they go.
+        // SAFETY: both buffers hold that many bytes, and wait for the launch when dropped.
         Some(copier) => unsafe {
             launch_copy(
                 queue,

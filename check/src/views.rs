@@ -22,7 +22,7 @@ pub(crate) fn cases() -> Vec<Case> {
 
 fn new_buffers(context: &Context) -> Verdict {
     let queue = context.rig()?.queue;
-    // An allocator is likely to hand this memory out again.
+    // Free a nonzero buffer first, since the allocator is likely to reuse its memory.
     drop(queue.upload(&[u64::MAX; 1000])?);
     ensure_eq!(queue.download(&queue.zeros::<u64>(1000)?)?, [0; 1000]);
     ensure_eq!(*queue.pinned_zeros::<u16>(1000)?, [0; 1000]);
@@ -84,7 +84,7 @@ fn a_repeated_source(context: &Context) -> Verdict {
     refused(ViewMut::strided(&mut row, 0, &[2, 4], &[0, 1]), Status::InvalidValue, "overlap")
 }
 
-/// Borrowing rules these out, so they go through a request.
+/// The borrow checker forbids these overlapping copies, so they use a raw request.
 fn within_one_array(context: &Context) -> Verdict {
     let rig = context.rig()?;
     let examples = [

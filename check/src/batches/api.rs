@@ -1,4 +1,4 @@
-//! Batches as an application makes them: what they cost the driver, and what they refuse.
+//! Batches through the public API: the driver calls that they make, and the input that they refuse.
 
 use wharf::{Batch, Status, View, ViewMut, scope};
 
@@ -45,7 +45,7 @@ fn halo(context: &Context) -> Verdict {
     for ((corner, shape), buffer) in pieces(SIDE, 0).zip(buffers.iter().rev()) {
         let start =
             grid.as_mut_ptr().wrapping_add(corner[0] + SIDE * (corner[1] + SIDE * corner[2]));
-        // SAFETY: as above, and the pieces are apart.
+        // SAFETY: as above, and the pieces are disjoint.
         unpack.push(buffer, unsafe {
             ViewMut::from_raw_parts(start, &shape, &strides.map(|s| 8 * s))
         }?)?;
@@ -100,7 +100,7 @@ fn bad_indices(_: &Context) -> Verdict {
     refused(Batch::gather(&src, 0, &[i64::MIN], &mut dst[..1]), invalid, "src_indices[0]")?;
     refused(Batch::gather(&src[..0], 0, &[0], &mut dst[..1]), invalid, "for an extent of 0")?;
     refused(Batch::scatter(&src, 0, &[0, 1, 2, u64::MAX], &mut dst), invalid, "dst_indices[3]")?;
-    // Indices that are dense in their extent, and sparse ones, are searched in different ways.
+    // The search for duplicates differs between dense and sparse indices, so test both.
     for extent in [8, 5000] {
         let batch = Batch::scatter(&src, 0, &[1, 7, 2, 7], &mut dst[..extent]);
         refused(batch, invalid, "dst_indices[1] and dst_indices[3] are both 7")?;

@@ -1,4 +1,4 @@
-//! Seeded batches, each of which is also a plain list of trials for the oracle.
+//! Seeded random batches. Each also keeps its members as a plain list of trials, for the oracle.
 
 use std::fmt;
 
@@ -15,14 +15,14 @@ pub enum Form {
     Pointers,
     /// Unrelated layouts.
     List,
-    /// Slices of one array, which indices pick.
+    /// Slices of one array, selected by indices.
     Indices,
 }
 
 /// Every form.
 pub const FORMS: [Form; 3] = [Form::Pointers, Form::List, Form::Indices];
 
-/// The indexed axis: the member at index 0, and each side's stride, extent and perhaps indices.
+/// The indexed axis: the member at index 0, and each side's stride, extent and optional indices.
 struct Picks {
     first: Trial,
     sides: [(isize, usize, Option<Vec<u32>>); 2],
@@ -39,7 +39,7 @@ fn member(layout: Layout, src_at: usize, dst_at: usize) -> Trial {
     Trial { op: Op::Copy, mode: Mode::Blocking, layout, src_at, dst_at }
 }
 
-/// A layout that leaves an axis free.
+/// A random layout below the maximum rank, which leaves one axis for the batch.
 fn lower_layout(rng: &mut Rng, room: usize) -> Layout {
     let mut layout = generate::layout(rng, room);
     layout.axes.truncate(MAX_RANK - 1);
@@ -47,8 +47,8 @@ fn lower_layout(rng: &mut Rng, room: usize) -> Layout {
 }
 
 impl Lot {
-    /// A batch whose sides each fit `room`. If they are `in_place`, each member keeps to a cell of
-    /// its own on both sides, or the indices run within one array.
+    /// A batch whose sides each fit in `room` bytes. If `in_place` is set, each member's source and
+    /// destination share a cell that no other member uses, or the indices select within one array.
     pub(crate) fn random(rng: &mut Rng, form: Form, room: usize, in_place: bool) -> Self {
         if form == Form::Indices {
             return Self::indexed(rng, room, in_place);
@@ -123,18 +123,18 @@ impl Lot {
         Self { form: Form::Indices, members, picks: Some(Picks { first, sides }) }
     }
 
-    /// Whether it has a few dozen members, with `bytes` of payload or up to twice that.
+    /// Whether the batch has a few dozen members, and a payload between `bytes` and twice that.
     pub(crate) fn is_typical(&self, bytes: usize) -> bool {
         let payload = self.members.iter().map(|it| it.layout.count() * it.layout.elem_bytes).sum();
         (12..48).contains(&self.members.len()) && (bytes..2 * bytes).contains(&payload)
     }
 
-    /// Does to `dst` what the batch should, given the whole of both arenas.
+    /// The oracle: applies the batch to `dst`. Each slice is a whole arena.
     pub(crate) fn apply(&self, src: &[u8], dst: &mut [u8]) {
         self.members.iter().for_each(|member| member.apply(src, dst));
     }
 
-    /// Wharf's batch, between arenas that hold its members.
+    /// Builds Wharf's batch, between arenas that hold the members.
     pub(crate) fn batch(&self, src: &Arena, dst: &Arena) -> Result<RawBatch> {
         if let Some(Picks { first, sides }) = &self.picks {
             let along = sides.each_ref().map(|(stride, extent, list)| IndexedAxis {

@@ -1,4 +1,5 @@
-//! Batches by pointers, by indices and as lists. This file judges seeded ones against the oracle.
+//! Batches given by pointers, by indices and as lists. This file checks seeded random batches
+//! against the oracle.
 
 mod api;
 pub(crate) mod lot;
@@ -46,7 +47,7 @@ pub(crate) fn cases() -> Vec<Case> {
     cases
 }
 
-/// For each pair of kinds and each form, this many blocking batches and as many async ones.
+/// For each pair of kinds and each form, checks `rounds` blocking batches and `rounds` async ones.
 fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
     let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations) = (arenas()?, arenas()?);
@@ -74,7 +75,7 @@ fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
     Ok(())
 }
 
-/// Runs a batch, perhaps prepared, between arenas of noise, and compares the whole of both.
+/// Runs a batch, sometimes prepared, between arenas of random bytes, and checks every byte of both.
 fn verify(rig: &Rig, rng: &mut Rng, lot: &Lot, mode: Mode, src: &Arena, dst: &Arena) -> Verdict {
     let (source, apart) = (rig.scramble(src)?, !ptr::eq(src, dst));
     let mut expected = if apart { rig.scramble(dst)? } else { source.clone() };
@@ -91,9 +92,9 @@ fn verify(rig: &Rig, rng: &mut Rng, lot: &Lot, mode: Mode, src: &Arena, dst: &Ar
         if prepared {
             batch.prepare(&rig.queue)?;
         }
-        // SAFETY: the arenas hold the members, which are apart, and are borrowed until the wait.
+        // SAFETY: the arenas hold the members, which are disjoint, and are borrowed until the wait.
         unsafe { rig.queue.transfer(call, &batch, mode) }?;
-        // The table must not depend on the batch any more.
+        // The transfer's table must stay valid after the batch is dropped.
         drop(batch);
         if mode == Mode::Async {
             rig.queue.wait()?;

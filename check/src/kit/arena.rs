@@ -1,7 +1,7 @@
 //! Memory of any kind, which a case reads and writes without Wharf's transfers.
 //!
-//! An arena goes straight to the back end, so the spy neither sees nor refuses it. It copies on a
-//! stream of its own that waits for no other, so it can be read while a queue is held.
+//! An arena calls the back end directly, so the spy neither records nor fails its calls. It copies
+//! on its own non-blocking stream, so it can be read while a queue is blocked.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -18,13 +18,13 @@ use super::{Rig, Rng, Stop, Verdict, pinning, same_bytes};
 /// A kind of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Ordinary host memory, which starts on a page.
+    /// Pageable host memory that starts on a page boundary.
     Pageable,
-    /// Host memory that the driver allocated.
+    /// Pinned host memory that the driver allocated.
     Pinned,
     /// Ordinary host memory of at least three pages, whose first and last thirds are pinned.
     PartlyPinned,
-    /// Memory that migrates.
+    /// Managed memory, which migrates between the host and the devices.
     Managed,
     /// The memory of the device with this number.
     Device(u32),
@@ -58,7 +58,7 @@ pub struct Arena {
     bytes: usize,
     mapping: Option<Mapping>,
     pins: Vec<NonNull<u8>>,
-    /// The stream that reaches it, unless the processor does.
+    /// The stream for reading and writing the arena, or `None` if the host accesses it directly.
     stream: Option<Stream>,
     platform: Arc<dyn Platform>,
     wharf: Wharf,
@@ -68,19 +68,20 @@ pub struct Arena {
 unsafe impl Send for Arena {}
 
 impl Rig {
-    /// An arena whose bytes are untouched. If the machine has no such memory, the case is skipped.
+    /// Allocates an arena without writing to it. Skips the case if the machine has no such memory.
     pub fn arena(&self, kind: Kind, bytes: usize) -> Verdict<Arena> {
         Arena::on(&self.wharf, self.spy.behind(), kind, bytes)
     }
 
-    /// Fills an arena with noise, and gives that.
+    /// Fills an arena with random bytes, and returns them.
     pub fn scramble(&self, arena: &Arena) -> Verdict<Vec<u8>> {
         arena.scramble(&mut self.rng())
     }
 }
 
 impl Arena {
-    /// As [`Rig::arena`], for a runtime that has no rig. A wrapper of its back end sees the arena.
+    /// As [`Rig::arena`], for a runtime that has no rig. Any wrapper around the runtime's back end
+    /// sees the arena's calls.
     pub fn new(wharf: &Wharf, kind: Kind, bytes: usize) -> Verdict<Self> {
         Self::on(wharf, raw::platform(wharf)?, kind, bytes)
     }
@@ -113,7 +114,7 @@ impl Arena {
             Kind::PartlyPinned => {
                 let third = bytes / page / 3 * page;
                 match arena.pin(0..third).and_then(|()| arena.pin(bytes - third..bytes)) {
-                    // It then serves as pageable, so that a case of many kinds still tries the others.
+                    // The arena stays pageable, so that the case still tests its other kinds.
                     Err(Stop::Skip(_)) => {}
                     pinned => pinned?,
                 }
@@ -126,19 +127,19 @@ impl Arena {
         Ok(arena)
     }
 
-    /// Fills it with noise, and gives that.
+    /// Fills the arena with random bytes, and returns them.
     pub fn scramble(&self, rng: &mut Rng) -> Verdict<Vec<u8>> {
         let mut noise = vec![0; self.bytes];
         rng.fill(&mut noise);
         self.write(0, &noise).map(|()| noise)
     }
 
-    /// Its kind.
+    /// The kind of memory.
     pub const fn kind(&self) -> Kind {
         self.kind
     }
 
-    /// Its size.
+    /// The size in bytes.
     pub const fn bytes(&self) -> usize {
         self.bytes
     }
@@ -148,7 +149,7 @@ impl Arena {
         self.start.as_ptr().wrapping_add(offset)
     }
 
-    /// Pins pages of an ordinary arena, as another library would, until it is dropped.
+    /// Pins pages of a pageable arena, as another library would, until the arena is dropped.
     pub fn pin(&mut self, pages: Range<usize>) -> Verdict {
         assert!(self.mapping.is_some() && pages.start < pages.end && pages.end <= self.bytes);
         // SAFETY: the range is in the mapping, which is unpinned before it is unmapped.
@@ -160,12 +161,12 @@ impl Arena {
         Ok(())
     }
 
-    /// Makes any access to these pages of an ordinary arena a fault.
+    /// Makes any access to these pages of a pageable arena fault.
     pub fn forbid(&self, pages: Range<usize>) -> Verdict {
         self.mapping().protect(pages, libc::PROT_NONE)
     }
 
-    /// Makes any write to an ordinary arena a fault.
+    /// Makes any write to a pageable arena fault.
     pub fn make_read_only(&self) -> Verdict {
         self.mapping().protect(0..self.bytes, libc::PROT_READ)
     }
@@ -177,7 +178,7 @@ impl Arena {
     /// Writes bytes that no transfer is using.
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Verdict {
         assert!(offset + bytes.len() <= self.bytes);
-        // SAFETY: the range is in the arena, and no slice is.
+        // SAFETY: the range is in the arena, and no slice points into an arena.
         unsafe { self.copy(bytes.as_ptr(), self.at(offset), bytes.len()) }
     }
 
@@ -189,7 +190,7 @@ impl Arena {
         unsafe { self.copy(self.at(range.start), bytes.as_mut_ptr(), bytes.len()) }.map(|()| bytes)
     }
 
-    /// Fails with the first wrong byte unless the whole arena, which is `what`, holds `expected`.
+    /// Compares the whole arena with `expected`. A failure names `what` and the first wrong byte.
     pub fn holds(&self, what: &str, expected: &[u8]) -> Verdict {
         same_bytes(what, &self.read(0..self.bytes)?, expected)
     }
@@ -214,7 +215,7 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        // The case has its verdict by now, so errors have nobody to go to.
+        // The case already has its verdict, so errors are ignored.
         let _ = raw::drain(&self.wharf);
         // SAFETY: the arena made each of these, and the transfers that used them are over.
         unsafe {

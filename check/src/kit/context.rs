@@ -1,4 +1,4 @@
-//! Private runtimes that show what they do.
+//! Private runtimes that record their log and their driver calls.
 
 use std::cell::RefCell;
 use std::mem;
@@ -9,7 +9,7 @@ use wharf::{Backend, Config, LogLevel, Queue, Wharf};
 use super::{Rng, Spy, Stop, Verdict};
 use crate::Options;
 
-/// What a running case has: the back end, and random numbers of its own.
+/// The environment of a running case: the back end, and the case's own random number generator.
 #[derive(Debug)]
 pub struct Context {
     backend: Backend,
@@ -24,23 +24,23 @@ impl Context {
         Self { backend: options.backend, rng: RefCell::new(rng) }
     }
 
-    /// A new generator, which depends only on the seed, the case and how many came before.
+    /// A new generator, determined by the seed, the case and the number of earlier generators.
     pub fn rng(&self) -> Rng {
         self.rng.borrow_mut().fork()
     }
 
-    /// Settings that name the back end. Transfers wait for the kernels to compile, or a short case
-    /// would not test those.
+    /// A configuration that selects the back end. Transfers wait for the kernels to compile, or a
+    /// short case would never test the kernels.
     pub fn config(&self) -> Config {
         Config::new().with_backend(self.backend).waiting_for_kernels()
     }
 
-    /// A runtime with the usual settings.
+    /// A runtime with the default settings.
     pub fn rig(&self) -> Verdict<Rig> {
         self.rig_with(|config| config)
     }
 
-    /// A runtime with changed settings. Its log and its platform's wrapper are the rig's own.
+    /// A runtime with changed settings. The rig overrides the log and the platform wrapper.
     pub fn rig_with(&self, change: impl FnOnce(Config) -> Config) -> Verdict<Rig> {
         let (spy, log) = (Arc::new(Spy::default()), Arc::new(Mutex::new(Vec::new())));
         let (watcher, lines) = (Arc::clone(&spy), Arc::clone(&log));
@@ -65,26 +65,26 @@ impl Context {
     }
 }
 
-/// A private runtime, with a queue and the means to see what it does.
+/// A private runtime, with a queue, a captured log and a spy on its driver calls.
 #[derive(Debug)]
 pub struct Rig {
-    /// The queue that trials run on. It starts as a plain one of device 0.
+    /// The queue that trials run on. Initially a queue of device 0 with default options.
     pub queue: Queue,
     /// The runtime.
     pub wharf: Wharf,
-    /// What stands between the runtime and its back end.
+    /// The wrapper between the runtime and its back end.
     pub spy: Arc<Spy>,
     log: Arc<Mutex<Vec<String>>>,
     rng: RefCell<Rng>,
 }
 
 impl Rig {
-    /// Takes the lines that were logged since the last time, warnings included.
+    /// Takes the lines that were logged since the log was last taken, warnings included.
     pub fn take_log(&self) -> Vec<String> {
         mem::take(&mut lock(&self.log))
     }
 
-    /// Takes the log, and gives the routes in it, such as `staged by copy, slots 4, …`.
+    /// Takes the log, and returns the routes in it, such as `staged by copy, slots 4, …`.
     pub fn take_routes(&self) -> Vec<String> {
         let route = |line: &String| Some(line.split_once(": route ")?.1.to_owned());
         self.take_log().iter().filter_map(route).collect()
@@ -103,7 +103,7 @@ impl Rig {
     }
 }
 
-/// Takes a lock. A panic fails its case anyway, so poison means nothing.
+/// Takes a lock, ignoring poison, since a panic fails its case anyway.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Seeded layouts, which lean towards the cases that Wharf treats specially.
+//! Seeded random layouts, biased towards the cases that Wharf treats specially.
 
 use super::{Axis, Layout, Rng, Side};
 
@@ -11,7 +11,7 @@ pub fn layout(rng: &mut Rng, room: usize) -> Layout {
             _ => magnitude(rng, room / 4),
         };
         let rank = if rng.bool() { rng.usize(1..=3) } else { rng.usize(0..=wharf_core::MAX_RANK) };
-        // Of two sizes, the larger: most of what can go wrong needs more than a few elements.
+        // Take the larger of two random sizes, since most bugs need more than a few elements.
         let count = magnitude(rng, room / elem_bytes).max(magnitude(rng, room / elem_bytes));
         let extents = extents(rng, rank, count);
 
@@ -22,7 +22,7 @@ pub fn layout(rng: &mut Rng, room: usize) -> Layout {
             rng.shuffle(&mut order);
         }
         let mut src = strides(rng, elem_bytes, &extents, &order);
-        // Only a source may repeat its elements, or lay them over each other.
+        // Only a source may have repeated or overlapping elements.
         if rank > 0 && rng.u8(..6) == 0 {
             src[rng.usize(..rank)] = if rng.bool() { 0 } else { rng.isize(-9..=9) };
         }
@@ -34,7 +34,7 @@ pub fn layout(rng: &mut Rng, room: usize) -> Layout {
     }
 }
 
-/// Where a span starts in `room` bytes: at either end, or anywhere at some alignment.
+/// A random offset for a span in `room` bytes: at either end, or anywhere at a random alignment.
 pub fn place(rng: &mut Rng, span: usize, room: usize) -> usize {
     match rng.u8(..8) {
         0 => 0,
@@ -44,7 +44,7 @@ pub fn place(rng: &mut Rng, span: usize, room: usize) -> usize {
     }
 }
 
-/// A number from 1 to `most`, with as many of each length in bits.
+/// A random number from 1 to `most`, with every bit length equally likely.
 pub fn magnitude(rng: &mut Rng, most: usize) -> usize {
     let most = most.max(1);
     let least = 1 << rng.u32(..=most.ilog2());

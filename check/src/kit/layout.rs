@@ -27,7 +27,7 @@ impl Axis {
     }
 }
 
-/// Both sides of a transfer, wherever they are.
+/// The shape and strides of both sides of a transfer, without addresses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     /// The size of an element.
@@ -48,7 +48,7 @@ impl Layout {
         Self { elem_bytes, axes: axes.collect() }
     }
 
-    /// The way back, from the destination to the source.
+    /// The layout with its source and destination swapped.
     #[must_use]
     pub fn reversed(&self) -> Self {
         self.with_axes(|axis| Axis { src: axis.dst, dst: axis.src, ..axis })
@@ -65,19 +65,19 @@ impl Layout {
         self.axes.iter().map(|axis| axis.extent).product()
     }
 
-    /// The bytes from a side's lowest to its highest.
+    /// The number of bytes that a side spans, from its lowest byte to its highest.
     pub fn span(&self, side: Side) -> usize {
         let covered = |axis: &Axis| axis.stride(side).unsigned_abs() * (axis.extent - 1);
         self.elem_bytes + self.axes.iter().map(covered).sum::<usize>()
     }
 
-    /// How far a side's element (0, …, 0) is above its lowest byte.
+    /// The offset of a side's element (0, …, 0) from the side's lowest byte.
     pub fn origin(&self, side: Side) -> usize {
         let below = |axis: &Axis| axis.stride(side).min(0).unsigned_abs() * (axis.extent - 1);
         self.axes.iter().map(below).sum()
     }
 
-    /// How far an element is above its side's lowest byte. Axis 0 runs fastest through `index`.
+    /// The offset of element `index` from its side's lowest byte. Axis 0 varies fastest.
     pub fn offset(&self, side: Side, mut index: usize) -> usize {
         let mut offset = 0;
         for axis in &self.axes {

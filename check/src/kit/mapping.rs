@@ -1,4 +1,4 @@
-//! Pageable memory in whole pages of its own, which cost nothing until they are touched.
+//! Anonymous mappings of pageable memory, whose pages cost nothing until they are touched.
 
 use std::ops::Range;
 use std::{io, ptr};
@@ -30,7 +30,7 @@ impl Mapping {
         Ok(Self { start: start.cast(), bytes })
     }
 
-    /// Makes any other access to these pages a fault.
+    /// Sets the protection of these pages, so that anything but `access` faults.
     pub(super) fn protect(&self, pages: Range<usize>, access: libc::c_int) -> Verdict {
         assert!(pages.end <= self.bytes);
         // SAFETY: the pages are this mapping's, and no reference to them exists.

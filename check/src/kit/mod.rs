@@ -1,8 +1,8 @@
-//! What cases are made of. Wharf's other tests share it, and it may change in any release.
+//! The building blocks of cases. Wharf's other tests share them. Any release may change them.
 //!
-//! A case gets a [`Context`], which starts [`Rig`]s: private runtimes with a trace and a [`Spy`].
-//! A rig makes [`Arena`]s, and verifies a [`Trial`] between two of them against the oracle,
-//! [`Layout::apply`]. Nothing that judges a transfer uses the code that does it.
+//! A case gets a [`Context`], which starts [`Rig`]s: private runtimes with a trace and a [`Spy`]. A
+//! rig allocates [`Arena`]s, and verifies a [`Trial`] between two of them against the oracle,
+//! [`Layout::apply`]. The checks share no code with the transfers that they check.
 
 mod arena;
 mod context;

@@ -1,4 +1,4 @@
-//! Judges a transfer whose arenas are too large to fill, by some elements and the bytes around them.
+//! Checks a transfer between arenas too large to fill, by sampling elements and the nearby bytes.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,11 +7,11 @@ use wharf_core::Request;
 
 use super::{Arena, Layout, Rig, Rng, Side, Stop, Trial, Verdict, same_bytes};
 
-/// The most bytes of a gap that are watched on each side of an element.
+/// The most gap bytes that are checked on each side of an element.
 const AROUND: usize = 64;
 const RANDOM_PROBES: usize = 100;
 
-/// One element, as each side's arena had it before the transfer.
+/// One sampled element: its source bytes, and the bytes expected around its destination.
 struct Probe {
     index: usize,
     source: Vec<u8>,
@@ -38,7 +38,7 @@ impl Rig {
             after_previous.max(to(index) - AROUND)..next.min(to(index) + elem_bytes + AROUND)
         };
 
-        // Neighbours share a gap, so all the noise is written before any is read.
+        // Neighbouring elements share a gap, so write all the random bytes before reading any.
         let indices = sample(&mut self.rng(), layout);
         for &index in &indices {
             dst.write(window(index).start, &self.noise(window(index).len()))?;
@@ -67,7 +67,8 @@ impl Rig {
     }
 }
 
-/// The ends, the neighbours of each power of two, where a narrow counter would wrap, and some others.
+/// The indices to sample: both ends, each power of two and the index before it (where a narrow
+/// counter would wrap), and some random ones.
 fn sample(rng: &mut Rng, layout: &Layout) -> BTreeSet<usize> {
     let count = layout.count();
     let powers = (0..=count.ilog2()).flat_map(|bit| [(1 << bit) - 1, 1 << bit]);

@@ -1,4 +1,4 @@
-//! The circumstances that a transfer must be right in, each of which changes its way.
+//! The configurations in which a transfer must be correct. Each changes the path that it takes.
 
 use wharf::Config;
 use wharf_core::error;
@@ -10,18 +10,18 @@ use super::{Context, Detail, KIB, Rig, Verdict};
 /// Settings for a runtime, and limits of its driver.
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
-    /// Its name, as the end of a case's.
+    /// The setup's name, which is used as the suffix of a case's name.
     pub name: &'static str,
-    /// Its change to the settings.
+    /// The change that the setup makes to the runtime's settings.
     pub change: fn(Config) -> Config,
-    /// The largest allocation of pinned memory that its driver allows the runtime.
+    /// The largest pinned allocation that the driver allows the runtime.
     pub pin_limit: usize,
 }
 
 impl Setup {
-    /// What an application gets.
+    /// The default settings, as an application gets them.
     pub const DEFAULT: Self = Self::new("by_default", |config| config);
-    /// Payloads of a few KiB cross many pieces, slots and laps of the ring.
+    /// A ring so small that a payload of a few KiB spans many pieces, slots and wrap-arounds.
     pub const TINY: Self = Self::new("through_a_tiny_ring", tiny);
 
     /// Every setup.
@@ -42,12 +42,12 @@ impl Setup {
         Self { name, change, pin_limit: usize::MAX }
     }
 
-    /// Starts such a runtime.
+    /// Starts a runtime with this setup.
     pub fn rig(self, context: &Context) -> Verdict<Rig> {
         context.rig_with(self.change).map(|rig| self.limit(rig))
     }
 
-    /// Gives a runtime's driver the limits of this setup.
+    /// Applies this setup's pinning limit to a rig's driver.
     #[must_use]
     pub fn limit(self, rig: Rig) -> Rig {
         rig.spy.rule(move |seen| match seen.detail {

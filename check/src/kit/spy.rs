@@ -1,7 +1,7 @@
-//! A platform that passes every call on, but first notes it and may refuse it.
+//! A platform wrapper that records each call, and then forwards it or injects a failure.
 //!
-//! A refused wait still waits, since a driver's may fail only once the work has stopped. A refused
-//! release still releases, so whatever leaks was never given back.
+//! A wait with an injected failure still waits, since a driver's wait may fail only once the work
+//! has stopped. A release with an injected failure still releases, so any leak is a missing call.
 
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
@@ -26,23 +26,23 @@ use super::context::lock;
 pub struct Seen {
     /// The name of the method, such as `launch`.
     pub call: &'static str,
-    /// Its sizes.
+    /// The sizes in the call's arguments.
     pub detail: Detail,
 }
 
 /// The sizes of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// It has none.
+    /// The call has no sizes.
     None,
-    /// It allocates this many bytes.
+    /// The call allocates this many bytes.
     Allocation(Heap, usize),
-    /// It copies this many rows, in all its planes.
+    /// The call copies this many rows, summed over all planes.
     Rows(usize),
 }
 
 impl Seen {
-    /// Whether the call gives one of the driver's objects back, or some of a pool's memory.
+    /// Whether the call releases one of the driver's objects, or some of a pool's memory.
     pub fn releases(&self) -> bool {
         self.call.starts_with("destroy_")
             || ["free", "unpin", "unload", "reset_handle", "trim_pool"].contains(&self.call)
@@ -53,28 +53,28 @@ impl Seen {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Made(pub &'static str, pub usize);
 
-/// What a call did to the driver's objects, or showed of their work.
+/// What a call did to the driver's objects, or revealed about their work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// Nothing of that kind.
+    /// None of the effects below.
     None,
-    /// It made this.
+    /// The call created this object.
     Made(Made),
-    /// It gave this back.
+    /// The call released this object.
     Released(Made),
-    /// It gave the stream work that touches memory.
+    /// The call enqueued work that touches memory.
     Enqueued(Stream),
-    /// It made the event stand for the stream's work so far.
+    /// The call recorded the event on the stream.
     Recorded(Stream, Event),
-    /// It put the stream behind the event.
+    /// The call made the stream wait for the event.
     Followed(Stream, Event),
-    /// It polled, and the work was not done.
+    /// The call polled, and the work was not complete.
     NotYet,
-    /// It found the stream's work over.
+    /// The call found the stream's work complete.
     StreamDone(Stream),
-    /// It found the event's work over.
+    /// The call found the event complete.
     EventDone(Event),
-    /// It found the device's work over.
+    /// The call found the device's work complete.
     DeviceDone(u32),
 }
 
@@ -89,7 +89,7 @@ fn released<T>(kind: &'static str, address: *mut T) -> Effect {
 type Observer = Box<dyn Fn(Effect, bool) + Send + Sync>;
 type Rule = Arc<dyn Fn(&Seen) -> Result<()> + Send + Sync>;
 
-/// Sees each call to the back end that can fail.
+/// Records each fallible call to the back end, except `kernel_image` and `compile`.
 #[derive(Default)]
 pub struct Spy {
     behind: OnceLock<Arc<dyn Platform>>,
@@ -99,18 +99,18 @@ pub struct Spy {
 }
 
 impl Spy {
-    /// Steps in front of a back end. A spy watches only the first that it is given.
+    /// Wraps a back end. A spy keeps only the first back end that it is given.
     pub fn watch(self: &Arc<Self>, platform: Arc<dyn Platform>) -> Arc<dyn Platform> {
         self.behind.get_or_init(|| platform);
         Arc::clone(self) as _
     }
 
-    /// The back end itself, for calls that are not to be seen or refused.
+    /// The wrapped back end, for calls that must bypass the spy.
     pub fn behind(&self) -> &Arc<dyn Platform> {
         self.behind.get().expect("a spy is a platform only through `watch`")
     }
 
-    /// Takes the calls that were seen since the last time, refused ones included.
+    /// Takes the calls that were recorded since the last `take`, refused ones included.
     pub fn take(&self) -> Vec<Seen> {
         mem::take(&mut lock(&self.seen))
     }
@@ -120,19 +120,19 @@ impl Spy {
         lock(&self.seen).iter().filter(|seen| seen.call == call).count()
     }
 
-    /// Asks `rule` before each call from now on, in place of any earlier rule. Its error refuses
-    /// the call.
+    /// Runs `rule` before each later call, replacing any earlier rule. If `rule` returns an error,
+    /// the call fails with that error.
     pub fn rule(&self, rule: impl Fn(&Seen) -> Result<()> + Send + Sync + 'static) {
         *lock(&self.rule) = Some(Arc::new(rule));
     }
 
-    /// Tells `observer`, after each call, its effect and whether it succeeded. A spy has only the
-    /// first that it is given.
+    /// Calls `observer` after each call, with the call's effect and whether it succeeded. A spy
+    /// keeps only the first observer that it is given.
     pub fn observe(&self, observer: impl Fn(Effect, bool) + Send + Sync + 'static) {
         self.observer.get_or_init(|| Box::new(observer));
     }
 
-    /// Admits a call and passes it on. `effect` is given its result, if it has one.
+    /// Records a call, applies the rule and forwards the call. `effect` gets the result, if any.
     fn pass<T>(
         &self,
         seen: Seen,
@@ -162,8 +162,8 @@ impl fmt::Debug for Spy {
     }
 }
 
-/// Writes methods that admit a call and pass it on. `=> detail` gives its sizes, and `{ effect }` or
-/// `{ for result: effect }` what it does.
+/// Generates methods that record and forward a call. `=> detail` gives the call's sizes, and
+/// `{ effect }` or `{ for result: effect }` gives its effect.
 macro_rules! forward {
     (@detail) => { Detail::None };
     (@detail $detail:expr) => { $detail };

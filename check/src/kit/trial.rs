@@ -1,4 +1,4 @@
-//! One transfer, judged against the oracle by every byte of both its arenas.
+//! Runs one transfer, and checks every byte of both arenas against the oracle.
 
 use std::{fmt, ptr};
 
@@ -8,13 +8,13 @@ use wharf_core::{Request, Result};
 
 use super::{Arena, Axis, Kind, Layout, Mode, Rig, Side, Stop, Verdict};
 
-/// The two ways in which a transfer can be called.
+/// The modes that every operation supports. `Mode::Buffered` is only for uploads.
 pub const MODES: [Mode; 2] = [Mode::Blocking, Mode::Async];
 
-/// Bytes on either side of a span in an arena that is made for it. They keep its alignment.
+/// The padding on either side of a span in an arena that is sized for it. It preserves alignment.
 const MARGIN: usize = 256;
 
-/// What a transfer is called as.
+/// The API operation that performs a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// From the host to the device.
@@ -28,7 +28,8 @@ pub enum Op {
 }
 
 impl Op {
-    /// Whether the contract lets it go between these kinds of memory, on a queue of device 0.
+    /// Whether the contract allows this operation between these kinds of memory, on a queue of
+    /// device 0.
     pub const fn suits(self, src: Kind, dst: Kind) -> bool {
         match self {
             Self::Set => {
@@ -64,15 +65,15 @@ impl Op {
 /// A transfer between two arenas, or within one.
 #[derive(Clone, Debug)]
 pub struct Trial {
-    /// What it is called as.
+    /// The operation to call.
     pub op: Op,
-    /// Whether the call blocks.
+    /// The mode of the call.
     pub mode: Mode,
-    /// Its elements.
+    /// The layout of the elements.
     pub layout: Layout,
-    /// Where the source's lowest byte is in its arena.
+    /// The offset of the source's lowest byte in its arena.
     pub src_at: usize,
-    /// The same for the destination.
+    /// The offset of the destination's lowest byte in its arena.
     pub dst_at: usize,
 }
 
@@ -88,14 +89,14 @@ impl Trial {
         at + self.layout.span(side) + MARGIN
     }
 
-    /// Its request, between arenas that hold its sides.
+    /// Builds the trial's request, between arenas that hold both sides.
     pub fn request(&self, src: &Arena, dst: &Arena) -> Result<Request> {
         assert!(self.src_at + self.layout.span(Side::Src) <= src.bytes());
         assert!(self.dst_at + self.layout.span(Side::Dst) <= dst.bytes());
         self.layout.request(src.at(self.src_at), dst.at(self.dst_at))
     }
 
-    /// Does to `dst` what the transfer should, given the whole of both arenas.
+    /// The oracle: applies the transfer to `dst`. Each slice is a whole arena.
     pub fn apply(&self, src: &[u8], dst: &mut [u8]) {
         let (src, dst) = (&src[self.src_at..], &mut dst[self.dst_at..]);
         if self.op == Op::Fill {
@@ -115,7 +116,7 @@ impl fmt::Display for Trial {
 }
 
 impl Rig {
-    /// Does a transfer to its end, on the rig's queue.
+    /// Runs a transfer to completion on the rig's queue.
     ///
     /// # Safety
     ///
@@ -123,12 +124,12 @@ impl Rig {
     pub unsafe fn complete(&self, op: Op, request: &Request, mode: Mode) -> Result<()> {
         // SAFETY: the caller vouches for the elements until the wait has returned.
         unsafe { op.call(&self.queue, request, mode) }?;
-        // A blocking call gets no wait, which would hide that it had returned too soon.
+        // Do not wait after a blocking call, since that would hide a call that returned too early.
         if mode == Mode::Blocking { Ok(()) } else { self.queue.wait() }
     }
 
-    /// Runs a trial between arenas of noise, which may be one and the same, and compares the whole
-    /// of both with the oracle's. Gives the routes that it took.
+    /// Runs a trial between arenas of random bytes, which may be the same arena, and checks every
+    /// byte of both against the oracle. Returns the routes that the transfer took.
     pub fn verify(&self, trial: &Trial, src: &Arena, dst: &Arena) -> Verdict<Vec<String>> {
         self.verify_request(trial, &trial.request(src, dst)?, src, dst)
     }

@@ -1,4 +1,4 @@
-//! Judging, and ending a case early.
+//! Assertions, and the ways to end a case early.
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe, Location};
@@ -12,14 +12,14 @@ pub type Verdict<T = ()> = Result<T, Stop>;
 /// Why a case ends early.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
-    /// The machine lacks what this names.
+    /// The machine lacks something that the case needs. The text says what.
     Skip(String),
-    /// Wharf broke its contract in this way.
+    /// Wharf broke its contract. The text says how.
     Fail(String),
 }
 
 impl Stop {
-    /// Adds to a failure what was being done.
+    /// Prefixes a failure's message with what the case was doing.
     #[must_use]
     pub fn during(self, what: impl fmt::Display) -> Self {
         match self {
@@ -60,7 +60,7 @@ macro_rules! ensure_eq {
 
 pub(crate) use {ensure, ensure_eq};
 
-/// Runs `body`, whose panic is a failure.
+/// Runs `body`, and turns a panic into a failure.
 pub(crate) fn catching<T>(body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
     panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -108,7 +108,7 @@ pub(crate) fn spawn<'scope, T: Send + 'scope>(
     Builder::new().spawn_scoped(scope, work).map_err(no_thread)
 }
 
-/// Fails unless the call was refused with this status and a message that holds these words.
+/// Fails unless the call returned an error with this status and a message that contains `words`.
 pub fn refused<T>(result: Result<T, Error>, status: Status, words: &str) -> Verdict {
     match result {
         Err(error) if error.status() == status && error.to_string().contains(words) => Ok(()),

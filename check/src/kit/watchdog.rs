@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Stop, Verdict, catching, lock, no_thread};
 
-/// How watched work shows that it gets on: the count of its steps, and each thread's latest.
+/// The heartbeat of watched work: the number of steps so far, and each thread's latest step.
 #[derive(Debug, Default)]
 pub struct Pulse(Mutex<(u64, BTreeMap<usize, String>)>);
 
@@ -21,8 +21,8 @@ impl Pulse {
     }
 }
 
-/// Runs `work` on another thread, and fails if it panics, or has no beat for a whole `patience`.
-/// Work that hangs is left hanging.
+/// Runs `work` on another thread. Fails if `work` panics, or reports no beat for the whole of
+/// `patience`. A hung thread is left running.
 pub fn watch<T: Send + 'static>(
     patience: Duration,
     work: impl FnOnce(&Pulse) -> Verdict<T> + Send + 'static,

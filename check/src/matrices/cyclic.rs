@@ -1,4 +1,5 @@
-//! Block-cyclic matrices. Where the machine has fewer devices than a grid, some take several places.
+//! Block-cyclic matrices. If the machine has fewer devices than a grid, a device fills several of
+//! the grid's positions.
 
 use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
 use wharf::{DeviceBuffer, Queue, Status, View, ViewMut};
@@ -103,7 +104,7 @@ fn a_held_device(context: &Context) -> Verdict {
     Ok(())
 }
 
-/// Deals a matrix out and collects it again: blocking, async or in a scope, as `way` says.
+/// Distributes a matrix and gathers it again: blocking, async or in a scope, for `way` 0, 1 or 2.
 fn at_random(rig: &Rig, way: usize) -> Verdict {
     let mut rng = rig.rng();
     let [(rows, mb, p), (cols, nb, q)] = [0; 2].map(|_| {
@@ -143,7 +144,7 @@ fn at_random(rig: &Rig, way: usize) -> Verdict {
             grid.set(src, shares.iter_mut().map(ViewMut::reborrow))?;
             grid.get(shares.iter().map(ViewMut::as_view), dst)?;
         }
-        // SAFETY: all is left alone until the waits.
+        // SAFETY: nothing else touches the matrices or the shares until the waits.
         1 => unsafe {
             let enqueued = grid
                 .set_async(src, shares.iter_mut().map(ViewMut::reborrow))

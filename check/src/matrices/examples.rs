@@ -130,7 +130,7 @@ fn matrices_print(context: &Context) -> Verdict {
     );
     ensure_eq!(printer.side_by_side(a, a)?, format!("{lines}no difference\n"));
 
-    // These take several blocks to compare.
+    // These matrices are large enough to be compared in several blocks.
     let (zeros, mut last) = (queue.zeros::<u8>(200_000)?, vec![0; 200_000]);
     last[199_999] = 1;
     for (rows, cols) in [(100_000, 2), (100, 2000)] {

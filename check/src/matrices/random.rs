@@ -1,4 +1,5 @@
-//! Seeded conversions, judged by every byte against LAPACK's definitions, one element at a time.
+//! Seeded random conversions. Every byte is checked against an oracle that applies LAPACK's
+//! definitions one element at a time.
 
 use std::ptr;
 
@@ -81,7 +82,7 @@ impl Trial {
         Self { conversion, size: (rows, cols), elem_bytes, lds, starts }
     }
 
-    /// Where each side has element (i, j), if it moves.
+    /// The index of element (i, j) on each side, or `None` if the conversion does not copy it.
     fn places(&self, i: usize, j: usize) -> Option<[usize; 2]> {
         use Conversion::*;
         let (n, [src_ld, dst_ld]) = (self.size.1, self.lds);
@@ -104,7 +105,7 @@ impl Trial {
         }
     }
 
-    /// Does to `dst` what the conversion should, given the whole of both arenas.
+    /// The oracle: applies the conversion to `dst`. Each slice is a whole arena.
     pub(crate) fn apply(&self, src: &[u8], dst: &mut [u8]) {
         let Self { size: (rows, cols), elem_bytes, starts, .. } = *self;
         for places in (0..cols).flat_map(|j| (0..rows).filter_map(move |i| self.places(i, j))) {
@@ -127,7 +128,7 @@ impl Trial {
         )
     }
 
-    /// Runs it between arenas of noise, compares the whole of both, and gives the routes.
+    /// Runs the trial between arenas of random bytes, checks both in full, and returns the routes.
     fn verify(
         &self,
         rig: &Rig,
@@ -156,7 +157,7 @@ impl Trial {
     }
 }
 
-/// For each pair of kinds, and within one arena of each, this many trials of each mode.
+/// Runs `rounds` trials in each mode, for each pair of kinds and within one arena of each kind.
 fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
     let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations, mut rng) = (arenas()?, arenas()?, rig.rng());

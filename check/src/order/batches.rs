@@ -19,11 +19,11 @@ pub(super) fn cases() -> Vec<Case> {
     handovers.map(case).into()
 }
 
-/// Enqueues a gather of bytes that turns the source round.
+/// Enqueues a gather that rotates the source's bytes left by `by`.
 fn rotate(rig: &Rig, src: &Arena, dst: &Arena, by: usize) -> Verdict {
     let bytes = src.bytes();
     let indices: Vec<_> = (by..bytes).chain(0..by).collect();
-    // SAFETY: the views are the whole arenas, which wait before they are freed.
+    // SAFETY: the views cover the whole arenas, which wait for transfers before they are freed.
     unsafe {
         let src = View::from_raw_parts(src.at(0), &[bytes], &[1])?;
         let dst = ViewMut::from_raw_parts(dst.at(0), &[bytes], &[1])?;
@@ -32,7 +32,7 @@ fn rotate(rig: &Rig, src: &Arena, dst: &Arena, by: usize) -> Verdict {
 }
 
 fn own_tables(rig: &Rig) -> Verdict {
-    // One table rides in a launch, and the others go through the ring.
+    // The smallest table fits in a launch's parameters, and the others are staged through the ring.
     for bytes in [40, 2000, 30_000] {
         let (source, _) = noisy(rig, Kind::Pageable, bytes)?;
         let [first, second] = [noisy(rig, near(rig), bytes)?.0, noisy(rig, near(rig), bytes)?.0];
@@ -43,7 +43,7 @@ fn own_tables(rig: &Rig) -> Verdict {
             rotate(rig, &second, &first, 4)?;
             rotate(rig, &first, &back, 8)
         };
-        // The first round makes the queue's room for tables.
+        // The first round allocates the queue's memory for tables.
         chain()?;
         rig.queue.wait()?;
         back.write(0, &untouched)?;

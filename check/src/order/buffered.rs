@@ -1,4 +1,4 @@
-//! A buffered upload takes its source during the call, and writes its destination in its turn.
+//! A buffered upload reads its source during the call, and writes its destination in stream order.
 
 use wharf::{Queue, ViewMut};
 
@@ -20,7 +20,7 @@ fn upload(queue: &Queue, trial: &Trial, src: &Arena, dst: &Arena) -> Verdict {
     Ok(unsafe { Op::Set.call(queue, &trial.request(src, dst)?, Mode::Buffered) }?)
 }
 
-/// A fill goes before the upload, and a copy of the destination after it.
+/// Enqueues a fill before the upload, and a copy of the destination after it.
 fn a_buffered_upload_takes_its_source_while_the_queue_is_held(rig: &Rig) -> Verdict {
     let queue = &rig.queue;
     let runs = [8, 4 * KIB, 64 * KIB, 64 * KIB + 1, RING].map(|bytes| Layout::new(bytes, &[]));
@@ -73,7 +73,7 @@ fn a_buffered_upload_waits_only_once_the_staging_is_full(rig: &Rig) -> Verdict {
     same_bytes(format_args!("the destination"), &queue.download(&device)?, &noise)
 }
 
-/// Each upload has a part of the destination to itself, so one that overwrites another's staging shows.
+/// Each upload has its own part of the destination, so overwriting another's staging is detected.
 fn buffered_uploads_follow_each_other_round_the_ring(rig: &Rig) -> Verdict {
     let (source, mut rng) = (rig.arena(Kind::Pinned, RING / 2)?, rig.rng());
     let (device, mut expected) = noisy(rig, near(rig), 8 * RING)?;

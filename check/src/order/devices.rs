@@ -1,4 +1,4 @@
-//! Devices: what they are, which is current, copies between them, and what a runtime tells of itself.
+//! Device properties, the current device, copies between devices, and the runtime's report and log.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -111,7 +111,7 @@ fn after_a_warm_up_nothing_is_pinned_or_loaded(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-/// On the host back end, devices 0 and 1 are peers, and device 2 is nobody's.
+/// On the host back end, devices 0 and 1 are peers, and device 2 has no peer.
 fn between_devices(context: &Context) -> Verdict {
     let mut rig =
         context.rig_with(|config| config.with_host_devices(3).with_staging_bytes(RING))?;

@@ -1,4 +1,4 @@
-//! An event stands for its latest record, to the host and to any queue.
+//! An event represents its latest record, both for the host and for any queue.
 
 use std::ptr;
 use std::time::{Duration, Instant};
@@ -95,7 +95,7 @@ fn elapsed_time_covers_the_work_between_two_events(rig: &Rig) -> Verdict {
     queue.record(&end)?;
     queue.record(&untimed)?;
     let elapsed = end.elapsed_since(&start)?;
-    // The margin is for two clocks, and still tells one unit from the next.
+    // The factor of 2 allows for two different clocks, and still catches a wrong unit.
     ensure!(
         Duration::ZERO < elapsed && elapsed < 2 * before.elapsed(),
         "the copy took {elapsed:?}"

@@ -1,7 +1,7 @@
-//! Holds a queue still, as a slow kernel of the application's would.
+//! Blocks a queue, as a slow application kernel would.
 //!
-//! A gate is a wait for a flag, where the device has flags, since a callback that blocks may hold
-//! up every other callback of its context. A watchdog opens it if the case does not.
+//! A gate is a stream wait on a flag if the device supports that, since a blocking callback may
+//! stall every other callback of its context. A watchdog opens the gate if the case does not.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -15,17 +15,17 @@ use wharf_core::{Callback, Handle, Stream};
 
 use crate::kit::{self, Rig, Stop, Verdict, ensure};
 
-/// Runs `body` while the queue's stream stands still, and fails if it waits for that stream.
+/// Runs `body` while the queue's stream is blocked, and fails if `body` waits for that stream.
 ///
 /// On a GPU, freeing, pinning and loading may wait for the whole device, so `body` does none of them.
 pub(crate) fn hold<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
     hold_by(Gate::Flag, rig, queue, body)
 }
 
-/// What holds a queue.
+/// The mechanism that blocks a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Gate {
-    /// A wait for a flag, if the device has flags.
+    /// A stream wait on a flag, or a host function if the device has no flags.
     Flag,
     /// A host function.
     Callback,
@@ -43,7 +43,8 @@ pub(super) fn hold_by<T>(
     result
 }
 
-/// As [`hold`], for a `body` that may have to pin a ring. If it waits, the queue goes on.
+/// As [`hold`], for a `body` that may have to pin a ring. If `body` waits for the stream, the gate
+/// opens after a timeout and the case does not fail.
 pub(super) fn delay<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
     behind_gate(Gate::Flag, rig, queue, Duration::from_millis(500), || {
         body().inspect(|_| linger())
@@ -51,7 +52,7 @@ pub(super) fn delay<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<
     .0
 }
 
-/// Runs `work` on another thread, and fails if that ends while the rig's queue is held.
+/// Runs `work` on another thread, and fails if `work` finishes while the rig's queue is blocked.
 pub(super) fn waits_for_queue(
     rig: &Rig,
     what: &str,
@@ -68,12 +69,13 @@ pub(super) fn waits_for_queue(
     })
 }
 
-/// Gives work that should be held the time to run. A slow machine can only hide a fault.
+/// Sleeps, so that work that should be blocked has time to run by mistake. A slow machine can hide
+/// a bug, but cannot cause a false failure.
 pub(super) fn linger() {
     thread::sleep(Duration::from_millis(10));
 }
 
-/// Skips a case in which one stream has to pass another that is held, if the GPU cannot do that.
+/// Skips the case if the GPU cannot run one stream while another is blocked.
 pub(crate) fn needs_overtaking() -> Verdict {
     match env::var("CUDA_DEVICE_MAX_CONNECTIONS").map(|count| count.parse()) {
         Ok(Ok(..8u32)) => Err(Stop::Skip("needs a hardware channel for each stream".into())),
@@ -81,7 +83,7 @@ pub(crate) fn needs_overtaking() -> Verdict {
     }
 }
 
-/// Gives the result of `body`, and whether the watchdog had to open the gate.
+/// Returns the result of `body`, and whether the watchdog had to open the gate.
 fn behind_gate<T>(
     gate: Gate,
     rig: &Rig,
@@ -91,7 +93,7 @@ fn behind_gate<T>(
 ) -> Verdict<(T, bool)> {
     let (platform, device) = (rig.spy.behind(), queue.device().index());
     let stream = Stream { device, handle: Handle(queue.raw_stream()?) };
-    // An arena's drop would wait for every transfer, and so hide a wait that Wharf had left out.
+    // Not an arena: its drop would wait for every transfer, and hide a wait that Wharf omitted.
     let word = platform.allocate(device, Heap::Pinned, size_of::<AtomicU32>())?;
     // SAFETY: the allocation is aligned host memory, and is freed only after the flag's last use.
     let flag = unsafe {
@@ -122,7 +124,8 @@ fn behind_gate<T>(
         let result = panic::catch_unwind(AssertUnwindSafe(body));
         drop(open);
         let forced = watchdog.join().expect("the watchdog does not panic");
-        // SAFETY: both are this function's, and the stream and the watchdog are done with the flag.
+        // SAFETY: this function owns the event and the flag, and the stream and the watchdog have
+        // finished with the flag before it is freed.
         unsafe {
             platform.wait_event(passed)?;
             platform.destroy_event(passed)?;

@@ -1,6 +1,6 @@
-//! The application's own kernels: loading them, their grids and arguments, and their turn on a queue.
+//! The application's own kernels: loading, grids, arguments, and ordering on a queue.
 //!
-//! The cases of order load Wharf's own image as an application would, since every GPU has one.
+//! The ordering cases load Wharf's own image as an application would, since every GPU has one.
 
 use wharf::{Backend, Device, Grid, Kernel, Queue, QueueFlags, Status, raw};
 use wharf_core::kernel::{Arguments, Axis};
@@ -26,7 +26,7 @@ pub(super) fn cases() -> Vec<Case> {
     .into()
 }
 
-/// A kernel that copies bytes, for [`launch_copy`], if the device is a GPU that Wharf has one for.
+/// Loads a byte-copy kernel for [`launch_copy`], if the device is a GPU that Wharf has kernels for.
 pub(crate) fn copier_on(device: &Device) -> wharf::Result<Option<Kernel>> {
     let kind = match device.backend() {
         Backend::Host => return Ok(None),
@@ -36,7 +36,7 @@ pub(crate) fn copier_on(device: &Device) -> wharf::Result<Option<Kernel>> {
     };
     let platform = raw::platform(raw::wharf_of(device))?;
     let image = platform.kernel_image(device.index(), kind)?;
-    // SAFETY: the image is whole.
+    // SAFETY: the image is complete.
     image.map(|image| unsafe { device.load(image) }?.kernel("wharf_copy_1")).transpose()
 }
 
@@ -67,7 +67,7 @@ fn a_launch_takes_its_turn_among_async_transfers(rig: &Rig) -> Verdict {
     for flags in [QueueFlags::empty(), QueueFlags::OUT_OF_ORDER] {
         let (sent, mut back, queue) = (rig.noise(STAGED), vec![0; STAGED], queue_with(rig, flags)?);
         let (mut first, mut second) = (queue.zeros(STAGED)?, queue.zeros(STAGED)?);
-        // SAFETY: the queue goes before the vectors, and it and the buffers wait when they go.
+        // SAFETY: the vectors outlive the queue. The queue and the buffers wait when dropped.
         delay(rig, &queue, || unsafe {
             queue.barrier()?;
             queue.copy_async(&sent, &mut first)?;
@@ -86,19 +86,19 @@ fn a_launch_neither_waits_nor_loads(rig: &Rig) -> Verdict {
     let (src, mut dst) = (queue.upload(&[7; 100])?, queue.zeros(100)?);
     rig.spy.take();
     hold(rig, queue, || {
-        // SAFETY: both buffers hold that much, and wait when they go.
+        // SAFETY: both buffers hold 100 bytes, and wait for the launch when dropped.
         Ok(unsafe { launch_copy(queue, &copier, src.as_ptr(), dst.as_mut_ptr(), 100) }?)
     })?;
     ensure_eq!(["load", "function", "launch_grid"].map(|call| rig.spy.count(call)), [0, 0, 1]);
     same_bytes("the copy", &queue.download(&dst)?, &[7; 100])
 }
 
-/// Launches a copy behind a gate, and checks that `end` does not return before it has run.
+/// Launches a copy behind a gate, and checks that `end` does not return before the copy has run.
 fn waits_for_launch(rig: &Rig, end: fn(Kernel, wharf::DeviceBuffer<u8>, &mut Rest)) -> Verdict {
     let (copier, queue, mut rest) = (copier(rig)?, &rig.queue, Rest::default());
     let (src, mut dst) = (queue.upload(&[7; 100])?, queue.zeros(100)?);
     waits_for_queue(rig, "the drop", || {
-        // SAFETY: both buffers hold that much, and wait when they go.
+        // SAFETY: both buffers hold 100 bytes, and wait for the launch when dropped.
         unsafe { launch_copy(queue, &copier, src.as_ptr(), dst.as_mut_ptr(), 100) }?;
         end(copier, src, &mut rest);
         Ok(())
@@ -106,7 +106,7 @@ fn waits_for_launch(rig: &Rig, end: fn(Kernel, wharf::DeviceBuffer<u8>, &mut Res
     same_bytes("the copy", &queue.download(&dst)?, &[7; 100])
 }
 
-/// What is not dropped yet.
+/// The objects that a case keeps alive while it drops the other one.
 type Rest = (Option<Kernel>, Option<wharf::DeviceBuffer<u8>>);
 
 fn dropping_a_module_waits_for_its_launches(rig: &Rig) -> Verdict {
@@ -130,7 +130,8 @@ fn a_kernel_gets_its_grid_its_shared_memory_and_its_arguments(rig: &Rig) -> Verd
     for shared in [4 * 5 * 6 * 7, device.properties().most_shared_bytes()] {
         let mut words = queue.upload(&(0..threads).collect::<Vec<u32>>())?;
         let grid = Grid::new([2, 3, 4], [5, 6, 7]).with_shared_bytes(shared);
-        // SAFETY: those are its parameters, and each thread has a word in both kinds of memory.
+        // SAFETY: these are the kernel's parameters, and each thread has a word in both global and
+        // shared memory.
         unsafe { queue.launch(&kernel, grid, &[&200u8, &words.as_mut_ptr(), &1000u32]) }?;
         let expected = (0..threads).map(|index| index * 1000 + 200 + index + shared);
         ensure!(queue.download(&words)?.into_iter().eq(expected), "{grid:?} gave wrong words");
@@ -143,7 +144,7 @@ fn a_refused_launch_leaves_the_queue_working(rig: &Rig) -> Verdict {
     refused(copier.module().kernel("absent"), Status::InvalidValue, "absent")?;
     refused(copier.module().kernel("a\0b"), Status::InvalidValue, "NUL")?;
     let stranger = wharf::Wharf::private(&wharf::Config::new().with_backend(Backend::Host))?;
-    // SAFETY: the arguments name no bytes.
+    // SAFETY: the default arguments copy no bytes.
     let launch =
         |queue: &Queue, grid| unsafe { queue.launch(&copier, grid, &[&Arguments::default()]) };
     refused(

@@ -59,7 +59,7 @@ fn a_fill_takes_its_value_at_the_call(rig: &Rig) -> Verdict {
             [1, 2, 0, 1, 2].map(|byte| [byte; N]).as_flattened(),
         )
     }
-    // The second is too large for a kernel to carry.
+    // The second element is too large to pass in a kernel's parameters.
     fill::<3>(rig).and_then(|()| fill::<4096>(rig))
 }
 
@@ -106,7 +106,7 @@ fn a_range_is_pinned_until_it_is_unpinned(rig: &Rig) -> Verdict {
     let bytes = 16 * page_bytes();
     let (host, noise) = noisy(rig, Kind::Pageable, bytes)?;
     let (wharf, device) = (&rig.wharf, rig.arena(near(rig), bytes)?);
-    // SAFETY: the range is the arena, and is unpinned before that goes.
+    // SAFETY: the range is the arena, and is unpinned before the arena is dropped.
     unsafe {
         refused(wharf.pin(host.at(0), 0), Status::InvalidSize, "bytes is 0")?;
         pinning(wharf.pin(host.at(0), bytes))?;
@@ -194,7 +194,7 @@ fn leak_report(context: &Context) -> Verdict {
 
     let pinned = platform.locate(0, range.at(0).addr()..range.at(1).addr())?.memory;
     for (heap, start) in leaked {
-        // SAFETY: a runtime leaves what has leaked where it is.
+        // SAFETY: a runtime does not free leaked allocations, so this one is still live.
         unsafe { platform.free(0, heap, start) }?;
     }
     let range_line = format!("leaked 1 pinned range, of {} bytes", range.bytes());

@@ -1,7 +1,8 @@
-//! When things happen: async transfers, queues, events, and the devices and memory around them.
+//! Ordering: async transfers, queues, events, and the devices and memory that they use.
 //!
-//! No case here times anything. One that must see what has not happened yet holds a queue at a
-//! [gate](gate::hold), and one that must see an order makes the wrong order give wrong bytes.
+//! No case here infers an order from timing. A case that checks that work has not yet run blocks a
+//! queue at a [gate](gate::hold). A case that checks an order makes the wrong order give wrong
+//! bytes.
 
 mod batches;
 mod buffered;
@@ -23,7 +24,7 @@ use crate::kit::{Arena, Context, Kind, Layout, MIB, Mode, Op, Rig, Verdict};
 
 /// The size of a ring in these cases.
 const RING: usize = MIB;
-/// A payload that goes round the ring more than once, and ends in the middle of a piece.
+/// A payload size that wraps around the ring more than once, and ends in the middle of a piece.
 const STAGED: usize = 2 * RING + 12_345;
 
 pub(crate) fn cases() -> Vec<Case> {
@@ -43,7 +44,7 @@ pub(crate) fn cases() -> Vec<Case> {
     groups.into_iter().flatten().map(Case::alone).collect()
 }
 
-/// Makes a case of each function of a rig, under the function's name.
+/// Turns each function that takes a rig into a case with the function's name.
 macro_rules! on_rigs {
     ($size:ident: $($body:ident),* $(,)?) => {
         [$($crate::Case::$size(stringify!($body), |context| {
@@ -53,8 +54,8 @@ macro_rules! on_rigs {
 }
 use on_rigs;
 
-/// Runs `body` on a warm rig whose queue is of the last device. The host back end gets a second
-/// run, with three devices.
+/// Runs `body` on a warmed-up rig whose queue is on the last device. The host back end gets a
+/// second run, with three devices.
 fn with_rigs(
     context: &Context,
     change: fn(Config) -> Config,
@@ -86,7 +87,7 @@ fn near(rig: &Rig) -> Kind {
     Kind::Device(rig.queue.device().index())
 }
 
-/// An arena of noise, and that noise.
+/// Returns an arena filled with random bytes, and a copy of those bytes.
 fn noisy(rig: &Rig, kind: Kind, bytes: usize) -> Verdict<(Arena, Vec<u8>)> {
     let arena = rig.arena(kind, bytes)?;
     rig.scramble(&arena).map(|noise| (arena, noise))
@@ -100,7 +101,7 @@ fn send(queue: &Queue, src: &Arena, dst: &Arena, mode: Mode) -> Verdict {
     Ok(unsafe { Op::Copy.call(queue, &request, mode) }?)
 }
 
-/// Enqueues that.
+/// Enqueues an async copy of all of one arena to another.
 fn enqueue(queue: &Queue, src: &Arena, dst: &Arena) -> Verdict {
     send(queue, src, dst, Mode::Async)
 }

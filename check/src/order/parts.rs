@@ -1,4 +1,4 @@
-//! What a queue offers to the application's own work.
+//! What a queue offers the application: library handles, a workspace and pointer arrays.
 
 use std::ptr;
 

@@ -122,8 +122,9 @@ fn a_pool_allocates_and_frees_without_waiting_for_its_queue(rig: &Rig) -> Verdic
     Ok(())
 }
 
-/// Fills the pool with one buffer, which a held queue is to read. It is dropped, and another queue
-/// writes a new one. `reader_owns` says which of the two made the first.
+/// Fills the pool with one buffer, and enqueues a read of it on a blocked queue. The buffer is then
+/// dropped, and another queue writes to a new one. `reader_owns` says whether the reading queue or
+/// the writing queue allocated the first buffer.
 fn reuse_behind_a_reader(rig: &Rig, reader_owns: bool) -> Verdict {
     needs_overtaking()?;
     let [reader, writer] = [(); 2].map(|()| queue_with(rig, QueueFlags::NON_BLOCKING));

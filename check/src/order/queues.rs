@@ -1,4 +1,4 @@
-//! Every property of a queue does something.
+//! Checks that every property of a queue has its effect.
 
 use std::ptr;
 use std::sync::mpsc;
@@ -56,8 +56,9 @@ fn an_event_holds_an_upload_of_what_another_queue_downloaded(rig: &Rig) -> Verdi
     Ok(())
 }
 
-/// Downloads on `first`, which is held, and uploads the same bytes on `second`, with `separate` before
-/// each. These are the sources that Wharf or the driver reads at once if a stream seems idle.
+/// Downloads on `first`, which is blocked, and uploads the same bytes on `second`, calling
+/// `separate` before each. It uses the sources that Wharf or the driver reads at once if a stream
+/// seems idle.
 fn upload_follows_download(
     rig: &Rig,
     first: &Queue,
@@ -71,7 +72,7 @@ fn upload_follows_download(
             separate()?;
             enqueue(first, &source, &host)?;
             separate()?;
-            // The workers fall asleep meanwhile, after which Wharf asks whether the stream is idle.
+            // Let the workers park, since Wharf then checks whether the stream is idle.
             linger();
             enqueue(second, &host, &target)
         })?;
@@ -192,7 +193,7 @@ fn queues_of_any_priority_staging_and_compute_units_transfer(rig: &Rig) -> Verdi
         plain.with_priority(Priority::Medium),
         plain.with_priority(Priority::High),
         plain.with_staging_bytes(4 * KIB),
-        // Cut to 32 bits, this would be 16.
+        // Truncated to 32 bits, this size would be 16.
         plain.with_staging_bytes(usize::try_from((1u64 << 32) + 16).unwrap_or(RING)),
         plain.with_compute_units(1),
     ] {

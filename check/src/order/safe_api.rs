@@ -113,7 +113,7 @@ fn a_pending_transfer_that_is_dropped_or_forgotten_still_happens(rig: &Rig) -> V
     })?;
     ensure_eq!(Arc::strong_count(&device), 1);
 
-    // What is forgotten keeps its runtime for good, so that is one with nothing of the GPU's.
+    // A forgotten transfer leaks its runtime, so use a host runtime that holds no GPU resources.
     let apart = Wharf::private(&Config::new().with_backend(Backend::Host).with_threads(0))?;
     let (queue, ones) = (apart.device(0)?.queue()?, Arc::new(vec![1u8; 10_000]));
     let target = queue.zeros::<u8>(ones.len())?;
@@ -129,7 +129,7 @@ fn a_pending_transfer_that_is_dropped_or_forgotten_still_happens(rig: &Rig) -> V
     same_bytes("the forgotten upload", &queue.download(leaked)?, &ones)
 }
 
-/// As `mem::forget`, but to a place where a leak checker can tell it from a leak of Wharf's.
+/// As `mem::forget`, but keeps the value reachable, so that a leak checker does not blame Wharf.
 fn forget(value: impl Send + 'static) {
     static FORGOTTEN: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
     FORGOTTEN.lock().expect("a push does not panic").push(Box::new(value));

@@ -1,4 +1,4 @@
-//! Async transfers happen when their queue reaches them, however their slots change hands.
+//! Async transfers run when their queue reaches them, with every sync method.
 
 use std::thread;
 
@@ -83,8 +83,8 @@ fn nothing_early(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-/// Device to host, host to host, host to device, and the first host buffer again, all enqueued
-/// before any has run. A blocking call comes last.
+/// Enqueues device to host, host to host, host to device, and a second download into the first host
+/// buffer, all before any has run. A blocking call comes last.
 fn chain_on_one_queue(rig: &Rig) -> Verdict {
     let queue = &rig.queue;
     for bytes in [100, STAGED] {
@@ -105,7 +105,7 @@ fn chain_on_one_queue(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-/// The bytes go up on one queue and down on the next.
+/// The queues alternately upload and download the bytes, each waiting for the previous one's event.
 fn chain_of_queues(rig: &Rig) -> Verdict {
     let (source, noise) = noisy(rig, Kind::Pageable, STAGED)?;
     let mut links = Vec::new();

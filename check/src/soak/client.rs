@@ -20,7 +20,7 @@ pub(super) struct Client<'a> {
     arena_bytes: usize,
     /// A managed source and destination that outlive the round, or none.
     managed: &'a [Arena],
-    /// The arenas that it has allocated, each with whether it serves as a destination.
+    /// The arenas that the client has allocated, each with whether it serves as a destination.
     arenas: Vec<(bool, Arena)>,
     pulse: &'a Pulse,
 }

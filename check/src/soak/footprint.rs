@@ -25,11 +25,11 @@ pub struct Footprint {
     /// The heap that is allocated and not freed, including a driver's. Unlike resident memory, this
     /// does not grow with fragmentation.
     pub heap_bytes: usize,
-    /// Its resident memory, which includes pinned memory.
+    /// The process's resident memory, which includes pinned memory.
     pub resident_bytes: usize,
     /// The device's memory that is in use, by any process.
     pub device_bytes: usize,
-    /// Its threads.
+    /// The number of threads in the process.
     pub threads: usize,
 }
 
@@ -110,7 +110,7 @@ pub(super) fn growth(footprints: &[Footprint]) -> Option<String> {
 }
 
 /// The typical footprint of each quarter of the rounds, except the first, which is the warm-up.
-/// That is the median, but for the device it is the minimum, which other processes disturb least.
+/// Each figure is the median, except device memory: other processes disturb its minimum least.
 pub(super) fn quarters(footprints: &[Footprint]) -> Option<[Footprint; 3]> {
     let quarter = footprints.len() / 4;
     let typical = |start: usize| {

@@ -16,9 +16,9 @@ use crate::kit::{Arena, KIB, MIB, Pulse, Rng, Setup, Verdict, catching, ensure, 
 /// How much each thread does in a round.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
-    /// How often it inits and finalizes in the first half.
+    /// How many times each thread inits and finalizes in the first half.
     pub restarts: u64,
-    /// Its operations in the second half.
+    /// How many operations each thread does in the second half.
     pub operations: u64,
 }
 

@@ -1,8 +1,9 @@
 //! The threads and the managed memory that all rounds share.
 //!
-//! With either one new in each round, NVIDIA's driver would look like a leak. It keeps 576 bytes of
-//! heap for each thread that has ever loaded a module. It also reserves 128 MiB of the device for
-//! managed memory, uses that up as allocations come and go, and then reserves as much again.
+//! If either were recreated in each round, NVIDIA's driver would appear to leak. The driver keeps
+//! 576 bytes of heap for each thread that has ever loaded a module. It also reserves 128 MiB of
+//! device memory for managed allocations, uses that up as they come and go, and then reserves 128
+//! MiB more.
 
 use std::iter;
 use std::sync::Mutex;

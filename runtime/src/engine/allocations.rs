@@ -1,4 +1,4 @@
-//! The memory that a runtime hands out: what is live, what may be freed, and what leaked.
+//! Tracks a runtime's allocations: which are live, which may be freed, and which leaked.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -23,7 +23,7 @@ pub enum AllocationKind {
     Managed,
     /// Aligned pageable memory.
     Host,
-    /// A range of the caller's that Wharf has pinned.
+    /// A range of the caller's memory that Wharf has pinned.
     Range,
 }
 
@@ -69,7 +69,7 @@ struct Record {
 pub(super) struct Allocations(Mutex<HashMap<(AllocationKind, usize), Record>>);
 
 impl Runtime {
-    /// Allocates from one of a device's heaps. No bytes give null.
+    /// Allocates from one of a device's heaps. Returns null if `bytes` is 0.
     pub(crate) fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<*mut u8> {
         let gpu = self.gpu(device)?;
         if heap == Heap::Managed && !gpu.properties.managed_memory {
@@ -85,7 +85,7 @@ impl Runtime {
         self.note(heap.into(), start, bytes, Backing::Driver(device, heap))
     }
 
-    /// Allocates pageable memory, which needs no device. No bytes give null.
+    /// Allocates pageable memory, which needs no device. Returns null if `bytes` is 0.
     pub(crate) fn allocate_host(&self, bytes: usize, alignment: usize) -> Result<*mut u8> {
         fork::check()?;
         if !alignment.is_power_of_two() {
@@ -121,7 +121,7 @@ impl Runtime {
         self.note(AllocationKind::Range, start, bytes, Backing::Range(gpu.index)).map(drop)
     }
 
-    /// Adds an allocation to the table, or releases it if there is no room there.
+    /// Adds an allocation to the table, or releases the allocation if the table cannot grow.
     fn note(
         &self,
         kind: AllocationKind,
@@ -142,7 +142,7 @@ impl Runtime {
         Ok(start.as_ptr())
     }
 
-    /// Frees or unpins, after Wharf's transfers so far. Null is fine.
+    /// Waits for the transfers enqueued so far, then frees or unpins the memory. Null is a no-op.
     ///
     /// # Safety
     ///
@@ -157,7 +157,7 @@ impl Runtime {
                 "{start:p} is not the start of a live {kind} of Wharf's"
             ));
         };
-        // After an error too, the transfers are over.
+        // The transfers have stopped even if `drain` returns an error.
         let drained = self.drain();
         self.log.trace(format_args!("end of the {kind} at {start:p}"));
         // SAFETY: the record says where the memory came from, and it was removed above.
@@ -166,7 +166,7 @@ impl Runtime {
 
     /// # Safety
     ///
-    /// The memory came from there, and nothing uses it any more.
+    /// The memory came from `backing`, and nothing uses it any more.
     unsafe fn give_back(&self, start: NonNull<u8>, backing: Backing) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         unsafe {
@@ -178,8 +178,8 @@ impl Runtime {
         }
     }
 
-    /// Says what was never released. The application may still be using it, so it stays, but no
-    /// page of the application's stays pinned.
+    /// Logs the allocations that were never released. They are not freed, since the application may
+    /// still be using them, but leaked pinned ranges are unpinned.
     pub(super) fn report_leaks(&self) {
         let mut leaks = lock(&self.allocations.0);
         let warn = |kind: &dyn fmt::Display, count: usize, bytes: usize| {

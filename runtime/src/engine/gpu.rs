@@ -1,4 +1,4 @@
-//! What a runtime keeps for one device. Whatever is slow to make is made on first use.
+//! A runtime's state for one device. Expensive resources are created on first use.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -21,17 +21,18 @@ pub(crate) struct Gpu {
     pub(crate) tuning: Tuning,
     abilities: Abilities,
     pub(super) kernels: Kernels,
-    /// Whether the driver takes the flags that it offers. Unset until they are first needed.
+    /// Whether the driver really accepts the flag operations that it advertises (stream waits and
+    /// writes on pinned memory). Unset until flags are first needed.
     takes_flags: OnceLock<bool>,
     /// How long a wait for the device spins before it sleeps.
     pub(crate) spin_for: Duration,
-    /// The workers of its NUMA node. Unset until they are first needed.
+    /// The worker pool of the device's NUMA node. Unset until workers are first needed.
     pub(super) workers: OnceLock<Arc<WorkerPool<Task>>>,
     pub(super) rings: Rings,
     pub(crate) pool: Pool,
     /// Library handles that earlier queues have finished with.
     spare_handles: Mutex<Vec<(Library, Handle)>>,
-    /// The tables and the code that captured graphs use.
+    /// The batch tables and modules that captured graphs use.
     graph_parts: Mutex<Vec<KeepAlive>>,
     pub(crate) platform: Arc<dyn Platform>,
 }
@@ -67,8 +68,8 @@ impl Gpu {
         })
     }
 
-    /// What the device can do. It is taken to run the kernels, and the flags that its driver
-    /// offers, until trying them shows otherwise.
+    /// The device's capabilities. Kernels, and the flags that the driver advertises, are assumed to
+    /// work until an attempt to use them fails.
     pub(crate) fn abilities(&self) -> Abilities {
         let mut abilities = self.abilities;
         abilities.kernels = !self.kernels.are_refused();
@@ -76,7 +77,7 @@ impl Gpu {
         abilities
     }
 
-    /// Whether the driver takes flags. Only the first call that gets an answer makes the `trial`.
+    /// Whether the driver accepts flag operations. Runs `trial` unless an answer is already cached.
     pub(crate) fn takes_flags(&self, trial: impl FnOnce() -> Result<bool>) -> Result<bool> {
         match self.takes_flags.get() {
             Some(&known) => Ok(known),
@@ -89,7 +90,7 @@ impl Gpu {
         self.abilities.kernels
     }
 
-    /// Keeps something until finalize, since a graph that uses it is good until then.
+    /// Keeps `part` alive until finalize, since a graph that uses it may be launched until then.
     pub(crate) fn keep_for_graphs(&self, part: &Arc<impl Send + Sync + 'static>) {
         let (mut parts, part) = (lock(&self.graph_parts), Arc::clone(part) as KeepAlive);
         if !parts.iter().any(|kept| Arc::ptr_eq(kept, &part)) {
@@ -97,7 +98,8 @@ impl Gpu {
         }
     }
 
-    /// A library handle in its first state. Making one takes tens of milliseconds.
+    /// Returns a library handle with default settings, reusing a spare if there is one. Creating a
+    /// handle takes tens of milliseconds.
     pub(crate) fn take_handle(&self, library: Library) -> Result<Handle> {
         let mut spares = lock(&self.spare_handles);
         if let Some(place) = spares.iter().position(|&(kind, _)| kind == library) {
@@ -111,7 +113,7 @@ impl Gpu {
     ///
     /// # Safety
     ///
-    /// It came from `take_handle`, for this library, and is not used again.
+    /// The handle came from `take_handle`, for this library, and is not used again.
     pub(crate) unsafe fn return_handle(&self, library: Library, handle: Handle) {
         // SAFETY: the caller vouches for the handle.
         unsafe {
@@ -125,8 +127,8 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // SAFETY: every queue and stream has gone, and has waited for its work. As with the driver's
-        // other objects, a failure here has nothing new to tell.
+        // SAFETY: every queue and stream has been dropped, and has waited for its work. As with the
+        // driver's other objects, a failure here carries no new information.
         unsafe {
             for (library, handle) in lock(&self.spare_handles).drain(..) {
                 let _ = self.platform.destroy_handle(library, self.index, handle);

@@ -1,7 +1,7 @@
 //! Loads Wharf's kernels on one device.
 //!
-//! Machine code loads in a millisecond. Where none fits, compiling the PTX takes over a second. A
-//! thread of its own does that, and transfers go by the copy engines until it is done.
+//! Machine code loads in a millisecond. If none matches the device, compiling the PTX takes over a
+//! second. A background thread compiles it, and transfers use the copy engines in the meantime.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -23,14 +23,14 @@ pub(crate) enum Availability {
     Loaded,
 }
 
-/// The machine code that the driver has made of the PTX, if it could.
+/// The machine code that the driver compiled from the PTX, or `None` if compilation failed.
 type Compilation = Background<Option<Vec<u8>>>;
 
 #[derive(Default)]
 pub(super) struct Kernels {
-    /// Unset until they are first needed, and `None` if they do not run on this device.
+    /// Unset until the kernels are first needed, and `None` if they do not run on this device.
     loaded: OnceLock<Option<(Module, Functions)>>,
-    /// Held while an image loads.
+    /// The background compilation, if one has started. The lock is held while an image loads.
     compilation: Mutex<Option<Arc<Compilation>>>,
 }
 
@@ -55,14 +55,14 @@ impl Gpu {
         self.kernels.loaded().map(|(_, functions)| functions)
     }
 
-    /// Loads the kernels, unless they are still compiling or loading them has been tried.
+    /// Loads the kernels, unless they are still compiling, already loaded or known not to load.
     pub(crate) fn try_load_kernels(&self, log: &Log) -> Result<Availability> {
         if self.kernels.loaded.get().is_none() {
             let mut compilation = lock(&self.kernels.compilation);
             if self.kernels.loaded.get().is_none() {
                 let loaded = match self.load(&mut compilation).transpose() {
                     None => return Ok(Availability::Compiling),
-                    // That may pass, so the next transfer tries again.
+                    // Running out of memory may be transient, so the next transfer tries again.
                     Some(Err(error)) if error.status() == Status::MemoryError => return Err(error),
                     Some(loaded) => loaded,
                 };
@@ -79,7 +79,7 @@ impl Gpu {
         Ok(if self.functions().is_some() { Availability::Loaded } else { Availability::Never })
     }
 
-    /// Loads the kernels if that has not been tried, and waits for them to compile if they must.
+    /// Loads the kernels if that has not been tried, and waits for any compilation.
     pub(crate) fn load_kernels(&self, log: &Log) -> Result<Availability> {
         if self.try_load_kernels(log)? == Availability::Compiling {
             let compilation = lock(&self.kernels.compilation).clone();
@@ -88,7 +88,7 @@ impl Gpu {
         self.try_load_kernels(log)
     }
 
-    /// Loads the machine code, or else the compiled PTX. Gives `None` while that compiles.
+    /// Loads the machine code, or else the compiled PTX. Returns `None` while the PTX compiles.
     fn load(
         &self,
         compilation: &mut Option<Arc<Compilation>>,
@@ -116,19 +116,20 @@ impl Gpu {
             let started = Background::start("wharf-compile", move || compile(&*platform, device));
             *compilation = started.ok().map(Arc::new);
         }
-        // Without a thread or a result, the driver compiles as it loads, or says why it cannot.
+        // If the thread did not start or compilation failed, load the PTX itself. The driver then
+        // compiles it during the load, or reports why it cannot.
         let image = match compilation.as_deref().map(Background::result) {
             Some(None) => return Ok(None),
             Some(Some(Some(compiled))) => compiled,
             _ => portable,
         };
-        // SAFETY: the image is the platform's own, or what the platform has made of that.
+        // SAFETY: the image is the platform's own, or the platform compiled it from that image.
         unsafe { self.load_image(image) }.map(Some)
     }
 
     /// # Safety
     ///
-    /// The image is whole, and of the back end's format.
+    /// The image is complete, and in the back end's format.
     unsafe fn load_image(&self, image: &[u8]) -> Result<(Module, Functions)> {
         // SAFETY: the caller's contract is the same.
         let module = unsafe { self.platform.load(self.index, image) }?;

@@ -1,4 +1,4 @@
-//! Warnings and the trace, in whole lines.
+//! Writes warnings and trace messages, one whole line at a time.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use crate::os::lock;
 pub enum LogLevel {
     /// Nothing.
     Off = 0,
-    /// Leaks, and anything that makes Wharf fall back to a slower way.
+    /// Leaks, and anything that makes Wharf fall back to a slower path.
     #[default]
     Warn = 1,
     /// Also each call, with its arguments and its route.
@@ -67,8 +67,8 @@ impl Log {
     fn write(&self, level: LogLevel, line: fmt::Arguments<'_>) {
         match &self.sink {
             Some(sink) => lock(sink)(level, &line.to_string()),
-            // One write keeps the line whole, among other processes' lines too. If standard error
-            // is closed, there is nobody to tell.
+            // A single write keeps the line from interleaving with other output, even that of other
+            // processes. If standard error is closed, there is nowhere to report that.
             None => drop(io::stderr().write_all(format!("wharf {level}: {line}\n").as_bytes())),
         }
     }

@@ -48,10 +48,10 @@ use workers::WorkerPool;
 use crate::os::cpus::Cpus;
 use crate::os::{background, fork, lock};
 
-/// How long a wait spins. After this, the time that a thread takes to wake up no longer matters.
+/// How long a wait spins. Beyond this, a thread's wake-up latency is negligible.
 const SPIN_FOR: Duration = Duration::from_millis(4);
 
-/// A number that nothing else in this process has had, and that is not 0.
+/// Returns a nonzero number that is unique within this process.
 pub(crate) fn unique_id() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(1, Relaxed) + 1
@@ -65,9 +65,10 @@ pub(crate) struct Runtime {
     /// The back end in use: `Auto` if none was found.
     pub(crate) backend: Backend,
     pub(crate) log: Log,
-    /// The mask of the thread that made the runtime, which the number of workers came from too.
+    /// The affinity mask of the thread that created the runtime. The default worker count comes
+    /// from the same mask.
     allowed: Option<Cpus>,
-    /// The pools so far, each with the processors of its node.
+    /// The worker pools created so far, each with the processors of its NUMA node.
     worker_pools: Mutex<Vec<NodePool>>,
     wakers: Wakers,
     allocations: Allocations,
@@ -91,7 +92,8 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
-        // The thread that inits is the likeliest to end the process, perhaps while kernels compile.
+        // The thread that initialises Wharf is the likeliest to exit the process, perhaps while the
+        // kernels are still compiling.
         background::wait_at_exit();
         let spin_for = if settings.wait == Wait::Spin { SPIN_FOR } else { Duration::ZERO };
         let gpus = platform.iter().flat_map(|platform| {
@@ -155,7 +157,7 @@ impl Runtime {
         gpu.workers.get_or_init(|| self.workers_on(node(), gpu.spin_for))
     }
 
-    /// The pool of the node with these processors, which is made if it is the node's first.
+    /// Returns the worker pool of the NUMA node with these processors, creating it on first use.
     fn workers_on(&self, node: Option<Cpus>, spin_for: Duration) -> Arc<WorkerPool<Task>> {
         let (mut pools, threads) = (lock(&self.worker_pools), self.settings.threads);
         if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == node) {
@@ -167,23 +169,23 @@ impl Runtime {
         pool
     }
 
-    /// Whether a transfer would have to wake a device's workers for itself alone.
+    /// Whether a device's workers are asleep and would be woken for just one transfer.
     pub(crate) fn workers_are_asleep(&self, gpu: &Gpu) -> bool {
         self.workers(gpu).is_asleep()
     }
 
-    /// Up to `wanted` of a device's workers, which start if they are not running yet.
+    /// Returns up to `wanted` of a device's workers, and spawns any that are not running yet.
     pub(crate) fn team(&self, gpu: &Gpu, wanted: usize) -> Team {
         let (mailboxes, size) = self.workers(gpu).spawn(wanted, &self.log);
         Team { mailboxes, size, spin_for: gpu.spin_for }
     }
 
-    /// Ends the workers for good.
+    /// Stops and joins the workers permanently.
     pub(crate) fn join_workers(&self) {
         lock(&self.worker_pools).iter().for_each(|(_, pool)| pool.join());
     }
 
-    /// A ring with a size in this range, or a smaller one if pinning fails.
+    /// Borrows or allocates a ring with a size in `sizes`, or a smaller one if pinning fails.
     fn ring(
         &self,
         gpu: &Gpu,
@@ -193,7 +195,7 @@ impl Runtime {
         if let Some(ring) = gpu.rings.borrow(borrower, &sizes) {
             return Ok(ring);
         }
-        // Another stream may still hold a ring for a transfer that is over.
+        // Another stream may still hold a ring for a transfer that has completed.
         let is_near = |stream: &StreamState| stream.stream().device == gpu.index;
         self.each_stream(|stream| if is_near(stream) { stream.release_rings() } else { Ok(()) })?;
         let add = || gpu.rings.add(gpu, &self.log, borrower, *sizes.start());
@@ -204,7 +206,7 @@ impl Runtime {
         }
     }
 
-    /// Does now what a device's first transfers would otherwise wait for.
+    /// Does the set-up that would otherwise delay a device's first transfers.
     pub(crate) fn warm_up(&self, gpu: &Gpu) -> Result<()> {
         gpu.platform.context(gpu.index)?;
         let kernels = gpu.load_kernels(&self.log)?;
@@ -219,7 +221,7 @@ impl Runtime {
         Ok(())
     }
 
-    /// Calls `visit` on each stream in use, whatever fails, and returns the first error.
+    /// Calls `visit` on each stream in use, even after an error, and returns the first error.
     pub(crate) fn each_stream(&self, visit: impl Fn(&StreamState) -> Result<()>) -> Result<()> {
         let streams = Vec::from_iter(lock(&self.streams).values().filter_map(Weak::upgrade));
         streams.iter().map(|stream| visit(stream)).fold(Ok(()), Result::and)
@@ -230,8 +232,8 @@ impl Runtime {
         fork::check().and_then(|()| self.each_stream(StreamState::wait_for_transfers))
     }
 
-    /// Passes the result of a wait on. After an error the caller may take its memory back, so the
-    /// workers must first let go of the transfers whose device has stopped.
+    /// Returns a wait's result unchanged. After an error the caller may reclaim its memory, so this
+    /// first stops the workers from running transfers whose device has failed.
     pub(crate) fn waited<T>(&self, result: Result<T>) -> Result<T> {
         if result.is_err() {
             // The first error is the one to report.
@@ -243,7 +245,7 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // The workers read the rings' flags, so they end before the rings are freed.
+        // The workers read the rings' flags, so they are joined before the rings are freed.
         self.join_workers();
         self.report_leaks();
         self.log.trace(format_args!("finalize"));

@@ -1,4 +1,4 @@
-//! Owners for the driver's objects.
+//! RAII wrappers for the driver's objects.
 //!
 //! Their destructors report no errors. A release fails only if the device has failed, which every
 //! wait reports, or at exit, when the driver has shut down first.
@@ -15,14 +15,14 @@ use super::Gpu;
 use crate::os::heap::HeapBlock;
 use crate::os::{Backoff, fork};
 
-/// The alignment of a driver's allocations, which Wharf's own on the heap match.
+/// The alignment of a driver's allocations. Wharf's own pageable allocations match it.
 const ALIGNMENT: usize = 256;
 
-/// An event, made by Wharf or lent to it.
+/// An event that Wharf created, or that the application lent to Wharf.
 pub(crate) struct OwnedEvent {
     platform: Arc<dyn Platform>,
     event: Event,
-    /// `None` if it is lent.
+    /// `None` if the event is lent.
     pub(super) kind: Option<EventKind>,
     spin_for: Duration,
 }
@@ -40,7 +40,7 @@ impl OwnedEvent {
 
     /// # Safety
     ///
-    /// The event is of this device, and outlives the result.
+    /// The event belongs to this device, and outlives the returned value.
     pub(crate) unsafe fn lent(gpu: &Gpu, event: Event) -> Self {
         Self { platform: Arc::clone(&gpu.platform), event, kind: None, spin_for: gpu.spin_for }
     }
@@ -54,8 +54,8 @@ impl OwnedEvent {
         unsafe { self.platform.poll_event(self.event) }
     }
 
-    /// Spins for a while, and then sleeps: in the driver if that can wake the thread, and otherwise
-    /// between polls.
+    /// Spins for a while, then blocks in the driver. A polled event cannot wake the thread, so for
+    /// that kind the thread sleeps between polls instead.
     pub(crate) fn wait(&self) -> Result<()> {
         let (wakes, mut backoff) =
             (self.kind != Some(EventKind::Polled), Backoff::new(self.spin_for));
@@ -67,7 +67,7 @@ impl OwnedEvent {
                 other => break other,
             }
         };
-        // Unlike a failed poll, even a failed wait shows that the work has stopped.
+        // A failed poll does not prove that the work has stopped, but a failed wait does.
         polled.and(self.wait_in_driver())
     }
 
@@ -76,7 +76,7 @@ impl OwnedEvent {
         unsafe { self.platform.wait_event(self.event) }
     }
 
-    /// Microseconds from this event to a later one. Both are timed, recorded and done.
+    /// Microseconds from this event to `end`. Both must be timed, recorded and complete.
     pub(crate) fn micros_until(&self, end: &Self) -> Result<f64> {
         // SAFETY: both events live as long as their owners.
         unsafe { self.platform.elapsed_micros(self.event, end.event) }
@@ -92,7 +92,7 @@ impl Drop for OwnedEvent {
     }
 }
 
-/// Memory that Wharf uses itself. Whoever drops it has seen the work that uses it end.
+/// Memory for Wharf's own use. Its owner must wait for all work that uses it before dropping it.
 pub(crate) struct Allocation {
     start: NonNull<u8>,
     bytes: usize,
@@ -104,24 +104,24 @@ enum Source {
     Heap(#[expect(dead_code, reason = "it is held for its drop")] HeapBlock),
 }
 
-// SAFETY: it owns its memory, and offers nothing but its address.
+// SAFETY: an allocation owns its memory, and exposes only the address.
 unsafe impl Send for Allocation {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    /// Allocates from a heap. If the device is full, the pool's idle memory is given up first.
+    /// Allocates from a heap. If device memory runs out, trims the device's pool and retries.
     pub(crate) fn new(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
         let allocate = || Self::of_free_memory(gpu, heap, bytes);
         if heap == Heap::Device { gpu.pool.make_way_for(allocate) } else { allocate() }
     }
 
-    /// Allocates from a heap, or pageable memory if there is none.
+    /// Allocates from `heap`, or allocates pageable memory if `heap` is `None`.
     pub(super) fn of_kind(gpu: &Gpu, heap: Option<Heap>, bytes: usize) -> Result<Self> {
         heap.map_or_else(|| Self::pageable(bytes), |heap| Self::new(gpu, heap, bytes))
     }
 
-    /// Allocates without turning to the pool, whose lock the caller may hold.
+    /// Allocates without trimming the pool, since the caller may hold the pool's lock.
     pub(super) fn of_free_memory(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
         let start = gpu.platform.allocate(gpu.index, heap, bytes)?;
         Ok(Self {
@@ -144,7 +144,7 @@ impl Allocation {
         self.bytes
     }
 
-    /// The heap that it is from, or `None` if it is pageable.
+    /// The heap that the memory came from, or `None` if the memory is pageable.
     pub(crate) const fn heap(&self) -> Option<Heap> {
         if let Source::Driver(_, _, heap) = self.source { Some(heap) } else { None }
     }
@@ -155,14 +155,14 @@ impl Drop for Allocation {
         if let Source::Driver(platform, device, heap) = &self.source
             && !fork::is_child()
         {
-            // SAFETY: it was allocated so, and its owner has seen its work end.
+            // SAFETY: the memory came from this heap, and its owner has waited for its work.
             let _ = unsafe { platform.free(*device, *heap, self.start) };
         }
     }
 }
 
-/// Has the stream call `work`, with whether its earlier work succeeded, when it gets there.
-/// Neither `work` nor dropping it may call the driver.
+/// Enqueues `work` as a host callback. Its argument says whether the stream's earlier work
+/// succeeded. Neither `work` nor its destructor may call the driver.
 ///
 /// # Safety
 ///
@@ -173,7 +173,7 @@ pub(crate) unsafe fn call_back<F: FnOnce(bool) + Send + 'static>(
     work: F,
 ) -> Result<()> {
     unsafe fn run<F: FnOnce(bool)>(data: *const (), succeeded: bool) {
-        // SAFETY: the data is the box from below, and a driver runs a callback once.
+        // SAFETY: `data` is the box created below, and a driver runs a callback once.
         let work = unsafe { Box::from_raw(data.cast::<F>().cast_mut()) };
         // A panic must not unwind into the driver.
         let _ = panic::catch_unwind(AssertUnwindSafe(|| work(succeeded)));
@@ -182,7 +182,7 @@ pub(crate) unsafe fn call_back<F: FnOnce(bool) + Send + 'static>(
     let callback = Callback { run: run::<F>, data: data.cast_const().cast() };
     // SAFETY: the caller vouches for the stream, and `work` is `Send`.
     unsafe { platform.call_back(stream, callback) }.inspect_err(|_| {
-        // SAFETY: a call that fails has enqueued nothing, so the box is still this function's.
+        // SAFETY: a failed call has enqueued nothing, so this function still owns the box.
         drop(unsafe { Box::from_raw(data) });
     })
 }

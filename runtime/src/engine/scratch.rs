@@ -1,17 +1,17 @@
-//! Memory that a stream's transfers use one after the other: for a batch's table, or a temporary.
+//! Scratch memory that a stream's successive transfers reuse, for batch tables and temporaries.
 
 use wharf_core::Result;
 use wharf_core::platform::Heap;
 
 use super::{Allocation, Gpu};
 
-/// Freeing waits for the whole device, so an allocation that is outgrown is kept. Each is half as
-/// large again as the last, which bounds their sum.
+/// Freeing waits for the whole device, so outgrown allocations are kept. Each allocation is at
+/// least 1.5 times the size of the previous one from its heap, which bounds their total size.
 #[derive(Default)]
 pub(super) struct Scratch(Vec<Allocation>);
 
 impl Scratch {
-    /// At least `bytes` from a heap, or of pageable memory if there is none.
+    /// Returns at least `bytes` from `heap`, or of pageable memory if `heap` is `None`.
     pub(super) fn reserve(
         &mut self,
         gpu: &Gpu,

@@ -1,8 +1,8 @@
-//! Rings of pinned memory, which transfers borrow.
+//! Staging ring buffers in pinned memory, which transfers borrow.
 //!
 //! Pinning is slow and unpinning waits for the device, so a ring is kept until finalize. A transfer
-//! never waits for a ring: if none is free, another is pinned. A device's first rings are small, and
-//! larger ones follow once enough has been moved to pay for pinning them.
+//! never waits for a ring: if none is free, another is pinned. A device's first rings are small.
+//! Larger ones are pinned once enough bytes have been transferred to amortise the cost.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,44 +17,45 @@ use super::log::Log;
 use super::{Allocation, Gpu, OwnedEvent};
 use crate::os::lock;
 
-/// The ring of a transfer that needs no more, which spares small programs a large pinning.
+/// The ring size for payloads up to this size, so that small programs pin little memory.
 const SMALL_RING_BYTES: usize = 64 << 10;
-/// The first ring for larger transfers. With its flags it fills the 2 MiB that a driver pins anyway.
+/// The first ring size for larger payloads. The ring and its flags fill the 2 MiB that a driver
+/// pins anyway.
 const FIRST_RING_BYTES: usize = (2 << 20) - PAGE_BYTES;
-/// Each further size is this many times the last, so the outgrown rings add a third at most.
+/// The factor between successive ring sizes. At 4, the outgrown rings add a third at most.
 const GROWTH: usize = 4;
-/// A size is worth pinning once this many times as much has been moved. Pinning a byte takes about
-/// as long as moving 20.
+/// A ring size is worth pinning once this multiple of it has been transferred. Pinning one byte
+/// takes about as long as transferring 20.
 const MOVED_PER_PINNED: usize = 8;
 /// When pinning fails, rings are halved down to this size.
 const LEAST_RING_BYTES: usize = 64 << 10;
-/// A ring that is not pinned. The vendor's copies stage it again, so a larger one gains nothing.
+/// The largest pageable ring. The vendor's copies stage it again, so a larger one gains nothing.
 const PAGEABLE_RING_BYTES: usize = 4 << 20;
 const PAGE_BYTES: usize = 4096;
 
-/// A stream's number, and a mode. Transfers that agree in both run one after the other, so they can
-/// share a ring.
+/// A stream's id and a mode. Transfers with the same id and mode run one after the other, so they
+/// can share a ring.
 pub(crate) type Borrower = (u64, Mode);
 
-/// A ring is borrowed for as long as a clone of its `Arc` lives. Dropping a clone of a pinned ring
-/// calls no driver, so a worker or a callback may do that.
+/// A staging ring, which is borrowed for as long as a clone of its `Arc` lives. Dropping a clone of
+/// a pinned ring never calls the driver, so a worker or a callback may drop one.
 pub(crate) struct Ring {
-    /// The slots, and then the flags if it is pinned.
+    /// The slots, followed by the flags if the ring is pinned.
     memory: Allocation,
     bytes: usize,
-    /// The size that was wanted, which is more than `bytes` if pinning was refused.
+    /// The requested size, which exceeds `bytes` if pinning that much failed.
     wanted_bytes: usize,
     events: OnceLock<Vec<OwnedEvent>>,
-    /// As many bytes on the device, which the ring's transfers also use in their stream's order.
+    /// A device buffer of the same size, which the ring's transfers also use in stream order.
     bounce: OnceLock<Allocation>,
-    /// Where the last download's part of the ring ended.
+    /// The offset at which the last download's part of the ring ended.
     cursor: AtomicUsize,
 }
 
 /// One device's pinned rings, each with its latest borrower.
 pub(crate) struct Rings {
     all: Mutex<Vec<(Borrower, Arc<Ring>)>>,
-    /// The payload of the transfers so far that needed more than a small ring.
+    /// The total payload of all transfers so far that were too large for a small ring.
     moved_bytes: AtomicUsize,
     warning: Once,
 }
@@ -64,7 +65,7 @@ impl Rings {
         Self { all: Mutex::new(Vec::new()), moved_bytes: AtomicUsize::new(0), warning: Once::new() }
     }
 
-    /// The size of ring that a transfer should have, on a queue whose rings may have `full_bytes`.
+    /// The ring size for a transfer, on a queue whose largest ring size is `full_bytes`.
     pub(crate) fn size_for(&self, payload_bytes: usize, full_bytes: usize) -> usize {
         if payload_bytes <= SMALL_RING_BYTES {
             return full_bytes.min(SMALL_RING_BYTES);
@@ -81,8 +82,8 @@ impl Rings {
         self.moved_bytes.store(usize::MAX, Relaxed);
     }
 
-    /// A ring with a size in this range: the one that the borrower is using, or else the smallest
-    /// that is free.
+    /// Borrows a ring with a size in `sizes`: the one that `borrower` is already using, or else the
+    /// smallest free one.
     pub(super) fn borrow(
         &self,
         borrower: Borrower,
@@ -99,7 +100,7 @@ impl Rings {
         Some(Arc::clone(&entry.1))
     }
 
-    /// A new ring. If pinning fails it is smaller than was wanted, and at worst not pinned.
+    /// Allocates a ring. If pinning fails, it is smaller than requested, and at worst pageable.
     pub(super) fn add(
         &self,
         gpu: &Gpu,
@@ -122,7 +123,7 @@ impl Rings {
             }
             bytes = bytes.next_power_of_two() / 2;
         }
-        // This one is not kept, so the next transfer tries pinning again.
+        // A pageable ring is not cached, so the next transfer tries pinning again.
         let bytes = wanted_bytes.min(PAGEABLE_RING_BYTES);
         Ok(Ring::new(Allocation::pageable(bytes)?, bytes, wanted_bytes))
     }
@@ -150,10 +151,11 @@ impl Ring {
         Ok(Self::new(memory, bytes, wanted_bytes))
     }
 
-    /// The part of the ring for the stream's next transfer, whose plan fits it.
+    /// Returns where in the ring the stream's next transfer starts. The plan must fit the ring.
     ///
-    /// A download goes on from where the last one ended. The lines of that one are still in the
-    /// workers' caches, and a copy engine that has to take them back runs at half speed.
+    /// A download that uses workers starts where the last one ended. The last download's cache
+    /// lines are still in the workers' caches, and a copy engine that must invalidate them runs at
+    /// half speed.
     pub(crate) fn place(&self, plan: &Plan) -> *mut u8 {
         if plan.flow != Flow::Download || plan.workers == 0 {
             return self.memory.start();
@@ -172,7 +174,8 @@ impl Ring {
         self.memory.heap().is_some()
     }
 
-    /// The ring's flags, if it is pinned. They stay valid until the runtime has joined its workers.
+    /// The ring's flags, if the ring is pinned. The flags stay valid until the runtime has joined
+    /// its workers.
     pub(crate) fn flags(&self) -> Option<&Flags> {
         let offset = self.bytes.next_multiple_of(align_of::<Flags>());
         // SAFETY: `Ring::pinned` wrote flags there, and only atomic operations touch them.
@@ -184,7 +187,7 @@ impl Ring {
         self.memory.start()
     }
 
-    /// The size that was wanted of it, which it has unless pinning was refused.
+    /// The requested size, which is also the actual size unless pinning failed.
     pub(super) const fn wanted_bytes(&self) -> usize {
         self.wanted_bytes
     }
@@ -200,7 +203,7 @@ impl Ring {
         Ok(self.bounce.get().map(Allocation::start))
     }
 
-    /// Events for the calling thread to watch the slots with. They live as long as the ring.
+    /// The events that the calling thread polls to track the slots. They live as long as the ring.
     pub(crate) fn events(&self, gpu: &Gpu) -> Result<heapless::Vec<Event, MAX_EVENTS>> {
         if self.events.get().is_none() {
             let new = (0..MAX_EVENTS).map(|_| OwnedEvent::new(gpu, EventKind::Polled));

@@ -1,4 +1,4 @@
-//! A job of the core, with what it takes to share it among threads.
+//! Wraps a `wharf_core` job with the state that threads need to share it.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -23,7 +23,7 @@ pub(crate) struct Team {
     pub(super) spin_for: Duration,
 }
 
-/// What a task keeps from being reused or freed until it is retired.
+/// The resources that a task keeps from being reused or freed until the task is retired.
 pub(crate) struct Holdings {
     pub(crate) ring: Option<Arc<Ring>>,
     pub(crate) _source: Option<KeepAlive>,
@@ -44,7 +44,8 @@ unsafe impl<L: Sync + ?Sized> Sync for Task<L> {}
 impl Task {
     /// # Safety
     ///
-    /// If there is a ticket, it is from the flags of the held ring, and the job will run by them.
+    /// Any ticket was issued by the flags of the ring in `holdings`, and the job will synchronise
+    /// through those flags.
     pub(crate) unsafe fn new(
         job: Job<impl Layout + Send + Sync + 'static>,
         team: Team,
@@ -65,13 +66,13 @@ impl Task {
         self.team.mailboxes.wake(self.team.size);
     }
 
-    /// Works along with the team until the first `needed` pieces are finished.
+    /// Packs or unpacks alongside the workers until the first `needed` pieces are finished.
     pub(crate) fn work_until(&self, needed: usize) {
         self.job.work_until(needed, &Waiting::new(self.team.spin_for));
     }
 
-    /// Ends the task, finished or not. The stream has passed it, or will never go on. On return no
-    /// thread touches its memory any more.
+    /// Ends the task, finished or not, once the stream has completed it or can never continue. On
+    /// return, no thread touches the task's memory any more.
     pub(crate) fn retire(&self) {
         self.release(&mut lock(&self.holdings));
     }
@@ -97,7 +98,7 @@ impl Work for Task {
 
     fn work(&self) -> bool {
         match self.flags() {
-            // SAFETY: `new` was promised that the job runs by these flags and this ticket.
+            // SAFETY: the caller of `new` promised that the job uses these flags and this ticket.
             Some((flags, ticket)) => unsafe { flags.work(ticket, &self.job) },
             None => self.job.work(),
         }
@@ -115,8 +116,8 @@ impl Work for Task {
         self.flags().is_none_or(|(flags, ticket)| flags.has_started(ticket))
     }
 
-    /// A task with flags ends this way and not by a callback, which would hold its stream up for
-    /// as long as the driver's thread takes to wake.
+    /// A task with flags is retired by this poll rather than by a callback, which would stall the
+    /// stream for as long as the driver's thread takes to wake.
     fn is_over(&self) -> bool {
         let mut holdings = lock(&self.holdings);
         if self.flags().is_some_and(|(flags, ticket)| flags.is_done(ticket, &self.job)) {
@@ -126,7 +127,7 @@ impl Work for Task {
     }
 }
 
-/// How a thread waits within a job, for the device or for the pieces of other threads.
+/// The back-off of a thread that waits within a job, for the device or for other threads' pieces.
 pub(crate) struct Waiting(Cell<Backoff>);
 
 impl Waiting {

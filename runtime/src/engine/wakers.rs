@@ -1,7 +1,7 @@
-//! The thread that wakes a runtime's futures. It starts when the first has to wait.
+//! The thread that wakes a runtime's futures. It starts when a future first has to wait.
 //!
-//! It polls their transfers' events. A callback on the stream would hold that stream up, and could
-//! not run a waker, which may call the driver.
+//! The thread polls the events of the futures' transfers. A stream callback would stall the stream,
+//! and could not run a waker, because a waker may call the driver.
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
@@ -13,7 +13,7 @@ use std::time::Instant;
 use crate::os::backoff::poll_interval;
 use crate::os::{ThreadId, lock, with_signals_blocked};
 
-/// A stream's number, and a transfer's place in that stream's order.
+/// A stream's id, and a transfer's sequence number on that stream.
 pub(super) type Position = (u64, u64);
 
 /// Says whether a transfer has ended.
@@ -37,7 +37,7 @@ struct State {
 }
 
 impl Wakers {
-    /// Wakes `waker` once `has_ended` says so, in place of any earlier waker for this transfer.
+    /// Wakes `waker` once `has_ended` returns true. Replaces any earlier waker for this transfer.
     pub(super) fn register(&self, position: Position, has_ended: Probe, waker: Waker) {
         let mut state = lock(&self.0.state);
         if state.thread.is_none() {
@@ -47,16 +47,16 @@ impl Wakers {
         }
         if state.thread.is_none() {
             drop(state);
-            // The executor then polls the future again and again.
+            // Without the thread, wake at once, so that the executor busy-polls the future.
             return waker.wake();
         }
         let _earlier = state.waiting.insert(position, (has_ended, waker));
-        // Dropping a waker runs the application's code, so that comes after the lock.
+        // Dropping a waker runs the application's code, so release the lock first.
         drop(state);
         self.0.changed.notify_one();
     }
 
-    /// Forgets a transfer. On return, the thread holds nothing of it.
+    /// Unregisters a transfer. On return, the waker thread holds no reference to the transfer.
     pub(super) fn cancel(&self, position: Position) {
         let _waiting = lock(&self.0.state).waiting.remove(&position);
     }
@@ -88,7 +88,8 @@ impl Shared {
 }
 
 impl State {
-    /// Takes the wakers of the transfers that have ended. It polls none behind one that has not.
+    /// Takes the wakers of the transfers that have ended. On each stream, polling stops at the
+    /// first transfer that is still running.
     fn take_ready(&mut self) -> Vec<Waker> {
         let (mut ready, mut busy_stream) = (Vec::new(), None);
         self.waiting.retain(|&(stream, _), (has_ended, waker)| {
@@ -107,7 +108,7 @@ impl Drop for Wakers {
     fn drop(&mut self) {
         let mut state = lock(&self.0.state);
         state.closing = true;
-        // A waker may drop the runtime's last hold, and the thread cannot join itself.
+        // A waker may drop the last reference to the runtime, and the thread cannot join itself.
         let is_other = state.thread_id != Some(ThreadId::current());
         let thread = state.thread.take().filter(|_| is_other);
         drop(state);

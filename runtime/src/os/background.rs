@@ -1,8 +1,9 @@
-//! One slow call into the driver, made on a thread of its own.
+//! Runs one slow driver call on a background thread.
 //!
-//! A process may exit without finalize, and the driver's exit handlers must not run under that call.
-//! An `atexit` handler would wait too late, since the call registers newer ones as it goes. But
-//! `exit` first runs the destructors of its own thread's locals, so the wait is one of those.
+//! A process may exit without finalize, and the driver's exit handlers must not run during that
+//! call. An `atexit` handler would wait too late, since the call registers newer handlers, which
+//! run first. But `exit` runs its own thread's thread-local destructors before any handler, so one
+//! of those destructors does the wait.
 
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
@@ -10,13 +11,13 @@ use std::thread::{self, JoinHandle};
 
 use super::{fork, lock, with_signals_blocked};
 
-/// The number of calls that are under way, and the signal that one has ended.
+/// The number of background calls in progress, and a condition variable signalled when one ends.
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
-/// Makes the calling thread wait for the calls that are under way when it ends, or ends the process.
+/// Makes the calling thread wait for all background calls when it ends or exits the process.
 pub(crate) fn wait_at_exit() {
     thread_local!(static WAITER: Waiter = const { Waiter });
-    // This fails only on a thread that is ending already.
+    // This fails only on a thread that is already exiting.
     let _ = WAITER.try_with(|_| ());
 }
 
@@ -24,7 +25,7 @@ struct Waiter;
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        // A forked child has none of the threads.
+        // A forked child inherits none of the background threads.
         if !fork::is_child() {
             let none = RUNNING.1.wait_while(lock(&RUNNING.0), |running| *running > 0);
             drop(none.unwrap_or_else(PoisonError::into_inner));
@@ -32,7 +33,7 @@ impl Drop for Waiter {
     }
 }
 
-/// A call and its result. Dropping it waits for the call.
+/// A background call and its result. Dropping this value waits for the call.
 pub(crate) struct Background<T> {
     result: Arc<OnceLock<T>>,
     thread: Option<JoinHandle<()>>,
@@ -68,7 +69,7 @@ impl<T> Drop for Background<T> {
     }
 }
 
-/// Counts in [`RUNNING`] for as long as it lives.
+/// A guard that counts as one call in [`RUNNING`] until it is dropped.
 struct Running;
 
 impl Running {

@@ -1,7 +1,7 @@
-//! How a thread waits for something that cannot wake it.
+//! Back-off for a thread that polls for something that cannot wake it.
 //!
-//! It spins for a while, and then sleeps between polls. It never yields: on a busy core that gives
-//! away a whole time slice, which is a hundred times as long as a small transfer.
+//! The thread spins for a while, and then sleeps between polls. It never yields: on a busy core, a
+//! yield gives up a whole time slice, which is a hundred times as long as a small transfer.
 
 use std::time::{Duration, Instant};
 use std::{hint, thread};
@@ -23,7 +23,7 @@ impl Backoff {
         self.since = None;
     }
 
-    /// Spins until the next poll, unless the time for spinning is over. Returns whether it did.
+    /// Spins once, unless the spin time has run out. Returns whether it spun.
     pub(crate) fn spin(&mut self) -> bool {
         let spins = self.waited() < self.spin_for;
         if spins {
@@ -32,7 +32,7 @@ impl Backoff {
         spins
     }
 
-    /// Passes the time until the next poll.
+    /// Spins or sleeps until the next poll is due.
     pub(crate) fn pause(&mut self) {
         if !self.spin() {
             thread::sleep(poll_interval(self.waited()));
@@ -44,8 +44,8 @@ impl Backoff {
     }
 }
 
-/// How long to sleep between polls, after waiting this long. That makes a wait at most 3% longer,
-/// and a long one costs under 1% of a core.
+/// How long to sleep between polls, given the time already `waited`. The interval lengthens a wait
+/// by at most 3%, and a long wait costs under 1% of a core.
 pub(crate) fn poll_interval(waited: Duration) -> Duration {
     (waited / 32).clamp(Duration::from_micros(10), Duration::from_millis(1))
 }

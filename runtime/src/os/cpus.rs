@@ -5,23 +5,23 @@ use std::{fs, thread};
 
 use super::launcher;
 
-/// The cores that this process can call its own, at least 1: within its affinity mask and its
-/// cgroup's quota, and no more than its share if it is one of several `ranks` on the node.
+/// The number of cores available to this process, at least 1. It is limited by the affinity mask,
+/// the cgroup quota, and an equal share of the cores if there are several `ranks` on the node.
 pub(crate) fn own_cores(ranks: u32) -> usize {
     let allowed = thread::available_parallelism().map_or(1, NonZero::get);
     let Some(mask) = affinity::get().filter(|_| ranks > 1) else {
         return share(allowed, allowed, ranks);
     };
-    // A job may have only a part of the node. Its launcher's mask shows which, unless that is
-    // itself bound to other cores.
+    // A job may have only a part of the node. The launcher's affinity mask shows which part, unless
+    // the launcher is itself bound to other cores.
     let job = launcher::process().and_then(affinity::of).filter(|job| job.covers(&mask));
     let job = job.map(|job| job.0).or_else(online);
-    // A quota is that of a container, which holds the other ranks too.
+    // A cgroup quota applies to a whole container, which holds the other ranks too.
     let has_quota = allowed < mask.0.len();
     share(allowed, job.filter(|_| !has_quota).map_or(allowed, |cpus| cpus.len()), ranks)
 }
 
-/// A bound rank has its share in its mask already. Ranks that are not bound all see the whole job's.
+/// A bound rank's mask is already its share. Unbound ranks all see the whole job's cores.
 fn share(allowed: usize, of_job: usize, ranks: u32) -> usize {
     allowed.min(of_job / ranks as usize).max(1)
 }
@@ -60,7 +60,7 @@ fn parse_list(text: &str) -> Option<Vec<usize>> {
 pub(crate) struct Cpus(Vec<usize>);
 
 impl Cpus {
-    /// The calling thread's mask, if the system has such a thing.
+    /// The calling thread's affinity mask, if the system supports affinity.
     pub(crate) fn allowed() -> Option<Self> {
         affinity::get()
     }
@@ -73,13 +73,13 @@ impl Cpus {
         )
     }
 
-    /// The processors in a list as Linux writes it.
+    /// Parses a processor list in Linux's format, such as `0-3,8`.
     pub(crate) fn parse(list: &str) -> Option<Self> {
         parse_list(list).map(Self)
     }
 
-    /// Where among these to run `threads` that feed a device: on its `node` if there is room for
-    /// them there, and otherwise anywhere.
+    /// Chooses the processors for `threads` workers that serve a device: those of this set on the
+    /// device's NUMA `node` if there are enough, and otherwise the whole set.
     pub(crate) fn near(self, node: Option<&Self>, threads: usize) -> Self {
         let local = |cpu: &usize| node.is_some_and(|node| node.0.contains(cpu));
         let both: Vec<usize> = self.0.iter().copied().filter(local).collect();
@@ -90,13 +90,13 @@ impl Cpus {
         other.0.iter().all(|cpu| self.0.contains(cpu))
     }
 
-    /// Confines the calling thread. Placement is only a matter of speed, so a refusal is ignored.
+    /// Binds the calling thread to these processors. Errors only cost speed, and are ignored.
     pub(crate) fn enter(&self) {
         affinity::set(self);
     }
 
-    /// Moves the calling thread off a processor, and leaves its mask as it was. Returns false if the
-    /// mask has no other.
+    /// Migrates the calling thread off `cpu`, and restores its affinity mask. Returns false if the
+    /// mask has no other processor.
     pub(crate) fn leave(cpu: usize) -> bool {
         let others =
             affinity::get().map(|mask| mask.0.into_iter().filter(|&it| it != cpu).collect());
@@ -107,7 +107,7 @@ impl Cpus {
             .is_some()
     }
 
-    /// Runs `work` on these processors, so that the memory that it first touches is near them.
+    /// Runs `work` on these processors, so that first-touch allocation places its memory near them.
     pub(crate) fn visit<T>(&self, work: impl FnOnce() -> T) -> T {
         let Some(home) = affinity::get() else { return work() };
         if home == *self || !home.covers(self) {
@@ -143,7 +143,7 @@ mod affinity {
     }
 
     pub(super) fn set(cpus: &Cpus) {
-        // SAFETY: as in `of`, which is where every index came from.
+        // SAFETY: as in `of`, which produced every index in `cpus`.
         unsafe {
             let mut set: libc::cpu_set_t = mem::zeroed();
             cpus.0.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));

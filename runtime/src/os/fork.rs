@@ -1,7 +1,7 @@
-//! Keeps a forked child away from what it inherited.
+//! Stops a forked child from using the Wharf state that it inherited.
 //!
 //! The child has none of the parent's threads, no GPU context, and locks that may be held for ever.
-//! So each call asks here before it takes a lock, and each destructor leaks.
+//! So each call checks for a fork before it takes a lock, and in a child each destructor leaks.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,11 +9,11 @@ use wharf_core::{Result, error};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-/// Starts watching for forks, then does as [`check`].
+/// Registers the fork handler, then calls [`check`].
 pub fn watch() -> Result<()> {
     #[cfg(unix)]
     {
-        // A `Once` could itself be inherited half run. Two threads may both register, to no harm.
+        // A child could inherit a half-run `Once`. It is harmless if two threads both register.
         static WATCHING: AtomicBool = AtomicBool::new(false);
         extern "C" fn in_child() {
             FORKED.store(true, Relaxed);

@@ -35,7 +35,7 @@ pub fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
     Ok(vector)
 }
 
-/// As [`Iterator::collect`], for values whose making can fail.
+/// As [`Iterator::collect`], for an iterator of results. Returns the first error.
 pub fn try_collect<T>(mut values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
     let mut vector = with_capacity(values.size_hint().0)?;
     values

@@ -1,7 +1,7 @@
-//! What an MPI launcher tells a process about its place on the node. Wharf links no MPI.
+//! Reads a process's local rank and rank count from its MPI launcher. Wharf does not link MPI.
 //!
-//! An MPI's own launcher may run within a batch system's step, whose variables then describe the
-//! launcher and not its ranks. So the batch systems come last.
+//! An MPI launcher may run inside a batch system's job step, whose variables then describe the
+//! launcher and not its ranks. The batch systems' variables are therefore checked last.
 
 use std::fs;
 
@@ -33,8 +33,8 @@ pub(crate) fn local_rank(variables: &Variables<'_>) -> Result<u32> {
     Ok(first(variables, &RANKS, 0)?.unwrap_or(0))
 }
 
-/// The ranks on this node, at least 1. Where a launcher describes only the whole job, this is the
-/// count on its fullest node.
+/// The number of ranks on this node, at least 1. If a launcher describes only the whole job, this
+/// is the count on the job's fullest node.
 pub(crate) fn local_size(variables: &Variables<'_>) -> Result<u32> {
     if let Some(size) = first(variables, &SIZES, 1)? {
         return Ok(size);
@@ -46,7 +46,7 @@ pub(crate) fn local_size(variables: &Variables<'_>) -> Result<u32> {
         return Ok(size);
     }
     let Some(list) = variables.get(SLURM_SIZES) else { return Ok(1) };
-    // Each entry is a count of tasks, and perhaps of the nodes that have as many.
+    // Each entry is a task count, optionally followed by the number of nodes with that count.
     let count = |text: &str| text.parse().ok().filter(|&count| count > 0);
     let tasks = |entry: &str| match entry.split_once("(x") {
         Some((tasks, nodes)) => count(nodes.strip_suffix(')')?).and(count(tasks)),
@@ -64,12 +64,13 @@ fn first(variables: &Variables<'_>, names: &[&str], least: u64) -> Result<Option
     Ok(names.iter().find_map(number).transpose()?.map(|number| number as u32))
 }
 
-/// The launcher's process on this node, where Linux shows it. Launchers start ranks in new process
-/// groups, so it is the parent of the group's leader, even if that is a script around this program.
+/// The launcher's process id on this node, if Linux reports it. Launchers start each rank in a new
+/// process group, so the launcher is the group leader's parent, even if the leader is a wrapper
+/// script.
 pub(crate) fn process() -> Option<i32> {
     let field = |process: &str, index| {
         let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-        // The state, the parent and the group follow the name, which may hold anything.
+        // The state, parent id and group id follow the name, which may contain any character.
         Some(status.rsplit_once(") ")?.1.split(' ').nth(index)?.to_owned())
     };
     field(&field("self", 2)?, 1)?.parse().ok().filter(|&parent| parent > 0)

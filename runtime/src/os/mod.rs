@@ -1,4 +1,4 @@
-//! What the runtime needs of the operating system, beyond the standard library's own offer.
+//! Operating system services that the runtime needs and the standard library lacks.
 
 pub(crate) mod background;
 pub(crate) mod backoff;

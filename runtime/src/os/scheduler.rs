@@ -1,16 +1,16 @@
-//! What Wharf asks of Linux's scheduler, and asks it about. All of it is only a matter of speed, so
-//! a refusal is ignored.
+//! Hints to Linux's scheduler, and queries of its state. Errors only cost speed, and are ignored.
 
 use std::fs;
 use std::sync::LazyLock;
 
 use super::cpus;
 
-/// Has the calling thread run as soon as it wakes, even on a busy core.
+/// Asks the scheduler to run the calling thread as soon as it wakes, even on a busy core.
 ///
-/// From Linux 6.12 on, a thread with a short time slice preempts one with a longer slice. Its share
-/// of the core stays the same. With the shortest slice, 100 µs, the next tick would take it off the
-/// core in the middle of most large transfers. Its timed sleeps also lose their 50 µs of slack.
+/// From Linux 6.12 on, a thread with a short time slice preempts one with a longer slice, while its
+/// share of the core stays the same. The shortest slice, 100 µs, would let the next tick preempt
+/// the thread in the middle of most large transfers. This also removes the 50 µs of timer slack
+/// from the thread's timed sleeps.
 #[cfg(target_os = "linux")]
 pub(crate) fn prefer_low_latency() {
     const SLICE_NANOS: u64 = 500_000;
@@ -43,7 +43,7 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
-/// Whether more threads want to run right now than the machine has processors.
+/// Whether there are currently more runnable threads than the machine has processors.
 pub(crate) fn is_oversubscribed() -> bool {
     static PROCESSORS: LazyLock<Option<usize>> =
         LazyLock::new(|| cpus::online().map(|it| it.len()));

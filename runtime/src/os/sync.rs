@@ -1,7 +1,7 @@
-//! What the workers need of the standard library to take tasks over, to park and to end.
+//! The synchronisation primitives that the workers use to receive tasks, park and exit.
 //!
-//! In the crate's own tests under `--cfg loom` loom stands behind all of it, so that the models
-//! check the code that ships. No other build sees loom.
+//! In the crate's own tests under `--cfg loom`, loom implements all of them, so that the models
+//! check the code that ships. No other build uses loom.
 
 #[cfg(all(test, loom))]
 pub(crate) use modelled::*;
@@ -25,8 +25,9 @@ mod modelled {
 
         pub(crate) use loom::sync::atomic::{AtomicUsize, fence};
 
-        /// Loom leaves a store unordered with another thread's earlier swap, so that thread could
-        /// read its own value for ever, which no processor allows. Here a store is a swap too.
+        /// Loom does not order a store after another thread's earlier swap, so that thread could
+        /// read its own value for ever, which no processor allows. This type implements stores as
+        /// swaps.
         pub(crate) struct AtomicBool(loom::sync::atomic::AtomicBool);
 
         impl AtomicBool {
@@ -52,7 +53,7 @@ mod modelled {
         mutex.lock().unwrap()
     }
 
-    /// A value for one thread to set, which the others see only as the orderings allow.
+    /// A value that one thread sets, and that other threads see only as the memory orderings allow.
     pub(crate) struct OnceLock<T>(atomic::AtomicBool, std::sync::OnceLock<T>);
 
     impl<T> OnceLock<T> {
@@ -70,7 +71,7 @@ mod modelled {
         }
     }
 
-    /// A clock by which all patience is spent at once, so that a worker never spins.
+    /// A clock on which every timeout has already expired, so that a worker never spins.
     pub(crate) struct Instant;
 
     impl Instant {
@@ -84,7 +85,7 @@ mod modelled {
     }
 
     /// Loom's own `unpark` also ends a wait for a lock, so each thread parks on a `Notify` instead.
-    /// That keeps a token, and may wake for no reason, as the real thing does.
+    /// Like real parking, a `Notify` keeps a token and may wake spuriously.
     pub(crate) mod thread {
         use std::io;
         use std::sync::{Arc, OnceLock};

@@ -8,7 +8,7 @@ pub(crate) fn environment(name: &str) -> Option<String> {
     env::var_os(name).map(|value| value.to_string_lossy().into_owned())
 }
 
-/// Variables, read so that surrounding spaces do not matter and an empty one is unset.
+/// A reader of variables that trims surrounding spaces, and treats an empty value as unset.
 pub(crate) struct Variables<'a>(pub(crate) &'a dyn Fn(&str) -> Option<String>);
 
 impl Variables<'_> {
@@ -17,7 +17,7 @@ impl Variables<'_> {
         Some(self.0(name)?.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
-    /// The setting that code has made, or else the one of `choices` that a variable names.
+    /// Returns `own` if the program set it, or else the entry of `choices` that the variable names.
     pub(crate) fn word<T: Copy + fmt::Display>(
         &self,
         own: Option<T>,

@@ -1,4 +1,4 @@
-//! A batch with its table and no borrows, and the table's way to the kernels that read it.
+//! A batch that owns its table and borrows nothing, and the upload of that table for the kernels.
 
 use std::sync::Arc;
 use std::{fmt, ptr};
@@ -20,24 +20,24 @@ impl AsRef<[i64]> for Table {
     }
 }
 
-/// A valid batch, which by default is empty. Whoever runs it vouches that no destination overlaps
-/// another member.
+/// A validated batch, empty by default. The caller that runs it guarantees that no destination
+/// overlaps another member.
 #[derive(Default)]
 pub struct RawBatch {
     pub(crate) batch: Option<Batch<Table>>,
-    /// Whether kernels know where to find a copy of the table.
+    /// Whether the batch already points to a copy of the table that kernels can read.
     pub(crate) has_copy: bool,
     pub(crate) prepared: Option<Prepared>,
 }
 
-/// What a prepared batch knows ahead.
+/// The state that preparing a batch computes in advance.
 pub(crate) struct Prepared {
     pub(crate) sides: Sides,
-    /// The table where kernels read it, if they need one.
+    /// A copy of the table in memory that kernels can read, if they need one.
     pub(crate) copy: Option<Arc<Allocation>>,
     pub(crate) device: u32,
     pub(crate) runtime: Arc<Runtime>,
-    /// The application's hold on that runtime, which goes last.
+    /// The application's reference to the runtime. It is declared last, so that it is dropped last.
     pub(crate) _hold: KeepAlive,
 }
 
@@ -55,7 +55,7 @@ impl Prepared {
 
 impl Drop for Prepared {
     fn drop(&mut self) {
-        // A run may still be reading the copy. A failure is the device's, and waits report it.
+        // A transfer may still be reading the copy. Any error is the device's, and waits report it.
         let _ = self.runtime.drain();
     }
 }
@@ -70,12 +70,12 @@ impl RawBatch {
         Self { batch: Some(batch), ..Self::default() }
     }
 
-    /// Whether it moves nothing.
+    /// Whether the batch moves nothing.
     pub const fn is_empty(&self) -> bool {
         self.batch.is_none()
     }
 
-    /// The part of the table that kernels would need between these sides, unless they have it.
+    /// The part of the table that kernels need for these sides, unless they already have a copy.
     pub(crate) fn table(&self, sides: &Sides) -> Option<TableUpload<'_>> {
         let batch = self.batch.as_ref().filter(|_| !self.has_copy)?;
         let words = batch.words_for_device(sides);
@@ -103,14 +103,14 @@ impl TableUpload<'_> {
         size_of_val(self.words)
     }
 
-    /// The transfer of the words to `copy`, and the owner of its source.
+    /// Returns a request that uploads the words to `copy`, and the owner of its source.
     pub(crate) fn upload_to(&self, copy: *mut u8) -> Result<(Request, KeepAlive)> {
         let request =
             Request::vector(self.bytes() as i64, 1, self.words.as_ptr().cast(), 1, copy, 1)?;
         Ok((request.expect("there is at least one word"), Arc::clone(&self.batch.table().0) as _))
     }
 
-    /// A copy that stays until finalize, since a graph may run at any time.
+    /// Copies the words to pinned memory that lives until finalize, since a graph may run any time.
     pub(super) fn copy_for_graphs(&self, gpu: &Gpu) -> Result<*mut u8> {
         let copy = Arc::new(Allocation::new(gpu, Heap::Pinned, self.bytes())?);
         gpu.keep_for_graphs(&copy);
@@ -119,7 +119,7 @@ impl TableUpload<'_> {
         Ok(copy.start())
     }
 
-    /// The batch for kernels that find the words at `copy`.
+    /// Returns a batch whose kernels read the words from `copy`.
     pub(crate) fn batch_with(&self, copy: *mut u8) -> RawBatch {
         let batch = Some(self.batch.with_copy(self.first, copy));
         RawBatch { batch, has_copy: true, prepared: None }

@@ -1,4 +1,4 @@
-//! The one way from a call to the driver, for every operation and every mode. [`submit`] shows it.
+//! The single path from an API call to the driver, for every operation and mode. See [`submit`].
 
 mod batch;
 mod operation;
@@ -30,25 +30,25 @@ pub(crate) use resources::situation;
 use crate::engine::{Allocation, Completion, KeepAlive, StreamGuard};
 use crate::os::lock;
 
-/// A call of a queue.
+/// One transfer call on a queue.
 #[derive(Clone, Copy)]
 pub(crate) struct Submission<'a> {
     pub(crate) operation: Operation<'a>,
     pub(crate) direction: Direction,
     pub(crate) mode: Mode,
-    /// Set if only Rust's borrows keep the memory valid. It has the transfers that held those last.
+    /// Set if only Rust borrows keep the memory valid. Lists the transfers that last held them.
     pub(crate) borrowed_from: Option<&'a [Arc<Completion>]>,
 }
 
-/// Does a blocking transfer, or enqueues any other. An error leaves none of it in flight.
+/// Runs a blocking transfer, or enqueues any other kind. An error leaves nothing in flight.
 ///
-/// An async transfer gives a completion, which waits when it is dropped. So the caller must either
-/// keep that, or detach it.
+/// An async transfer returns a completion, which waits when it is dropped. The caller must
+/// therefore keep the completion or detach it.
 ///
 /// # Safety
 ///
-/// The operation's elements are valid, and nothing else touches the destination's or writes the
-/// source's, from when the stream reaches the transfer until it has passed it.
+/// From when the stream reaches the transfer until the transfer completes, the operation's elements
+/// are valid, and nothing else accesses the destination or writes the source.
 pub(crate) unsafe fn submit(
     queue: &QueueState,
     call: &Submission<'_>,
@@ -68,7 +68,8 @@ pub(crate) unsafe fn submit(
         transfer = transfer.with_owned_source(request, owner);
     }
 
-    // Choose the stream. A blocking transfer must not hold up the calls that only change the queue.
+    // Choose the stream. A blocking transfer releases the queue's lock here, so that it does not
+    // stall calls that only reconfigure the queue.
     let mode = call.mode.between(&transfer.sides, || transfer.overlap());
     let (stream, mode) = streams.choose(&transfer.sides, mode, borrowed_from.is_some())?;
     let profiled = streams.flags.contains(QueueFlags::PROFILING) && mode != Mode::DeviceOnly;
@@ -101,8 +102,8 @@ pub(crate) unsafe fn submit(
     Ok(completion)
 }
 
-/// Enqueues a planned transfer. The halves of one that overlaps, and the upload of a batch's table,
-/// are transfers of their own.
+/// Enqueues a planned transfer. The two halves of an overlapping transfer, and the upload of a
+/// batch's table, are each planned and enqueued as a separate transfer.
 ///
 /// # Safety
 ///
@@ -158,12 +159,13 @@ unsafe fn plan_and_enqueue(guard: &mut StreamGuard<'_>, transfer: &Located<'_>) 
     unsafe { enqueue(guard, transfer, &plan, &mut resources) }
 }
 
-/// Copies a fill's element, and returns the fill as a transfer from that copy, with its owner. The
-/// host keeps off managed memory, so from there the device fetches it, behind the queue's work.
+/// Copies a fill's element, and returns a request that reads from the copy, with the copy's owner.
+/// The host must not touch managed memory, so the device fetches an element from there, after the
+/// queue's earlier work.
 ///
 /// # Safety
 ///
-/// The request's first source element is valid now, in the memory that `fill` has found.
+/// The request's first source element is valid now, and is in the memory that `fill` located.
 unsafe fn take_element(
     streams: &QueueStreams,
     request: &Request,
@@ -180,7 +182,7 @@ unsafe fn take_element(
             Located { operation: (&fetch).into(), direction: Direction::Get, sides, ..*fill };
         let (stream, mode) = streams.choose(&sides, Mode::Blocking, false)?;
         let mut guard = stream.begin(mode);
-        // SAFETY: as above, and the guard waits before the copy can go.
+        // SAFETY: as above, and the guard waits before the copy can be freed.
         unsafe { plan_and_enqueue(&mut guard, &fetch) }.and_then(|()| guard.detach())?;
     }
     Ok((request.clone().with_element(copy.start()), Arc::new(copy)))

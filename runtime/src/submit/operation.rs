@@ -1,4 +1,4 @@
-//! What a call asks for, as one value that every form of call takes.
+//! The operation that a call requests, as one type that every form of call shares.
 
 use std::fmt;
 use std::ops::Range;
@@ -22,16 +22,16 @@ use crate::engine::{KeepAlive, StreamGuard};
 /// A transfer whose arguments are valid.
 #[derive(Clone, Copy, Debug)]
 pub enum Operation<'a> {
-    /// One that moves no bytes, and succeeds whatever its queue is.
+    /// A transfer that moves no bytes, and succeeds on any queue.
     Nothing,
     /// A strided copy.
     Copy(&'a Request),
-    /// A copy of the request's first source element, which is read during the call, to all of its
-    /// destination.
+    /// Copies the request's first source element to every element of the destination. The element
+    /// is read during the call.
     Fill(&'a Request),
     /// A triangle or a band of a matrix.
     Part(&'a Part),
-    /// Many members.
+    /// A batch of transfers.
     Batch(&'a RawBatch),
 }
 
@@ -65,7 +65,7 @@ where
     }
 }
 
-/// Evaluates `$work` for the core's [`Transfer`] behind an operation, whose type varies.
+/// Evaluates `$work` on an operation's underlying [`Transfer`], whose type depends on the variant.
 macro_rules! with_transfer {
     ($operation:expr, |$transfer:ident| $work:expr) => {
         match $operation {
@@ -83,24 +83,24 @@ impl Operation<'_> {
     }
 }
 
-/// An operation whose memory is known, or a part of one.
+/// An operation, or a part of one, for which the kind of memory on each side is known.
 #[derive(Clone, Copy)]
 pub(super) struct Located<'a> {
     pub(super) operation: Operation<'a>,
     pub(super) direction: Direction,
     pub(super) sides: Sides,
-    /// The size of a ring on its queue.
+    /// The queue's staging ring size.
     pub(super) staging_bytes: usize,
-    /// Whether its queue forbids kernels.
+    /// Whether the queue forbids kernels.
     pub(super) copy_engines_only: bool,
-    /// The owner of the source, if that is Wharf's own copy.
+    /// The owner of the source, if the source is Wharf's own copy.
     pub(super) source: Option<&'a KeepAlive>,
-    /// If it is one half of an operation, the side that it keeps and the temporary.
+    /// For one half of a copy through a temporary: the side that it keeps, and the temporary.
     pub(super) half: Option<(Side, *mut u8)>,
 }
 
 impl<'a> Located<'a> {
-    /// Asks the driver about an operation on a queue.
+    /// Queries the driver for the kind of memory on each side of an operation.
     #[inline(always)]
     pub(super) fn new(
         queue: &QueueStreams,
@@ -120,7 +120,7 @@ impl<'a> Located<'a> {
                 }
                 sides
             }
-            // A set or a get has checks of its own to make.
+            // Only a plain copy reuses the prepared sides. A set or a get needs further checks.
             Operation::Batch(RawBatch { prepared: Some(prepared), .. })
                 if prepared.check_device(stream).map(|()| direction == Direction::Copy)? =>
             {
@@ -141,13 +141,13 @@ impl<'a> Located<'a> {
         })
     }
 
-    /// A copy to the same memory, from a source on Wharf's own heap.
+    /// Returns a copy to the same destination, from a pageable source that Wharf owns.
     pub(super) fn with_owned_source(self, request: &'a Request, owner: &'a KeepAlive) -> Self {
         let sides = Sides { src: Memory::Pageable, ..self.sides };
         Self { operation: Operation::Copy(request), sides, source: Some(owner), ..self }
     }
 
-    /// The half between the `kept` side and a temporary in this memory.
+    /// Returns the half of the transfer between the `kept` side and a temporary in `memory`.
     pub(super) fn half(&self, kept: Side, temporary: *mut u8, memory: Memory) -> Self {
         let sides = match kept {
             Side::Src => Sides { dst: memory, ..self.sides },
@@ -169,10 +169,10 @@ impl<'a> Located<'a> {
         if let Operation::Batch(batch) = self.operation { batch.table(&self.sides) } else { None }
     }
 
-    /// Its layout, whose payload should run forwards through the memory of the `lead` side.
+    /// Returns the layout, whose payload should run forwards through the `lead` side's memory.
     #[inline(always)]
     pub(super) fn layout(&self, overlap: Overlap, lead: Side) -> AnyLayout {
-        // Both halves must agree on the temporary's order, whatever their own memory would prefer.
+        // Both halves must use one element order for the temporary, even if each prefers another.
         let lead = if self.half.is_some() { Side::Dst } else { lead };
         let whole = match self.operation {
             Operation::Copy(request) if overlap == Overlap::Transposed => {
@@ -244,7 +244,7 @@ macro_rules! layouts {
 
 layouts!(Strided(Strided), Swap(Swap), Columns(Columns), Batch(BatchLayout<Table>));
 
-// SAFETY: a layout only describes memory. Touching that takes an unsafe call.
+// SAFETY: a layout only describes memory. Accessing that memory takes an unsafe call.
 unsafe impl Send for AnyLayout {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for AnyLayout {}

@@ -9,7 +9,8 @@ use wharf_core::platform::EventKind;
 use crate::engine::{OwnedEvent, StreamState};
 use crate::os::heap;
 
-/// One transfer of a profiling queue. Times count from the start of the first one that it profiled.
+/// The timing of one transfer on a profiling queue, relative to the start of the queue's first
+/// profiled transfer.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timing {
@@ -18,7 +19,7 @@ pub struct Timing {
     pub start_micros: f64,
     /// When the destination held the data.
     pub end_micros: f64,
-    /// The size of its payload.
+    /// The size of the transfer's payload.
     pub bytes: usize,
 }
 
@@ -37,7 +38,7 @@ pub(super) struct Stamps {
 }
 
 impl Stamps {
-    /// Stamps the start of the stream's next transfer.
+    /// Creates both events, and records the start event before the stream's next transfer.
     pub(super) fn start(stream: &StreamState, bytes: usize) -> Result<Self> {
         let stamps = Self {
             start: OwnedEvent::new(stream.gpu(), EventKind::Timed)?,
@@ -51,14 +52,15 @@ impl Stamps {
 #[derive(Default)]
 pub(crate) struct Profile {
     open: VecDeque<Stamps>,
-    /// The latest start that has been read, and its time. The driver's differences have only seven
-    /// digits, so each start is measured from the one before it and not from the first.
+    /// The latest start event that has been read, and its time. The driver's elapsed times have
+    /// only seven significant digits, so each start is measured from the previous start, not the
+    /// first.
     reference: Option<(OwnedEvent, f64)>,
     timings: VecDeque<Timing>,
 }
 
 impl Profile {
-    /// Stamps the end of the stream's last transfer.
+    /// Records the end event after the stream's latest transfer.
     pub(super) fn end(&mut self, stream: &StreamState, stamps: Stamps) -> Result<()> {
         stream.record(&stamps.end)?;
         let count = self.open.len() + 1;
@@ -68,12 +70,12 @@ impl Profile {
         self.read()
     }
 
-    /// Takes the timing of the oldest transfer, if that has finished.
+    /// Removes and returns the timing of the oldest transfer, if that transfer has finished.
     pub(crate) fn next(&mut self) -> Result<Option<Timing>> {
         self.read().map(|()| self.timings.pop_front())
     }
 
-    /// Turns the stamps of finished transfers into times, which frees their events.
+    /// Converts the events of finished transfers into timings, and frees the events.
     fn read(&mut self) -> Result<()> {
         while let Some(stamps) = self.open.front()
             && stamps.end.poll()?

@@ -1,8 +1,8 @@
 //! The streams of one queue, and the order among them.
 //!
-//! An in-order queue has only its main stream. An out-of-order queue keeps that for the application's
-//! work, its events and its blocking calls. It gives each direction of async transfer a side stream,
-//! since a device can copy both ways at once.
+//! An in-order queue has only its main stream. An out-of-order queue uses the main stream for the
+//! application's work, events and blocking calls. It adds a side stream for each direction of async
+//! transfer, since a device can copy both ways at once.
 
 use std::iter;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
@@ -17,7 +17,7 @@ use super::profile::Profile;
 use crate::engine::StreamState;
 use crate::os::fork;
 
-/// What a transfer needs of its queue.
+/// The part of a queue's state that transfers use.
 pub(crate) struct QueueState {
     streams: RwLock<QueueStreams>,
     pub(crate) profile: Mutex<Profile>,
@@ -28,9 +28,9 @@ pub(crate) struct QueueStreams {
     pub(crate) flags: QueueFlags,
     pub(super) staging_bytes: usize,
     pub(crate) main: Arc<StreamState>,
-    /// The first main stream. It stays, since the application may go back to it.
+    /// The original main stream, kept alive because the application may switch back to it.
     _first: Arc<StreamState>,
-    /// For uploads, downloads, and all other copies.
+    /// The side streams: one for uploads, one for downloads, and one for all other copies.
     sides: Option<[Arc<StreamState>; 3]>,
     options: StreamOptions,
 }
@@ -66,7 +66,8 @@ impl QueueState {
         fork::check().map(|()| self.streams.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Changes the streams, with no call under way on them.
+    /// Runs `change` under the write lock, so that no async call is enqueuing on the streams. A
+    /// blocking transfer may still be running, since it releases the lock early.
     pub(crate) fn change<T>(
         &self,
         change: impl FnOnce(&mut QueueStreams) -> Result<T>,
@@ -100,12 +101,12 @@ impl QueueStreams {
         iter::once(&self.main).chain(self.sides.iter().flatten())
     }
 
-    /// Calls `visit` on every stream, whatever fails, and returns the first error.
+    /// Calls `visit` on every stream, even after an error, and returns the first error.
     pub(crate) fn each(&self, visit: impl Fn(&StreamState) -> Result<()>) -> Result<()> {
         self.all().map(|stream| visit(stream)).fold(Ok(()), Result::and)
     }
 
-    /// The stream for a transfer, and its mode there: on a capturing stream, the device is alone.
+    /// Chooses a transfer's stream and mode. On a capturing stream, the mode becomes device-only.
     #[inline(always)]
     pub(super) fn choose(
         &self,
@@ -140,8 +141,8 @@ impl QueueStreams {
         Ok((Arc::clone(stream), mode))
     }
 
-    /// The side streams, unless the main one is capturing. A capture takes every transfer on the
-    /// main stream, and cannot be ordered with work outside it.
+    /// The side streams, or none if the main stream is capturing. During a capture every transfer
+    /// goes on the main stream, which cannot be ordered with work outside the capture.
     fn sides_to_order(&self) -> Result<&[Arc<StreamState>]> {
         match &self.sides {
             Some(sides) if !self.main.is_capturing()? => Ok(sides),
@@ -149,13 +150,13 @@ impl QueueStreams {
         }
     }
 
-    /// The main stream, after making it follow the side streams' work so far.
+    /// Makes the main stream wait for the side streams' work so far, and returns the main stream.
     pub(crate) fn join(&self) -> Result<&Arc<StreamState>> {
         self.sides_to_order()?.iter().try_for_each(|side| self.main.follow_stream(side))?;
         Ok(&self.main)
     }
 
-    /// Makes the side streams follow the main stream's work so far.
+    /// Makes the side streams wait for the main stream's work so far.
     pub(crate) fn fork(&self) -> Result<()> {
         self.sides_to_order()?.iter().try_for_each(|side| side.follow_stream(&self.main))
     }

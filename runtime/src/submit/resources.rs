@@ -1,8 +1,8 @@
-//! Plans a transfer with what can really be had. Kernels may not load, rings may not pin, workers
-//! may not start, and a driver may refuse flags. Each of those changes the situation, and the
-//! planner is then asked again.
+//! Plans a transfer with the resources that are actually available. Kernels may fail to load, rings
+//! to pin and workers to start, and a driver may reject flags. Each failure updates the
+//! `Situation`, and the planner then runs again.
 //!
-//! All of this may wait for the device, so it comes before the transfer's first step.
+//! Acquiring resources may wait for the device, so it happens before the transfer's first step.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use wharf_core::sides::Sides;
 use super::operation::{AnyLayout, Located};
 use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, Team};
 
-/// What the planner is told of a plain transfer, if every resource can be had.
+/// The planner's input for a plain transfer, assuming that every resource is available.
 #[inline]
 pub(crate) fn situation<'a>(
     runtime: &Runtime,
@@ -74,7 +74,7 @@ impl<'a> Resources<'a> {
         }
     }
 
-    /// The best plan whose resources can be had, after getting them.
+    /// Returns the best plan whose resources are available, after acquiring them.
     pub(super) fn plan(
         &mut self,
         guard: &mut StreamGuard<'_>,
@@ -134,7 +134,8 @@ impl<'a> Resources<'a> {
         }
         let (runtime, gpu) = (&stream.runtime, stream.gpu());
         let feeder = sides.feeder.map_or(Ok(gpu), |device| runtime.gpu(device))?;
-        // A graph would keep the slower way for good, and a fill in a graph has no other way.
+        // Wait for the kernels in a capture too. A graph would keep the slower path permanently,
+        // and a fill in a graph needs a kernel.
         let load = if waits || mode == Mode::DeviceOnly {
             Gpu::load_kernels
         } else {

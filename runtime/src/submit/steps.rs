@@ -1,6 +1,6 @@
-//! Enqueues a plan's steps, in the way that its sync method says.
+//! Enqueues a plan's steps, using the plan's sync method.
 //!
-//! Every wait that is enqueued here can be met without another call to the driver.
+//! Every wait that is enqueued here can be satisfied without another call to the driver.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -52,17 +52,18 @@ pub(super) unsafe fn enqueue(
     }
 
     let staging = Staging { ring: place, bounce: resources.bounce.unwrap_or_default() };
-    // SAFETY: the job starts only once the stream has reached it. From then the caller vouches for
-    // the sides, and the stream's order for the ring. The stream does not pass it before it is over.
+    // SAFETY: the job starts only once the stream reaches it. From then on, the caller vouches for
+    // both sides, and stream order gives the job exclusive use of its part of the ring. The stream
+    // does not continue until the job is over.
     let job = unsafe { Job::new(resources.layout.clone(), *plan, staging) };
     let Some(team) = resources.team.take() else {
-        // SAFETY: only a job that goes by events has no team, and its plan's start is over.
+        // SAFETY: only an event-synchronised job has no team, and `plan.start` was handled above.
         return unsafe { by_events(guard, &job, None, ring.as_deref()) };
     };
     let flags = ring.as_deref().and_then(Ring::flags).filter(|_| plan.sync == SyncMethod::Flags);
     let flags = flags.map(|flags| (flags, flags.issue(plan.schedule.pieces())));
     let holdings = Holdings { ring: ring.clone(), _source: transfer.source.cloned() };
-    // SAFETY: the ticket is from this ring's flags, and the job runs by them below.
+    // SAFETY: this ring's flags issued the ticket, and the job synchronises through them below.
     let task = unsafe { Task::new(job, team, flags.map(|(_, ticket)| ticket), holdings) };
     if plan.sync == SyncMethod::Events {
         // SAFETY: as for a job with no team.
@@ -79,8 +80,8 @@ pub(super) unsafe fn enqueue(
     };
     task.post();
     task.wake();
-    // SAFETY: the task holds the ring until the stream has passed its steps. The flags, which a last
-    // wait may still read, stay pinned until every stream has ended.
+    // SAFETY: the task holds the ring until the stream has completed the task's steps. A final
+    // stream wait may still read the flags, which stay pinned until every stream has ended.
     unsafe { executor.run(&task.job, &mut ByFlags::new(flags, ticket)) }
 }
 
@@ -100,18 +101,18 @@ unsafe fn relay(
     let executor = guard.executor();
     let feeding =
         Executor { stream: feeder.stream(), functions: feeder.gpu().functions(), ..executor };
-    // SAFETY: the stream's order makes the ring this transfer's, and the guard keeps it until both
-    // streams have passed their steps.
+    // SAFETY: stream order gives this transfer exclusive use of the ring, and the guard keeps the
+    // ring until both streams have completed their steps.
     unsafe {
         executor.run_relay(emptied.event(), (&feeding, filled.event()), layout, plan, staging)
     }
 }
 
-/// Does a job on the calling thread, with the workers of its task if it has one.
+/// Runs a job on the calling thread, synchronised by events. The workers of `task`, if any, help.
 ///
 /// # Safety
 ///
-/// As for [`Direct::run`]. The ring is the job's, and the guard keeps it.
+/// As for [`Direct::run`]. The ring belongs to the job, and the guard keeps it alive.
 unsafe fn by_events(
     guard: &mut StreamGuard<'_>,
     job: &Job<dyn Layout + Send + Sync>,
@@ -131,7 +132,7 @@ unsafe fn by_events(
     Ok(())
 }
 
-/// The calling thread of a job that goes by events, and the workers that help it.
+/// The calling thread of an event-synchronised job, and the workers that help it.
 struct Caller<'a> {
     stream: &'a StreamState,
     task: Option<&'a Arc<Task>>,
@@ -142,7 +143,7 @@ struct Caller<'a> {
 impl Helpers for Caller<'_> {
     fn wake(&self) {
         let Some(task) = self.task else { return };
-        // Posting takes microseconds, so it waits until they can overlap something.
+        // Posting takes microseconds, so it is deferred until that time can overlap other work.
         if !self.posted.replace(true) {
             task.post();
         }
@@ -159,13 +160,14 @@ impl Helpers for Caller<'_> {
 }
 
 impl Drop for Caller<'_> {
-    /// Takes the workers off the task before its borrowed memory goes back, whatever happens.
+    /// Retires the task on every exit path, so that the workers stop before the borrows end.
     fn drop(&mut self) {
         self.task.inspect(|task| task.retire());
     }
 }
 
-/// Enqueues each exchange as a callback that holds the stream, and packs, until the next slot can go.
+/// Enqueues each exchange as a host callback, which blocks the stream and packs or unpacks until
+/// the next slot is ready.
 struct ByCallbacks<'a, 'b> {
     guard: &'a mut StreamGuard<'b>,
     task: &'a Arc<Task>,
@@ -181,7 +183,7 @@ impl Synchronizer for ByCallbacks<'_, '_> {
         let (task, first) = (Arc::clone(self.task), !mem::replace(&mut self.posted, true));
         self.guard.call_back(move |succeeded| {
             if let Some(moved) = exchange.moved.filter(|_| succeeded) {
-                // SAFETY: the stream has done the steps before this callback, which move that much.
+                // SAFETY: the stream has completed the earlier steps, which move `moved` pieces.
                 unsafe { task.job.device_reached(moved) };
             }
             if first {

@@ -1,8 +1,9 @@
 //! Wharf's own pool: chunks of device memory, split into blocks.
 //!
-//! A block is free as soon as the host frees it. It keeps an event for each stream that may still
-//! be using it, and the next stream to take it waits for those events. Free neighbours in one chunk
-//! are always merged. An allocation or a free takes logarithmic time in the number of blocks.
+//! A block becomes free as soon as the host frees it. The block keeps an event for each stream that
+//! may still be using it, and the next stream to take it waits for those events. Adjacent free
+//! blocks in a chunk are always merged. Allocating and freeing take logarithmic time in the number
+//! of blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;
@@ -49,7 +50,7 @@ pub(super) struct Chunks {
     free: BTreeMap<usize, FreeBlock>,
     /// The free lists, with the size and the address of each block.
     by_size: BTreeSet<(FreeList, usize, usize)>,
-    /// The address of the block that has each event, in the order in which streams reach them.
+    /// Maps each event to the address of its block, in the order in which streams reach the events.
     by_event: BTreeMap<(StreamId, u64), usize>,
     /// The addresses of the chunks that are wholly free.
     unused: BTreeSet<usize>,
@@ -71,7 +72,8 @@ impl Chunks {
         Ok(at)
     }
 
-    /// The smallest block of at least `bytes` that the stream can use at once, and the smallest of all.
+    /// Returns two best fits for `bytes`: the smallest block that the stream can use without
+    /// waiting, and the smallest of all free blocks.
     pub(super) fn candidates(
         &mut self,
         stream: &StreamState,
@@ -89,8 +91,8 @@ impl Chunks {
             .filter_map(|(fit, busy)| fit.map(|(bytes, block)| Candidate { block, bytes, busy })))
     }
 
-    /// Drops the events that other streams than `own` have reached. A stream reaches its events in
-    /// order, so polling stops at the first that is not complete.
+    /// Drops the completed events of every stream except `own`. A stream's events complete in
+    /// order, so polling stops at each stream's first incomplete event.
     fn drop_completed_events(&mut self, own: StreamId) -> Result<()> {
         let mut from = (0, 0);
         while let Some((&position, &at)) = self.by_event.range(from..).next() {
@@ -122,7 +124,8 @@ impl Chunks {
         Ok(start.expect("a block lies in a chunk"))
     }
 
-    /// Frees what [`take`](Self::take) returned. It is idle after `event`, or at once if there is none.
+    /// Frees a block from [`take`](Self::take). The block is idle once `event` completes, or
+    /// immediately if there is no event.
     pub(super) fn give_back(&mut self, at: usize, bytes: usize, event: Option<FreeEvent>) {
         let mut block = FreeBlock { bytes, events: event.into_iter().collect() };
         let before =

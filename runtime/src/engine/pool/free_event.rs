@@ -1,11 +1,12 @@
-//! The event after which freed memory is no longer in use.
+//! Events that mark when freed memory is no longer in use.
 
 use wharf_core::Result;
 use wharf_core::platform::EventKind;
 
 use crate::engine::{OwnedEvent, StreamState, unique_id};
 
-/// The address of a stream's state. That waits for its work before another can have the address.
+/// The address of a stream's state. A state waits for its work when it is dropped, so the address
+/// cannot be reused while that work is in flight.
 pub(super) type StreamId = usize;
 
 pub(super) fn stream_id(stream: &StreamState) -> StreamId {
@@ -14,7 +15,7 @@ pub(super) fn stream_id(stream: &StreamState) -> StreamId {
 
 /// The point in a stream at which some memory was freed.
 pub(super) struct FreeEvent {
-    /// The stream, and a number that is greater for each later event.
+    /// The stream, and a sequence number that increases with each event.
     pub(super) position: (StreamId, u64),
     event: OwnedEvent,
 }
@@ -35,8 +36,8 @@ impl FreeEvent {
         stream.follow(&self.event)
     }
 
-    /// Waits on the host, and in the driver too, whose pool does not trim memory whose free was
-    /// only polled for. Even a failed wait shows that the work has stopped.
+    /// Waits for the event, and always ends with the driver's own wait: the driver's pool does not
+    /// trim memory whose free was only polled. Even a failed wait proves that the work has stopped.
     pub(super) fn wait(&self) -> Result<()> {
         self.event.wait().and_then(|()| self.event.wait_in_driver())
     }

@@ -1,9 +1,9 @@
-//! A device's memory pool: the driver's where it has one, and otherwise Wharf's own `chunks`.
+//! A device's memory pool: the driver's pool if there is one, and otherwise Wharf's own `chunks`.
 //!
 //! `wharf_core::pool` makes the decisions. An allocation or a free here is ordered on one stream,
 //! and the queue makes that stream wait for any others. Workers and callbacks never take the pool's
-//! lock, so its holder may wait for the device. A transfer may take the pool's lock while it holds
-//! its stream's enqueue lock, so the two are never taken in the other order.
+//! lock, so a thread may wait for the device while holding it. The lock order is a stream's enqueue
+//! lock first, then the pool's lock, because a transfer may take both.
 
 mod chunks;
 mod free_event;
@@ -32,7 +32,7 @@ pub(crate) struct PoolState {
     native: Option<platform::Pool>,
     /// The latest free to the driver's pool on each stream, until it has been waited for.
     frees: Vec<FreeEvent>,
-    /// A pool that is off uses these too, and trims them at every free.
+    /// Wharf's own pool. A disabled pool allocates from here too, and trims at every free.
     chunks: Chunks,
     device: u32,
     platform: Arc<dyn Platform>,
@@ -68,8 +68,8 @@ impl Pool {
         lock(&self.0)
     }
 
-    /// Runs `allocate`, and if memory is lacking, trims the pool and runs it once more. Trimming
-    /// waits for the device, and takes the pool's lock.
+    /// Runs `allocate`. If it runs out of memory, trims the pool and retries once. Trimming waits
+    /// for the device, and takes the pool's lock.
     pub(super) fn make_way_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         match allocate() {
             Err(error) if error.status() == Status::MemoryError => {
@@ -84,7 +84,7 @@ impl Pool {
 }
 
 impl PoolState {
-    /// The status. If the driver fails to report the reserved bytes, they keep their last value.
+    /// Returns the status. If the driver cannot report the reserved bytes, the last value is kept.
     pub(crate) fn status(&mut self) -> PoolStatus {
         // SAFETY: the pool lives as long as `self`.
         let native =
@@ -100,14 +100,14 @@ impl PoolState {
         (self.live.len(), self.status.used_bytes)
     }
 
-    /// Sets new options, or keeps the old ones if the reservation fails. The stream is idle, and
-    /// only this call uses it.
+    /// Sets new options, or keeps the old ones if the reservation fails. The stream must be idle,
+    /// and used only by this call.
     pub(crate) fn configure(&mut self, stream: &StreamState, options: PoolOptions) -> Result<()> {
         let wanted = options.reservation()?;
         if let missing @ 1.. = wanted.saturating_sub(self.status().reserved_bytes) {
             match self.native_pool(&stream.runtime) {
-                // SAFETY: the pool and the stream are live, and nothing uses the allocation. It
-                // must exceed the pool's idle memory, or the driver would serve it without growing.
+                // SAFETY: the pool and the stream are live, and nothing uses the allocation. Its
+                // size must exceed the pool's idle memory, or the driver would not grow the pool.
                 Some(pool) => unsafe {
                     let bytes = missing.max(wanted.saturating_sub(self.status.used_bytes));
                     let start = self.platform.allocate_on(stream.stream(), pool, bytes)?;
@@ -152,7 +152,7 @@ impl PoolState {
         self.live.insert(start.addr().get(), LiveAllocation { bytes, native: native.is_some() });
         self.status.note_allocation(bytes);
         if let Some((pool, max)) = native.zip(self.status.options.max_bytes) {
-            // SAFETY: the pool is live. If this fails, it only keeps more than it should.
+            // SAFETY: the pool is live. If the trim fails, the pool only keeps extra memory.
             let _ = unsafe { self.platform.trim_pool(pool, max) };
         }
         Ok(start)
@@ -177,8 +177,8 @@ impl PoolState {
         self.chunks.take(stream, at, bytes)
     }
 
-    /// Frees an allocation after the stream's work so far. If that fails, the allocation stays
-    /// live. With no stream it is freed at once, which is a last resort and ignores the driver's errors.
+    /// Frees an allocation in stream order. If that fails, the allocation stays live. Without a
+    /// stream it is freed immediately, which is a last resort and ignores the driver's errors.
     ///
     /// # Safety
     ///
@@ -213,7 +213,7 @@ impl PoolState {
         self.live.remove(&at);
         self.status.note_free(bytes);
         if !self.status.options.enabled {
-            // The allocation is gone, and if this fails the pool only keeps more than it should.
+            // The allocation is already freed. If the trim fails, the pool only keeps extra memory.
             let _ = self.trim(0);
         }
         Ok(())
@@ -240,7 +240,7 @@ impl PoolState {
         self.native.map_or(Ok(()), |pool| unsafe { self.platform.trim_pool(pool, keep_bytes) })
     }
 
-    /// The driver's pool. If the driver cannot create one, Wharf's own takes over.
+    /// Returns the driver's pool. If the driver cannot create one, falls back to Wharf's own pool.
     fn native_pool(&mut self, runtime: &Runtime) -> Option<platform::Pool> {
         if self.status.native && self.native.is_none() {
             let warn = |cause: &_| {

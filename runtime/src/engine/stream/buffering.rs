@@ -1,4 +1,4 @@
-//! The ring in which a stream's buffered uploads wait for the device, one behind the other.
+//! The staging ring that holds a stream's buffered uploads, in order, until the device reads them.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -8,18 +8,19 @@ use wharf_core::Result;
 
 use crate::engine::{OwnedEvent, Ring};
 
-/// Each upload starts on a boundary that suits any word, and the copy engines.
+/// Each upload starts at an alignment that suits every word size and the copy engines.
 const ALIGNMENT: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Buffered {
     pub(super) ring: Option<Arc<Ring>>,
-    /// The part of the ring that each upload in flight has, and its end. The oldest is first.
+    /// The ring range and completion event of each upload in flight, oldest first.
     parts: VecDeque<(Range<usize>, Arc<OwnedEvent>)>,
 }
 
 impl Buffered {
-    /// Where the next upload of `bytes` goes, and the end of the last one that is still in its way.
+    /// Returns the range for the next upload of `bytes`, and the completion event of the last
+    /// upload that must finish before that range is free.
     pub(super) fn next_part(
         &self,
         ring: &Ring,
@@ -28,7 +29,7 @@ impl Buffered {
         let next = self.parts.back().map_or(0, |(part, _)| part.end.next_multiple_of(ALIGNMENT));
         let wraps = next + bytes > ring.bytes();
         let part = if wraps { 0..bytes } else { next..next + bytes };
-        // The uploads from the last lap come first, and lie at `next` or beyond it.
+        // Uploads from before the last wrap-around come first, and start at or after `next`.
         let in_the_way = self.parts.iter().take_while(|(other, _)| match wraps {
             true => other.start >= next || other.start < part.end,
             false => (next..part.end).contains(&other.start),
@@ -36,12 +37,12 @@ impl Buffered {
         (part.clone(), in_the_way.last().map(|(_, end)| &**end))
     }
 
-    /// Notes an upload that has been enqueued.
+    /// Records an upload that has been enqueued.
     pub(super) fn push(&mut self, part: Range<usize>, end: Arc<OwnedEvent>) {
         self.parts.push_back((part, end));
     }
 
-    /// Forgets the uploads that are done, and gives the ring back if that is all of them.
+    /// Removes the completed uploads, and releases the ring if none is left.
     pub(super) fn release(&mut self) -> Result<()> {
         while self.parts.front().map_or(Ok(false), |(_, end)| end.poll())? {
             self.parts.pop_front();
@@ -50,7 +51,8 @@ impl Buffered {
         Ok(())
     }
 
-    /// Gives up the ring, with the event until which it must be kept.
+    /// Detaches the ring. If uploads are in flight, returns the ring with the event that it must
+    /// outlive.
     pub(super) fn outgrow(&mut self) -> Option<(Arc<OwnedEvent>, Arc<Ring>)> {
         let end = std::mem::take(&mut self.parts).pop_back().map(|(_, end)| end);
         end.zip(self.ring.take())

@@ -1,4 +1,4 @@
-//! The end of one async transfer.
+//! Tracks the completion of one async transfer.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -10,18 +10,19 @@ use super::StreamState;
 use crate::engine::{OwnedEvent, unique_id};
 use crate::os::fork;
 
-/// An async transfer that is wholly enqueued. Dropping this waits for it, unless it is detached.
+/// A fully enqueued async transfer. Dropping it waits for the transfer, unless it was detached.
 pub(crate) struct Completion {
     stream: Arc<StreamState>,
     end: Arc<OwnedEvent>,
-    /// Of two transfers on one stream, the later has the greater number.
+    /// A sequence number, which increases with each transfer on a stream.
     number: u64,
-    /// The other streams of the transfers that it follows, however indirectly. Its own stream goes on
-    /// when a device fails under one of those, whose workers may still be at the same memory.
+    /// The other streams whose transfers this one depends on, directly or indirectly. If a device
+    /// fails on one of them, this stream continues while their workers may still use the same
+    /// memory.
     followed: Vec<Arc<StreamState>>,
-    /// The first error of a poll, which the wait reports too: not everyone who polls can.
+    /// The first error from a poll. `wait` reports it too, since some callers of `poll` cannot.
     failure: OnceLock<Box<Error>>,
-    /// Whether the drop has nothing to wait for.
+    /// Whether dropping the completion can skip the wait.
     settled: AtomicBool,
 }
 
@@ -31,13 +32,13 @@ impl Completion {
         Self { stream, end, number: unique_id(), followed, failure, settled }
     }
 
-    /// Leaves the transfer to a caller that keeps its memory valid by other means.
+    /// Drops the completion without waiting. The caller keeps the memory valid by other means.
     pub(crate) fn detach(mut self) {
         *self.settled.get_mut() = true;
     }
 
-    /// Holds a stream's later work until this transfer has ended. If the stream is another
-    /// runtime's, the calling thread waits.
+    /// Makes future work on `later` wait for this transfer. If `later` belongs to another runtime,
+    /// the calling thread waits instead.
     pub(crate) fn precede(&self, later: &StreamState) -> Result<()> {
         match Arc::ptr_eq(&self.stream.runtime, &later.runtime) {
             true if self.stream.id == later.id => Ok(()),
@@ -46,7 +47,7 @@ impl Completion {
         }
     }
 
-    /// Notes that this transfer was made to follow another.
+    /// Records that this transfer was ordered after `earlier`.
     pub(crate) fn note_follows(&mut self, earlier: &Self) {
         for other in earlier.followed.iter().chain([&earlier.stream]) {
             let known = self.followed.iter().chain([&self.stream]).any(|it| it.id == other.id);
@@ -56,7 +57,7 @@ impl Completion {
         }
     }
 
-    /// Whether the transfer has ended well.
+    /// Whether the transfer has completed successfully.
     pub(crate) fn poll(&self) -> Result<bool> {
         fork::check()?;
         let ask = || match self.stream.poll_for(&self.end)? {
@@ -68,7 +69,7 @@ impl Completion {
         polled.inspect_err(|error| _ = self.failure.get_or_init(|| Box::new(error.clone())))
     }
 
-    /// Waits for the transfer. After an error too, it touches no more memory.
+    /// Waits for the transfer. Even after an error, the transfer no longer touches memory.
     pub(crate) fn wait(&self) -> Result<()> {
         fork::check()?;
         let waited = self.stream.wait_for(&self.end).and(self.check_followed());
@@ -76,7 +77,7 @@ impl Completion {
         self.earlier_failure().and(waited)
     }
 
-    /// Wakes `waker` once the transfer has ended, well or not, in place of any earlier waker.
+    /// Wakes `waker` once the transfer has completed or failed. Replaces any earlier waker.
     pub(crate) fn wake_at_end(self: &Arc<Self>, waker: Waker) {
         let this = Arc::clone(self);
         let has_ended = Box::new(move || this.poll() != Ok(false));
@@ -102,7 +103,7 @@ impl Completion {
 impl Drop for Completion {
     fn drop(&mut self) {
         if !*self.settled.get_mut() {
-            // This is the way out of a call that has an error or a panic of its own to report.
+            // The call is already returning an error or unwinding, so ignore a second error.
             let _ = self.wait();
         }
     }

@@ -1,5 +1,5 @@
-//! The one way to put work on a stream, and so the one place that keeps the rule that an error
-//! leaves nothing in flight.
+//! The only way to enqueue work on a stream, and therefore the one place that guarantees that an
+//! error leaves nothing in flight.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +16,7 @@ use crate::engine::objects::call_back;
 use crate::engine::{Allocation, KeepAlive, OwnedEvent, Ring, Task, staging};
 use crate::os::{Backoff, lock};
 
-/// Room for the tables of several thousand members, so that most programs allocate once.
+/// Fits the tables of several thousand batch members, so that most programs allocate once.
 const LEAST_TABLE_BYTES: usize = 256 << 10;
 
 /// How far the guarded work has got.
@@ -24,11 +24,12 @@ const LEAST_TABLE_BYTES: usize = 256 << 10;
 enum Progress {
     NotBegun,
     InFlight,
-    /// It is over, or a [`Completion`] has taken charge of it.
+    /// The work has finished, or a [`Completion`] is now responsible for it.
     Settled,
 }
 
-/// The right to put one call's work on a stream. It lends that work its memory.
+/// Permission to enqueue one call's work on a stream. The guard also supplies the rings and scratch
+/// memory for that work.
 ///
 /// Work can be enqueued only through the guard. If the guard is dropped before
 /// [`finish`](Self::finish), by an error or a panic, it waits until that work has stopped.
@@ -37,20 +38,21 @@ pub(crate) struct StreamGuard<'a> {
     pub(crate) mode: Mode,
     progress: Progress,
     uses_companion: bool,
-    /// The latest ring that it has lent.
+    /// The latest ring that the guard handed out.
     ring: Option<Arc<Ring>>,
-    /// The part of that ring that a buffered upload leaves to the device.
+    /// The range of that ring that the device will read for a buffered upload.
     buffered_part: Option<Range<usize>>,
-    /// The rings that an async call leaves to the device, and that no task keeps.
+    /// The rings that the device still uses after an async call returns, and that no task holds.
     device_rings: Vec<Arc<Ring>>,
-    /// What else must outlive the call.
+    /// Other resources that must stay alive until the call ends.
     kept: Vec<KeepAlive>,
-    /// This goes last, so that the next transfer finds the ring free.
+    /// Declared last, so that the ring is free before the next transfer can take this lock.
     turn: Option<MutexGuard<'a, Turn>>,
 }
 
 impl StreamState {
-    /// Starts one call's work. Async calls take turns, so that each finds the last one complete.
+    /// Starts one call's work. Async calls are serialised, so that each is fully enqueued before
+    /// the next begins.
     pub(crate) fn begin(self: &Arc<Self>, mode: Mode) -> StreamGuard<'_> {
         StreamGuard {
             stream: self,
@@ -65,8 +67,8 @@ impl StreamState {
         }
     }
 
-    /// Makes the stream's last wait cover all its work so far, once `work` has added to that. If
-    /// either fails, it waits for that work.
+    /// Runs `work`, then records an event so that the stream's final wait covers everything
+    /// enqueued so far. If either step fails, waits for the stream.
     pub(crate) fn track(self: &Arc<Self>, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut guard = self.begin(Mode::Async);
         guard.executor();
@@ -83,26 +85,26 @@ impl<'a> StreamGuard<'a> {
         Executor { driver: stream.platform(), stream: stream.stream(), functions }
     }
 
-    /// Has the stream call `work` when it gets there. Neither that nor its drop may call the driver.
+    /// Enqueues `work` as a host callback. Neither `work` nor its destructor may call the driver.
     pub(crate) fn call_back(&mut self, work: impl FnOnce(bool) + Send + 'static) -> Result<()> {
         let stream = self.executor().stream;
         // SAFETY: the stream is live while its state is in use.
         unsafe { call_back(self.stream.platform(), stream, work) }
     }
 
-    /// Notes a task, so that it is retired even if the stream never gets through it.
+    /// Registers a task, so that it is retired even if the stream never completes it.
     pub(crate) fn track(&mut self, task: &Arc<Task>) {
         self.progress = Progress::InFlight;
         self.stream.prune_tasks();
         lock(&self.stream.tasks).push_back(Arc::downgrade(task));
     }
 
-    /// Notes that the calling thread has seen all the work so far end.
+    /// Records that the calling thread has seen all the work so far complete.
     pub(crate) const fn settle(&mut self) {
         self.progress = Progress::Settled;
     }
 
-    /// Waits for the stream's work so far, and for the null stream's if this one follows that.
+    /// Waits for the stream's work so far, and for the null stream's if the two synchronise.
     pub(crate) fn wait_for_earlier_work(&self) -> Result<()> {
         if self.stream.follows_null_stream() {
             self.stream.barrier()?;
@@ -110,14 +112,14 @@ impl<'a> StreamGuard<'a> {
         self.stream.wait()
     }
 
-    /// The stream's companion on another device. This guard waits for that one's work too.
+    /// The stream's companion on another device. The guard then waits for the companion too.
     pub(crate) fn companion(&mut self, device: u32) -> Result<Arc<StreamState>> {
         self.uses_companion = true;
         self.stream.companion(device)
     }
 
-    /// Has a device do `work`, between this stream's earlier and later work. Any other device than
-    /// the stream's own does it on a companion.
+    /// Runs `work` on `device`, ordered between this stream's earlier and later work. If `device`
+    /// is not the stream's own, the work runs on a companion stream.
     #[inline(always)]
     pub(crate) fn on_device(
         &mut self,
@@ -145,8 +147,8 @@ impl<'a> StreamGuard<'a> {
         if blocking { Ok(()) } else { self.stream.follow_stream(&companion) }
     }
 
-    /// A ring for a payload, on a queue whose rings may have `full_bytes`. It may be smaller than
-    /// either, and at worst is not pinned.
+    /// Borrows a ring for a payload, on a queue whose largest ring size is `full_bytes`. The ring
+    /// may be smaller than either size, and at worst is pageable.
     pub(crate) fn ring(&mut self, payload_bytes: usize, full_bytes: usize) -> Result<Arc<Ring>> {
         let (stream, mode) = (self.stream, self.mode);
         let (gpu, buffered) = (stream.gpu(), &mut self.turn().buffered);
@@ -166,7 +168,7 @@ impl<'a> StreamGuard<'a> {
                     let least_bytes =
                         outgrown.map_or(0, |ring| ring.wanted_bytes() + 1).max(payload_bytes);
                     let bytes = staging::sizes(full_bytes).find(|&size| size >= least_bytes);
-                    // Its own number keeps this from sharing a ring that has been outgrown.
+                    // A fresh borrower id prevents this upload from sharing an outgrown ring.
                     let borrower = (crate::engine::unique_id(), mode);
                     let ring = stream.runtime.ring(
                         gpu,
@@ -187,7 +189,8 @@ impl<'a> StreamGuard<'a> {
         Ok(ring)
     }
 
-    /// The part of a ring for a plan that fits it. A buffered upload may have to wait for room.
+    /// Returns where in the ring the transfer starts. The plan must fit the ring. A buffered upload
+    /// may block until there is room.
     pub(crate) fn place(&mut self, ring: &Arc<Ring>, plan: &Plan) -> Result<*mut u8> {
         match (self.mode, plan.sync) {
             (Mode::Buffered, _) if plan.flow == Flow::Upload && !plan.waits_at_end => {
@@ -196,7 +199,7 @@ impl<'a> StreamGuard<'a> {
                 in_the_way.map_or(Ok(()), OwnedEvent::wait)?;
                 return Ok(ring.start().wrapping_add(self.buffered_part.insert(part).start));
             }
-            // A relay has no task to keep its ring, nor has an upload that the caller packs.
+            // Relays, and uploads that the calling thread packs, have no task to hold their ring.
             (Mode::Async, SyncMethod::None | SyncMethod::Events) if ring.is_pinned() => {
                 self.device_rings.push(Arc::clone(ring))
             }
@@ -205,14 +208,14 @@ impl<'a> StreamGuard<'a> {
         Ok(ring.place(plan))
     }
 
-    /// Memory for a batch's table, which is this call's while the stream runs its work.
+    /// Returns memory for a batch's table. This call owns it while the stream runs the call's work.
     pub(crate) fn table(&mut self, heap: Heap, bytes: usize) -> Result<*mut u8> {
         let gpu = self.stream.gpu();
         self.turn().tables.reserve(gpu, Some(heap), bytes.max(LEAST_TABLE_BYTES))
     }
 
-    /// The same for a temporary, from a heap or else pageable. Freeing may wait for the device, so
-    /// that of an async call serves later transfers until the next wait.
+    /// Returns memory for a temporary, from `heap` or else pageable. Freeing may wait for the
+    /// device, so an async call's temporary is reused by later transfers until the next wait.
     pub(crate) fn temporary(&mut self, heap: Option<Heap>, bytes: usize) -> Result<*mut u8> {
         let gpu = self.stream.gpu();
         if self.mode == Mode::Async {
@@ -231,8 +234,8 @@ impl<'a> StreamGuard<'a> {
         self.turn.get_or_insert_with(|| lock(turn))
     }
 
-    /// Ends the call. Blocking work is waited for. Async work gets an event of this kind behind it,
-    /// and a completion that waits for that when it is dropped.
+    /// Ends the call. Waits for blocking work. For async or buffered work, records an event of this
+    /// `kind`, and returns a completion that waits for the event when it is dropped.
     pub(crate) fn finish(mut self, kind: EventKind) -> Result<Option<Completion>> {
         let end = match self.mode {
             Mode::Async | Mode::Buffered => Some(self.record_end(kind)?),
@@ -249,7 +252,7 @@ impl<'a> StreamGuard<'a> {
         Ok(end.map(|end| Completion::new(Arc::clone(self.stream), end)))
     }
 
-    /// Ends the call, and leaves async work to the waits of the stream's queues.
+    /// Ends the call without returning a completion. A later wait on a queue covers any async work.
     pub(crate) fn detach(self) -> Result<()> {
         self.finish(EventKind::Polled).map(|end| end.map_or((), Completion::detach))
     }
@@ -257,7 +260,7 @@ impl<'a> StreamGuard<'a> {
     fn record_end(&mut self, kind: EventKind) -> Result<Arc<OwnedEvent>> {
         let stream = self.stream;
         let _in_order = (self.mode != Mode::Async).then(|| lock(&stream.async_turn));
-        // The stream and this call have two references, and any other is a waiter's.
+        // The stream and this call hold one reference each. Any other belongs to a waiter.
         let unused =
             |tail: &Arc<OwnedEvent>| Arc::strong_count(tail) == 2 && tail.kind == Some(kind);
         let end = match stream.tail().filter(unused) {
@@ -280,7 +283,7 @@ impl<'a> StreamGuard<'a> {
 
 impl Drop for StreamGuard<'_> {
     fn drop(&mut self) {
-        // Waiting would spoil the capture that work for a graph is a part of.
+        // Device-only work may be part of a graph capture, which a wait would invalidate.
         if self.progress != Progress::InFlight || self.mode == Mode::DeviceOnly {
             return;
         }

@@ -1,8 +1,9 @@
-//! One real stream, with what Wharf has in flight on it.
+//! The state of one driver stream, including the work that Wharf has in flight on it.
 //!
-//! Queues on the same stream share its state. A lent stream may be destroyed once its work is done,
-//! so whatever happens after the last call on it goes by an event. `guard` puts work on the stream,
-//! `completion` stands for one async transfer, and `waits` sees work end.
+//! Queues on the same stream share this state. The application may destroy a lent stream once its
+//! work is done, so everything after the last call on it uses an event instead of the stream.
+//! `guard` enqueues work, `completion` tracks one async transfer, `buffering` stages buffered
+//! uploads, and `waits` waits for work.
 
 mod buffering;
 mod completion;
@@ -24,10 +25,10 @@ use buffering::Buffered;
 pub(crate) use completion::Completion;
 pub(crate) use guard::StreamGuard;
 
-/// A stream, and the thread that it belongs to if the handle means another stream on each.
+/// A stream, plus the owning thread if the handle is the per-thread default stream.
 pub(crate) type StreamKey = (Stream, Option<ThreadId>);
 
-/// What a stream's transfers of one mode pass on to each other.
+/// The scratch memory and staging that a stream's successive transfers of one mode reuse.
 #[derive(Default)]
 struct Turn {
     tables: Scratch,
@@ -41,24 +42,24 @@ pub(crate) struct StreamState {
     owned: Owned,
     /// Whether the stream is the null stream, or may synchronise with it.
     blocking: bool,
-    /// Recorded behind each async transfer. If anyone else holds it, it is replaced and not recorded
-    /// again, since a wait whose event moves on with a busy stream would never end.
+    /// The event recorded after the latest async transfer. While a waiter holds it, it is replaced
+    /// instead of re-recorded, since a wait on an event that keeps advancing might never end.
     tail: Mutex<Option<Arc<OwnedEvent>>>,
-    /// Recorded only to give the stream work, which an [`EventKind::Polled`] would not do.
+    /// Recorded only to give the stream real work, which an [`EventKind::Polled`] does not do.
     barrier: OnceLock<OwnedEvent>,
     /// Held while one async transfer is enqueued.
     async_turn: Mutex<Turn>,
-    /// Held by a blocking transfer that uses a ring or a table, so that the stream needs only one.
+    /// Held by a blocking transfer that uses a ring or a table, so that one of each is enough.
     blocking_turn: Mutex<Turn>,
     /// Held by a buffered upload, which may have to wait for room.
     buffered_turn: Mutex<Turn>,
-    /// Whether the async turn has temporaries for a wait to free.
+    /// Whether `async_turn` holds temporaries for a wait to free.
     has_temporaries: AtomicBool,
     /// The async tasks that have not been retired, oldest first.
     tasks: Mutex<VecDeque<Weak<Task>>>,
-    /// The rings that only the device still uses, each with the end of its transfer, oldest first.
+    /// The rings that only the device still uses, each with its transfer's end event, oldest first.
     rings: Mutex<VecDeque<(Arc<OwnedEvent>, Arc<Ring>)>>,
-    /// Why tasks were cut short, until a wait reports it.
+    /// The device error that aborted tasks, kept until a wait reports it.
     failure: Mutex<Option<Error>>,
     /// Streams on other devices, for the parts of a transfer that this device cannot do.
     companions: Mutex<Vec<Arc<StreamState>>>,
@@ -78,11 +79,11 @@ impl StreamState {
         Ok(state)
     }
 
-    /// The state of the application's stream.
+    /// Returns the shared state of a stream that the application owns.
     ///
     /// # Safety
     ///
-    /// The stream is of this device, and is live whenever it is given work or waited on.
+    /// The stream belongs to this device, and is live whenever it is given work or waited on.
     pub(crate) unsafe fn lent(
         runtime: &Arc<Runtime>,
         device: u32,
@@ -131,13 +132,13 @@ impl StreamState {
         &*self.gpu().platform
     }
 
-    /// Whether this is another stream than the null stream, and may have to wait for that one.
+    /// Whether this is a non-null stream that may implicitly synchronise with the null stream.
     fn follows_null_stream(&self) -> bool {
         self.blocking && self.stream().handle != Handle::NULL
     }
 
-    /// Gives the stream work of its own, which follows the streams that it synchronises with. A
-    /// driver holds back only new work for those, and calls a stream idle that has none.
+    /// Enqueues a marker that waits for the streams that this stream implicitly synchronises with.
+    /// A driver applies that ordering only to new work, and reports an empty stream as idle.
     pub(crate) fn barrier(&self) -> Result<()> {
         if self.blocking && self.barrier.get().is_none() {
             let event = OwnedEvent::new(self.gpu(), EventKind::Awaited)?;
@@ -146,7 +147,7 @@ impl StreamState {
         self.barrier.get().map_or(Ok(()), |event| self.record(event))
     }
 
-    /// The end of the async transfers so far, if there have been any.
+    /// The event recorded after the latest async transfer, if there has been one.
     fn tail(&self) -> Option<Arc<OwnedEvent>> {
         lock(&self.tail).clone()
     }
@@ -167,7 +168,7 @@ impl StreamState {
         unsafe { self.platform().is_capturing(self.stream()) }
     }
 
-    /// Refuses `what` on a capturing stream, which leaves the capture valid.
+    /// Returns an error that names `what` if the stream is capturing. The capture stays valid.
     pub(crate) fn refuse_capture(&self, what: &str) -> Result<()> {
         if self.is_capturing()? {
             return Err(error!(
@@ -179,25 +180,25 @@ impl StreamState {
     }
 
     pub(crate) fn record(&self, event: &OwnedEvent) -> Result<()> {
-        // SAFETY: the stream is live while its state is in use, and the event while its owner is.
+        // SAFETY: the stream is live while its state is in use, and `event` is borrowed.
         unsafe { self.platform().record_event(self.stream(), event.event()) }
     }
 
-    /// Holds this stream's later work until the event's latest record is done.
+    /// Makes this stream's later work wait for the event's latest record.
     pub(crate) fn follow(&self, event: &OwnedEvent) -> Result<()> {
         // SAFETY: as for `record`.
         unsafe { self.platform().stream_wait_event(self.stream(), event.event()) }
     }
 
-    /// Holds this stream's later work until the other's work so far is done.
+    /// Makes this stream's later work wait for the work enqueued so far on `other`.
     pub(crate) fn follow_stream(&self, other: &Self) -> Result<()> {
         let event = OwnedEvent::new(other.gpu(), EventKind::Polled)?;
         other.record(&event)?;
         self.follow(&event)
     }
 
-    /// Holds this stream's later work until Wharf's async transfers on every other are done. It
-    /// touches none of those streams.
+    /// Makes this stream's later work wait for Wharf's async transfers on every other stream. Uses
+    /// only their events, and never touches those streams.
     pub(crate) fn follow_all_transfers(&self) -> Result<()> {
         self.runtime.each_stream(|other| match other.tail() {
             Some(tail) if other.id != self.id && !tail.poll()? => self.follow(&tail),
@@ -205,7 +206,7 @@ impl StreamState {
         })
     }
 
-    /// This stream's companion on another device.
+    /// Returns this stream's companion on another device, creating it on first use.
     fn companion(&self, device: u32) -> Result<Arc<Self>> {
         let mut companions = lock(&self.companions);
         if let Some(found) = companions.iter().find(|it| it.stream().device == device) {
@@ -216,7 +217,7 @@ impl StreamState {
         Ok(Arc::clone(&companions[companions.len() - 1]))
     }
 
-    /// Its companions so far.
+    /// The companion streams created so far.
     pub(crate) fn companions(&self) -> Vec<Arc<Self>> {
         lock(&self.companions).clone()
     }
@@ -227,10 +228,10 @@ impl Drop for StreamState {
         if fork::is_child() {
             return;
         }
-        // Whoever wanted to hear of an error has waited already.
+        // Any caller that wanted the error has already waited.
         let _ = self.close();
         let mut streams = lock(&self.runtime.streams);
-        // A new state may have taken this stream's place by now.
+        // A new state may already have been registered under the same key.
         if streams.get(&self.key).is_some_and(|state| state.strong_count() == 0) {
             streams.remove(&self.key);
         }

@@ -1,5 +1,5 @@
-//! Waits for a stream's work, and releases what that work held. After a wait, even one that fails,
-//! nothing before it touches memory.
+//! Waits for a stream's work, and releases the resources that the work held. After a wait, even a
+//! failed one, no earlier work touches memory.
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,10 +15,10 @@ use crate::engine::OwnedEvent;
 use crate::engine::workers::Work;
 use crate::os::{Backoff, lock};
 
-/// How long a wait polls the stream itself, which also covers what other threads enqueue meanwhile.
-/// After this it records an event, whose 2 µs no longer matter.
+/// How long a wait polls the stream itself, which also waits for work that other threads enqueue
+/// meanwhile. The wait then switches to an event, whose 2 µs cost is negligible by then.
 const STREAM_POLLING: Duration = Duration::from_micros(200);
-/// How long a barrier takes to pass through a stream that nothing holds back.
+/// How long a barrier takes to complete on a stream that is not waiting for anything.
 const BARRIER_POLLING: Duration = Duration::from_micros(10);
 
 impl StreamState {
@@ -28,7 +28,8 @@ impl StreamState {
         unsafe { self.platform().poll_stream(self.stream()) }.inspect_err(|_| _ = self.quiesce())
     }
 
-    /// Whether new work would start at once: the stream has none, and follows no other that has.
+    /// Whether new work would start at once: this stream is idle, and so is every stream that it
+    /// implicitly synchronises with.
     pub(crate) fn is_idle(&self) -> Result<bool> {
         let idle = self.poll()?;
         if !idle || !self.follows_null_stream() {
@@ -67,9 +68,10 @@ impl StreamState {
         self.record(&end).and_then(|()| end.wait())
     }
 
-    /// A queue's wait: for the stream and its companions. It reports what has failed since the last.
+    /// Waits for the stream and its companions, on behalf of a queue. Reports any failure since the
+    /// previous wait.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        // If the stream has begun to capture, the transfers before that can still be waited for.
+        // If the stream has begun capturing, still wait for the transfers before the capture.
         let waited = self.wait().inspect_err(|_| _ = self.wait_for_transfers());
         let waited = waited.and(self.each_companion(Self::synchronize));
         self.report(waited.and_then(|()| self.tidy()))
@@ -80,8 +82,8 @@ impl StreamState {
         self.tail().map_or(Ok(()), |tail| self.wait_for(&tail))
     }
 
-    /// A queue's last wait: for the whole stream if it is Wharf's own, and otherwise, since it may
-    /// have been destroyed, for Wharf's transfers.
+    /// A queue's final wait. Waits for the whole stream if Wharf owns it. A lent stream may have
+    /// been destroyed already, so for that it waits only for Wharf's transfers.
     pub(crate) fn close(&self) -> Result<()> {
         match self.owned.contains(Owned::STREAM) {
             true => self.synchronize(),
@@ -95,25 +97,25 @@ impl StreamState {
         waited.and(self.check_companions()).and_then(|()| self.tidy())
     }
 
-    /// Whether an event that was recorded on this stream is done, and all went well before it.
+    /// Whether an event recorded on this stream is complete, or an error if earlier work failed.
     pub(super) fn poll_for(&self, event: &OwnedEvent) -> Result<bool> {
         event.poll().and_then(|done| self.check_companions().map(|()| done))
     }
 
-    /// Returns an error if a device has failed during this stream's transfers, once those are
-    /// retired. It does not touch the stream.
+    /// Returns an error if a device failed during this stream's transfers, after retiring their
+    /// tasks. Does not touch the stream.
     pub(crate) fn check(&self) -> Result<()> {
         let Some(tail) = self.tail() else { return Ok(()) };
         self.poll_for(&tail).map(drop).inspect_err(|_| self.abandon_if_stopped())
     }
 
-    /// Returns an error if a companion's device has failed, once that companion's tasks are retired.
-    /// A stream that follows another device's is not told of that.
+    /// Returns an error if a companion's device has failed, after retiring that companion's tasks.
+    /// A stream that waits on another device's stream does not see that device's failure.
     pub(crate) fn check_companions(&self) -> Result<()> {
         self.each_companion(Self::check_as_companion)
     }
 
-    /// The same, for one companion.
+    /// Returns an error if this companion's device, or one of its companions' devices, has failed.
     pub(crate) fn check_as_companion(&self) -> Result<()> {
         self.poll().and(self.check_companions())
     }
@@ -139,7 +141,7 @@ impl StreamState {
         self.each_companion(Self::tidy)
     }
 
-    /// Gives back the rings whose transfers the device has finished.
+    /// Releases the rings of the transfers that the device has finished.
     pub(in crate::engine) fn release_rings(&self) -> Result<()> {
         let mut rings = lock(&self.rings);
         while rings.front().map_or(Ok(false), |(end, _)| end.poll())? {
@@ -149,8 +151,8 @@ impl StreamState {
         try_lock(&self.buffered_turn).map_or(Ok(()), |mut turn| turn.buffered.release())
     }
 
-    /// Forgets the tasks that are over. One that worker 0 has yet to notice is retired here, so that
-    /// its ring is free for the caller's next transfer.
+    /// Removes finished tasks from the list. A finished task that worker 0 has not yet noticed is
+    /// retired here, so that its ring is free for the caller's next transfer.
     pub(super) fn prune_tasks(&self) {
         let mut tasks = lock(&self.tasks);
         while tasks.front().is_some_and(|task| task.upgrade().is_none_or(|task| task.is_over())) {
@@ -158,13 +160,13 @@ impl StreamState {
         }
     }
 
-    /// Blocks until the stream, its companions and their workers have stopped, by finishing or with
-    /// their device. Returns false if the stream cannot be waited for, because it is capturing.
+    /// Blocks until the stream, its companions and their workers have finished, or have stopped
+    /// with a failed device. Returns false if the stream is capturing, and so cannot be waited for.
     pub(super) fn quiesce(&self) -> bool {
         // SAFETY: the stream is live while its state is in use.
         match unsafe { self.platform().wait_stream(self.stream()) } {
             Ok(()) => {}
-            // The wait's own error must decide, since the capture may have ended by now.
+            // Decide by the wait's own error: a second query might find the capture already over.
             Err(refusal) if refusal.status() == Status::NotSupported => return false,
             Err(stopped) => self.retire_tasks(Some(&stopped)),
         }
@@ -172,9 +174,9 @@ impl StreamState {
     }
 
     /// If the device has failed, retires the stream's tasks and waits for its companions, whose
-    /// devices go on.
+    /// devices keep running.
     fn abandon_if_stopped(&self) {
-        // A poll may fail for reasons of its own, and only a failed wait shows that all has stopped.
+        // A poll can fail for other reasons. Only a failed wait proves that all work has stopped.
         if let Some(tail) = self.tail().filter(|tail| tail.poll().is_err())
             && let Err(stopped) = tail.wait_in_driver()
         {
@@ -183,11 +185,11 @@ impl StreamState {
         }
     }
 
-    /// Retires every task, since the stream has passed them or will never go on. If it has stopped,
-    /// the next wait is told why.
+    /// Retires every task, once the stream has completed them or can never continue. If the device
+    /// failed, `stopped` is its error, which the next wait reports.
     pub(super) fn retire_tasks(&self, stopped: Option<&Error>) {
-        // The lock is held throughout, so that a second waiter cannot find the list empty, and give
-        // its memory back, while the workers are still at it.
+        // Hold the lock throughout. Otherwise a second waiter could find the list empty, and
+        // release its memory while the workers are still using it.
         let mut tasks = lock(&self.tasks);
         for task in tasks.drain(..).filter_map(|task| task.upgrade()) {
             if let Some(stopped) = stopped {
@@ -197,18 +199,18 @@ impl StreamState {
         }
     }
 
-    /// The failure that cut tasks short, if there was one, and otherwise the result of a wait.
+    /// Returns the error that aborted tasks, if there was one, and otherwise `waited`.
     fn report(&self, waited: Result<()>) -> Result<()> {
         lock(&self.failure).take().map_or(waited, Err)
     }
 
-    /// Calls `visit` on each companion, whatever fails, and returns the first error.
+    /// Calls `visit` on each companion, even after an error, and returns the first error.
     fn each_companion(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
         self.companions().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
     }
 }
 
-/// Takes a lock unless a call has it, which may be waiting for the device.
+/// Takes a lock without blocking, since the call that holds it may be waiting for the device.
 fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     match mutex.try_lock() {
         Ok(guard) => Some(guard),

@@ -1,4 +1,5 @@
-//! Whether spinning and waking pay at the moment. These are hints, and order no memory.
+//! Tracks whether spinning, and waking workers, are currently worthwhile. The values are hints, and
+//! impose no memory ordering.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ const PREEMPTION_MEMORY: Duration = Duration::from_millis(100);
 /// The times are nanoseconds since `origin`.
 pub(super) struct Activity {
     origin: Instant,
-    /// Until when a call counts as following the last one closely.
+    /// A call before this time counts as part of the same burst as the previous call.
     burst_until: AtomicU64,
     contended_until: AtomicU64,
     next_load_check: AtomicU64,
@@ -43,8 +44,9 @@ impl Activity {
         self.time_in(Duration::ZERO) < time.load(Relaxed)
     }
 
-    /// Notes a call that found the workers asleep. Returns whether they would stay awake after it,
-    /// which they do if it came within `gap` of the last and the cores are not contended.
+    /// Records a call that found the workers asleep. Returns whether they would stay awake
+    /// afterwards: true if the call came within `gap` of the last one and the cores are not
+    /// contended.
     pub(super) fn note_call(&self, gap: Duration) -> bool {
         let now = self.time_in(Duration::ZERO);
         let follows = now < self.burst_until.load(Relaxed);
@@ -52,15 +54,15 @@ impl Activity {
         follows && now >= self.contended_until.load(Relaxed)
     }
 
-    /// Notes where the thread runs that is about to wake a worker.
+    /// Records the processor of the calling thread, which is about to wake a worker.
     pub(super) fn note_caller(&self) {
         self.caller_cpu.store(scheduler::current_cpu().unwrap_or(usize::MAX), Relaxed);
     }
 
-    /// Moves a worker that has woken on its caller's processor to another. Returns false if it cannot.
+    /// If this worker woke on its caller's processor, migrates it. Returns false if it cannot move.
     ///
-    /// Where no core is idle, Linux wakes a thread on the one that it last had. There it would spin
-    /// for a caller that it has itself preempted, in every transfer.
+    /// When no core is idle, Linux wakes a thread on the core where it last ran. On the caller's
+    /// core, the worker would preempt the caller and then spin waiting for it, in every transfer.
     pub(super) fn avoid_caller(&self) -> bool {
         let shared = scheduler::current_cpu().filter(|&cpu| cpu == self.caller_cpu.load(Relaxed));
         shared.is_none_or(Cpus::leave)
@@ -80,7 +82,7 @@ impl Activity {
         self.contended_until.fetch_max(self.time_in(memory), Relaxed);
     }
 
-    /// Asks the system about its load, unless that was done lately. It takes some microseconds.
+    /// Reads the system load, unless it was read recently. A read takes a few microseconds.
     pub(super) fn check_load(&self) {
         if !self.is_before(&self.next_load_check) {
             self.next_load_check.store(self.time_in(LOAD_INTERVAL), Relaxed);

@@ -1,10 +1,10 @@
-//! The threads that pack and unpack.
+//! The worker threads that pack and unpack.
 //!
-//! A worker takes one piece from each posted task in turn, so none stays with a task that cannot
-//! go on. With nothing to do it spins briefly, and then parks. It never calls the driver.
+//! A worker takes one piece from each posted task in turn, so a stalled task never blocks a worker.
+//! An idle worker spins briefly, and then parks. Workers never call the driver.
 //!
-//! A stream's write to a flag wakes no thread, so worker 0 polls each task that goes by flags until
-//! the task is over, and wakes the others when there is work.
+//! A stream's write to a flag wakes no thread, so worker 0 polls each task that uses flags until
+//! the task completes, and wakes the other workers when there is work.
 
 mod activity;
 #[cfg(all(test, loom))]
@@ -24,14 +24,14 @@ use crate::os::sync::{Instant, Mutex, OnceLock, lock};
 use crate::os::{scheduler, with_signals_blocked};
 use activity::Activity;
 
-/// How long a worker spins between tasks: longer than a loop of transfers takes to come round.
-/// Waking a parked one takes tens of microseconds.
+/// How long a worker spins between tasks: longer than the gap between transfers in a loop. Waking a
+/// parked worker takes tens of microseconds.
 const SPIN_BETWEEN_TASKS: Duration = Duration::from_micros(200);
-/// How long it spins within a stalled task: longer than a slot takes to cross a slow link.
+/// How long a worker spins within a stalled task: longer than a slot takes to cross a slow link.
 const SPIN_WITHIN_TASK: Duration = Duration::from_millis(1);
-/// A worker that has spun this long before it asks about the load is unlikely to delay a task.
+/// How long a worker spins before it reads the system load, so that it is unlikely to delay a task.
 const SPIN_BEFORE_LOAD_CHECK: Duration = Duration::from_micros(20);
-/// A round that takes this long and does nothing has been preempted.
+/// If an idle pass over the tasks takes this long, the worker was preempted.
 const PREEMPTED_ROUND: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
 /// The models have too few threads to reach the second level of a wider tree.
@@ -39,30 +39,30 @@ const FAN_OUT: usize = if cfg!(loom) { 2 } else { 8 };
 /// Workers keep no more than a few cursors on their stacks.
 const STACK_BYTES: usize = 256 << 10;
 
-/// All that a worker knows of a task.
+/// The interface through which a worker runs a task.
 pub(crate) trait Work: Send + Sync + 'static {
-    /// How many workers it is for, from worker 0 on.
+    /// How many workers the task uses, counting from worker 0.
     fn team_size(&self) -> usize;
 
-    /// Does a piece, if one is ready, and returns whether it did. Only a worker calls this.
+    /// Processes one piece, if one is ready, and returns whether it did. Only workers call this.
     fn work(&self) -> bool;
 
     /// Whether some piece is unclaimed, ready or not.
     fn has_work(&self) -> bool;
 
-    /// For a task that goes by flags, a number that it shares with the tasks that run before and
-    /// after it, in the order of their posting.
+    /// For a task that uses flags, the id of its sequence. Tasks with the same id run one after the
+    /// other, in the order in which they were posted.
     fn polled_sequence(&self) -> Option<usize>;
 
-    /// Whether its stream has reached it, so that more pieces will be ready soon.
+    /// Whether the stream has reached the task, so that more pieces will be ready soon.
     fn has_started(&self) -> bool;
 
-    /// Whether it is retired, after retiring it if its flags show that both sides are done.
+    /// Whether the task is retired. First retires it if its flags show host and device are done.
     fn is_over(&self) -> bool;
 }
 
-/// Keeps a value on cache lines of its own. Each line that passes between two cores costs a tenth
-/// of a microsecond, and a transfer of 100 KiB has only a few of those to spare.
+/// Keeps a value on cache lines of its own. Moving a line between two cores costs a tenth of a
+/// microsecond, and a transfer of 100 KiB can afford only a few such moves.
 #[repr(align(128))]
 struct Padded<T>(T);
 
@@ -71,7 +71,7 @@ struct Inbox<T: ?Sized> {
     posts: usize,
 }
 
-/// How one worker is reached. Each has its own, so that they never contend for a list.
+/// One worker's inbox and wake-up state. Each worker has its own, so workers never share a list.
 struct Mailbox<T: ?Sized> {
     inbox: Padded<Mutex<Inbox<T>>>,
     /// A copy of the inbox's count of posts, which the worker watches without the lock.
@@ -91,7 +91,7 @@ impl<T: Work + ?Sized> Mailboxes<T> {
     pub(super) fn post(&self, task: &Arc<T>) {
         for (index, mailbox) in self.all.iter().enumerate().take(task.team_size()) {
             let mut inbox = lock(&mailbox.inbox.0);
-            // A worker that nobody had to wake has not emptied its inbox.
+            // Prune stale tasks, since a worker that was never woken has not emptied its inbox.
             inbox.tasks.retain(|task| task.has_work() || polls(index, &**task));
             inbox.tasks.push(Arc::clone(task));
             inbox.posts = inbox.posts.wrapping_add(1);
@@ -101,8 +101,8 @@ impl<T: Work + ?Sized> Mailboxes<T> {
 
     /// Tells the first `team` workers that there is more to do.
     pub(super) fn wake(&self, team: usize) {
-        // Pairs with the fence before a worker's last round: either the worker sees the new work, or
-        // this thread sees that it parks.
+        // Pairs with the fence in `Worker::park`: either the worker sees the new work, or this
+        // thread sees that the worker is parking.
         fence(SeqCst);
         self.unpark(0, team, || {
             self.activity.note_caller();
@@ -110,17 +110,17 @@ impl<T: Work + ?Sized> Mailboxes<T> {
         });
     }
 
-    /// Wakes the workers that follow worker `index` in the tree, if the task has work for them.
+    /// Wakes the children of worker `index` in the wake-up tree, if the task has work for them.
     fn unpark_followers(&self, index: usize, task: &T) {
         let wanted = || task.has_work();
         self.unpark(FAN_OUT * (index + 1), task.team_size(), wanted);
-        // Only worker 0 polls, so its siblings may have slept through the news.
+        // Only worker 0 polls, so its siblings may still be parked when new work becomes ready.
         if index == 0 {
             self.unpark(0, task.team_size(), wanted);
         }
     }
 
-    /// Unparks worker `first` of a team and its siblings, if they are wanted.
+    /// Unparks worker `first` of a team and its siblings, as long as `wanted` returns true.
     fn unpark(&self, first: usize, team: usize, wanted: impl Fn() -> bool) {
         for mailbox in self.all.iter().take(team).skip(first).take(FAN_OUT) {
             if mailbox.parked.load(Relaxed)
@@ -139,13 +139,13 @@ fn polls(index: usize, task: &(impl Work + ?Sized)) -> bool {
     index == 0 && task.polled_sequence().is_some()
 }
 
-/// The workers of one NUMA node. Each starts when a transfer first has a use for it.
+/// The workers of one NUMA node. Each is spawned when a transfer first needs it.
 pub(crate) struct WorkerPool<T: ?Sized> {
     mailboxes: Arc<Mailboxes<T>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
-    /// Where they run, if the system can say.
+    /// The processors that the workers run on, if the system reports affinity.
     pub(super) cpus: Option<Cpus>,
-    /// The longest that they may spin.
+    /// The longest that a worker may spin.
     spin_for: Duration,
     warning: Once,
 }
@@ -163,8 +163,8 @@ impl<T: Work + ?Sized> WorkerPool<T> {
         Self { mailboxes, threads: Mutex::default(), cpus, spin_for, warning: Once::new() }
     }
 
-    /// Whether a transfer would have to wake the workers for itself alone. They are worth waking for
-    /// a burst of calls, through which they then stay awake.
+    /// Whether the workers are asleep and would be woken for just one transfer. Returns false
+    /// during a burst of calls, since the workers then stay awake and are worth waking.
     pub(super) fn is_asleep(&self) -> bool {
         let Mailboxes { activity, all, .. } = &*self.mailboxes;
         let awake =
@@ -173,8 +173,8 @@ impl<T: Work + ?Sized> WorkerPool<T> {
             || (activity.note_call(SPIN_BETWEEN_TASKS) && !self.spin_for.is_zero()))
     }
 
-    /// Starts workers until there are `wanted`, or no more can start. Returns their mailboxes, and
-    /// how many of those wanted are running.
+    /// Spawns workers until there are `wanted`, or no more can start. Returns the mailboxes, and
+    /// the number of running workers, up to `wanted`.
     pub(super) fn spawn(&self, wanted: usize, log: &Log) -> (Arc<Mailboxes<T>>, usize) {
         let mut threads = lock(&self.threads);
         while threads.len() < wanted.min(self.mailboxes.all.len()) {
@@ -202,14 +202,14 @@ impl<T: Work + ?Sized> WorkerPool<T> {
 }
 
 impl<T: ?Sized> WorkerPool<T> {
-    /// Ends the workers for good.
+    /// Stops and joins the workers permanently.
     pub(super) fn join(&self) {
         self.mailboxes.closing.store(true, Release);
         let mut threads = lock(&self.threads);
         threads.iter().for_each(|thread| thread.thread().unpark());
-        // A worker has no way to panic, and so nothing to report.
+        // Workers cannot panic, so `join` has no error to report.
         threads.drain(..).for_each(|thread| drop(thread.join()));
-        // A task holds the mailboxes, so this breaks a cycle.
+        // A task holds an `Arc` of the mailboxes, so clearing the inboxes breaks a reference cycle.
         self.mailboxes.all.iter().for_each(|mailbox| lock(&mailbox.inbox.0).tasks.clear());
     }
 }
@@ -223,13 +223,13 @@ impl<T: ?Sized> Drop for WorkerPool<T> {
 struct Worker<'a, T: ?Sized> {
     mailboxes: &'a Mailboxes<T>,
     index: usize,
-    /// The tasks that may have work now: of each polled sequence, only the first.
+    /// The tasks that may have work now. Only the first task of each polled sequence is here.
     current: Vec<Arc<T>>,
-    /// The rest of each polled sequence. Hundreds may be enqueued ahead, and are not looked at.
+    /// The later tasks of each polled sequence. There may be hundreds, so they are not polled yet.
     queued: Vec<(usize, VecDeque<Arc<T>>)>,
     /// The mailbox's count of posts when the inbox was last emptied.
     collected: usize,
-    /// Whether it has a processor that its caller does not need.
+    /// Whether the worker may spin, which it must not do on its caller's processor.
     may_spin: bool,
 }
 
@@ -247,7 +247,7 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
     }
 
     fn run(mut self, spin_for: Duration) {
-        // When the worker last did something, and how long after that its last spin was.
+        // When the worker became idle, and how long it had been idle at its last spin.
         let (mut idle_since, mut spun) = (None, Duration::ZERO);
         while !self.mailboxes.closing.load(Acquire) {
             if self.round() {
@@ -271,10 +271,10 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
         }
     }
 
-    /// How long to spin in all, after being idle for this long.
+    /// The total time to spin, for a worker that has been idle for `idle`.
     ///
-    /// On a contended core, a worker that spins between tasks is soon preempted, and a wake cannot
-    /// then bring it back. One that has slept runs at once.
+    /// On a contended core, a worker that spins between tasks is soon preempted, and unparking
+    /// cannot reschedule it. A worker that was parked runs as soon as it is woken.
     fn spin_limit(&self, idle: Duration) -> Duration {
         let activity = &self.mailboxes.activity;
         if !self.may_spin {
@@ -290,8 +290,8 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
         if rests { Duration::ZERO } else { SPIN_BETWEEN_TASKS }
     }
 
-    /// Does a piece of each task that has one ready, and drops those that it is done with. Returns
-    /// whether that did a piece, or brought up the next task of a sequence.
+    /// Processes one piece of each task that has one ready, and drops the finished tasks. Returns
+    /// whether it processed a piece or advanced a sequence to its next task.
     fn round(&mut self) -> bool {
         self.collect();
         let (Self { mailboxes, index, current, queued, .. }, mut progressed) = (self, false);
@@ -336,7 +336,7 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
         }
     }
 
-    /// Parks, and returns whether there has been news since.
+    /// Parks the worker. Returns whether it found work first, or another thread unparked it.
     fn park(&mut self, idle: Duration) -> bool {
         let parked = &self.mailboxes.all[self.index].parked;
         parked.store(true, Release);

@@ -1,7 +1,7 @@
-//! Loom's models of the workers, from their start to their end. `.ci/races models` runs them.
+//! Loom models of the workers, from spawn to join. `.ci/races models` runs them.
 //!
-//! The caller waits for the workers, and they never spin. So a wake that is lost leaves every
-//! thread parked, which loom reports as a deadlock.
+//! The caller waits for the workers, which never spin. A lost wake-up therefore leaves every thread
+//! parked, which loom reports as a deadlock.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,7 +14,7 @@ use loom::thread;
 use super::{Mailboxes, Work, WorkerPool};
 use crate::engine::log::{Log, LogLevel};
 
-/// A task with the orderings of a real one, whose ring has models of its own in the core.
+/// A mock task with a real task's memory orderings. The core has separate models of the ring.
 #[derive(Default)]
 struct Pieces {
     count: usize,
@@ -25,7 +25,7 @@ struct Pieces {
     permitted: AtomicUsize,
     claimed: AtomicUsize,
     finished: AtomicUsize,
-    /// Whether the device is done with it.
+    /// Whether the device has finished its part of the task.
     moved: AtomicBool,
     progress: Notify,
     retired: AtomicBool,
@@ -86,8 +86,8 @@ impl Work for Pieces {
     }
 }
 
-/// Checks the orders in which running threads are interrupted at most `interruptions` times. The
-/// workers must end afterwards, and leave no task behind.
+/// Checks every interleaving with at most `interruptions` preemptions. Afterwards the workers must
+/// exit, and hold no reference to the task.
 fn check(workers: usize, interruptions: usize, caller: fn(&Mailboxes<Pieces>) -> Arc<Pieces>) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(interruptions);
@@ -159,7 +159,7 @@ fn a_task_with_flags_is_retired_though_another_thread_did_all_of_it() {
         task.moved.store(true, Release);
         mailboxes.post(&task);
         task.work();
-        // Posting clears out of each inbox what its worker no longer needs.
+        // Posting a task prunes from each inbox the tasks that its worker no longer needs.
         start(mailboxes, Pieces::new(0, 1), 0);
         task.until(|task| task.retired.load(Acquire));
         task
