@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use wharf::raw::lock;
 use wharf::{Backend, Config, LogLevel, Queue, Wharf};
 
 use super::{Rng, Spy, Stop, Verdict};
@@ -101,9 +102,4 @@ impl Rig {
         self.rng.borrow_mut().fill(&mut bytes);
         bytes
     }
-}
-
-/// Takes a lock, ignoring poison, since a panic fails its case anyway.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

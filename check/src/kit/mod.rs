@@ -17,7 +17,6 @@ mod verdict;
 mod watchdog;
 
 pub use arena::{Arena, Kind};
-pub(crate) use context::lock;
 pub use context::{Context, Rig};
 pub use fastrand::Rng;
 pub use layout::{Axis, Layout};
@@ -28,6 +27,7 @@ pub use trial::{MODES, Op, Trial};
 pub use verdict::{Stop, Verdict, refused, same_bytes};
 pub(crate) use verdict::{catching, ensure, ensure_eq, no_thread, pinning, spawn};
 pub use watchdog::{Pulse, watch};
+pub(crate) use wharf::raw::lock;
 pub use wharf_core::layout::Side;
 pub use wharf_core::plan::Mode;
 

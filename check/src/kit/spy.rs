@@ -19,7 +19,7 @@ use wharf_core::{
     Abilities, BoxCopy, Callback, Driver, Event, Function, Handle, Launch, Result, Stream,
 };
 
-use super::context::lock;
+use super::lock;
 
 /// One call to the back end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

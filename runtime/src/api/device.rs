@@ -104,10 +104,10 @@ impl Device {
         runtime.log.trace(format_args!("wait for device {}", self.index));
         let waited = gpu.platform.wait_device(self.index);
         let released = runtime.each_stream(|stream| match stream.stream().device == self.index {
-            true => stream.check_companions().and_then(|()| stream.tidy()),
+            true => stream.check_companions().and_then(|()| stream.release_finished()),
             false => Ok(()),
         });
-        runtime.waited(waited.and(released))
+        runtime.retire_on_error(waited.and(released))
     }
 
     /// Waits for the device, and then reads [`micros`](crate::micros).

@@ -77,7 +77,7 @@ impl Event {
         self.recorded.store(true, Relaxed);
         let companions = streams.all().flat_map(|stream| stream.companions()).collect();
         let with_temporaries =
-            streams.all().filter(|it| it.is_untidy()).map(Arc::downgrade).collect();
+            streams.all().filter(|it| it.holds_temporaries()).map(Arc::downgrade).collect();
         // Dropping a stream waits for it, so the earlier record is dropped after the lock is
         // released.
         let _earlier =
@@ -88,7 +88,7 @@ impl Event {
     fn check_result<T>(&self, own: Result<T>) -> Result<T> {
         let companions = lock(&self.record).companions.clone();
         let others = companions.iter().map(|it| it.check_as_companion()).fold(Ok(()), Result::and);
-        self.device.wharf.runtime().waited(own.and_then(|value| others.map(|()| value)))
+        self.device.wharf.runtime().retire_on_error(own.and_then(|value| others.map(|()| value)))
     }
 
     /// The device whose queues can record it.
@@ -114,7 +114,10 @@ impl Event {
         runtime.log.trace(format_args!("wait for event {:p}", self.raw()));
         self.check_result(self.owned.wait())?;
         let with_temporaries = lock(&self.record).with_temporaries.clone();
-        with_temporaries.iter().filter_map(Weak::upgrade).try_for_each(|stream| stream.tidy())
+        with_temporaries
+            .iter()
+            .filter_map(Weak::upgrade)
+            .try_for_each(|stream| stream.release_finished())
     }
 
     /// The device's time from `start` to this event, after waiting for both. Both must be timed

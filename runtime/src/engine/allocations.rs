@@ -81,7 +81,7 @@ impl Runtime {
         if isize::try_from(bytes).is_err() {
             return Err(error!(MemoryError, "bytes is {bytes}"; "no allocation is that large"));
         }
-        let start = gpu.pool.make_way_for(|| gpu.platform.allocate(device, heap, bytes))?;
+        let start = gpu.pool.retry_after_trim(|| gpu.platform.allocate(device, heap, bytes))?;
         self.note(heap.into(), start, bytes, Backing::Driver(device, heap))
     }
 
@@ -134,7 +134,7 @@ impl Runtime {
             let error = heap::out_of_memory::<Record>(table.len());
             drop(table);
             // SAFETY: nobody has seen the memory yet.
-            return unsafe { self.give_back(start, backing) }.and(Err(error));
+            return unsafe { self.free_registered(start, backing) }.and(Err(error));
         }
         table.insert((kind, start.addr().get()), Record { bytes, backing });
         drop(table);
@@ -161,13 +161,13 @@ impl Runtime {
         let drained = self.drain();
         self.log.trace(format_args!("end of the {kind} at {start:p}"));
         // SAFETY: the record says where the memory came from, and it was removed above.
-        drained.and(unsafe { self.give_back(start, allocation.backing) })
+        drained.and(unsafe { self.free_registered(start, allocation.backing) })
     }
 
     /// # Safety
     ///
     /// The memory came from `backing`, and nothing uses it any more.
-    unsafe fn give_back(&self, start: NonNull<u8>, backing: Backing) -> Result<()> {
+    unsafe fn free_registered(&self, start: NonNull<u8>, backing: Backing) -> Result<()> {
         // SAFETY: the caller's contract is the same.
         unsafe {
             match backing {

@@ -23,7 +23,7 @@ pub(crate) struct Gpu {
     pub(super) kernels: Kernels,
     /// Whether the driver really accepts the flag operations that it advertises (stream waits and
     /// writes on pinned memory). Unset until flags are first needed.
-    takes_flags: OnceLock<bool>,
+    supports_flags: OnceLock<bool>,
     /// How long a wait for the device spins before it sleeps.
     pub(crate) spin_for: Duration,
     /// The worker pool of the device's NUMA node. Unset until workers are first needed.
@@ -57,7 +57,7 @@ impl Gpu {
             tuning,
             abilities,
             kernels: if overrides.without_kernels { Kernels::none() } else { Kernels::default() },
-            takes_flags: OnceLock::new(),
+            supports_flags: OnceLock::new(),
             spin_for,
             workers: OnceLock::new(),
             rings: Rings::new(),
@@ -73,15 +73,15 @@ impl Gpu {
     pub(crate) fn abilities(&self) -> Abilities {
         let mut abilities = self.abilities;
         abilities.kernels = !self.kernels.are_refused();
-        abilities.flags &= self.takes_flags.get() != Some(&false);
+        abilities.flags &= self.supports_flags.get() != Some(&false);
         abilities
     }
 
     /// Whether the driver accepts flag operations. Runs `trial` unless an answer is already cached.
-    pub(crate) fn takes_flags(&self, trial: impl FnOnce() -> Result<bool>) -> Result<bool> {
-        match self.takes_flags.get() {
+    pub(crate) fn supports_flags(&self, trial: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        match self.supports_flags.get() {
             Some(&known) => Ok(known),
-            None => trial().map(|taken| *self.takes_flags.get_or_init(|| taken)),
+            None => trial().map(|taken| *self.supports_flags.get_or_init(|| taken)),
         }
     }
 

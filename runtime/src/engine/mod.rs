@@ -41,7 +41,7 @@ use staging::Borrower;
 pub(crate) use staging::Ring;
 use stream::StreamKey;
 pub(crate) use stream::{Completion, StreamGuard, StreamState};
-pub(crate) use task::{Holdings, KeepAlive, Task, Team, Waiting};
+pub(crate) use task::{JobBackoff, KeepAlive, Task, TaskResources, Team};
 use wakers::Wakers;
 use workers::WorkerPool;
 
@@ -234,7 +234,7 @@ impl Runtime {
 
     /// Returns a wait's result unchanged. After an error the caller may reclaim its memory, so this
     /// first stops the workers from running transfers whose device has failed.
-    pub(crate) fn waited<T>(&self, result: Result<T>) -> Result<T> {
+    pub(crate) fn retire_on_error<T>(&self, result: Result<T>) -> Result<T> {
         if result.is_err() {
             // The first error is the one to report.
             let _ = self.each_stream(StreamState::check);

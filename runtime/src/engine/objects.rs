@@ -112,8 +112,8 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     /// Allocates from a heap. If device memory runs out, trims the device's pool and retries.
     pub(crate) fn new(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
-        let allocate = || Self::of_free_memory(gpu, heap, bytes);
-        if heap == Heap::Device { gpu.pool.make_way_for(allocate) } else { allocate() }
+        let allocate = || Self::without_trim(gpu, heap, bytes);
+        if heap == Heap::Device { gpu.pool.retry_after_trim(allocate) } else { allocate() }
     }
 
     /// Allocates from `heap`, or allocates pageable memory if `heap` is `None`.
@@ -122,7 +122,7 @@ impl Allocation {
     }
 
     /// Allocates without trimming the pool, since the caller may hold the pool's lock.
-    pub(super) fn of_free_memory(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
+    pub(super) fn without_trim(gpu: &Gpu, heap: Heap, bytes: usize) -> Result<Self> {
         let start = gpu.platform.allocate(gpu.index, heap, bytes)?;
         Ok(Self {
             start,

@@ -195,7 +195,7 @@ impl Ring {
     /// The ring's bounce buffer, unless the device has no room for one.
     pub(crate) fn bounce_buffer(&self, gpu: &Gpu) -> Result<Option<*mut u8>> {
         if self.bounce.get().is_none() {
-            match Allocation::of_free_memory(gpu, Heap::Device, self.bytes) {
+            match Allocation::without_trim(gpu, Heap::Device, self.bytes) {
                 Err(error) if error.status() == Status::MemoryError => return Ok(None),
                 new => _ = self.bounce.set(new?),
             }

@@ -24,7 +24,7 @@ pub(crate) struct Team {
 }
 
 /// The resources that a task keeps from being reused or freed until the task is retired.
-pub(crate) struct Holdings {
+pub(crate) struct TaskResources {
     pub(crate) ring: Option<Arc<Ring>>,
     pub(crate) _source: Option<KeepAlive>,
 }
@@ -32,7 +32,7 @@ pub(crate) struct Holdings {
 pub(crate) struct Task<L: ?Sized = dyn Layout + Send + Sync> {
     team: Team,
     flags: Option<(NonNull<Flags>, Ticket)>,
-    holdings: Mutex<Option<Holdings>>,
+    holdings: Mutex<Option<TaskResources>>,
     pub(crate) job: Job<L>,
 }
 
@@ -50,7 +50,7 @@ impl Task {
         job: Job<impl Layout + Send + Sync + 'static>,
         team: Team,
         ticket: Option<Ticket>,
-        holdings: Holdings,
+        holdings: TaskResources,
     ) -> Arc<Self> {
         let flags = holdings.ring.as_deref().and_then(Ring::flags).map(NonNull::from).zip(ticket);
         Arc::new(Task { team, flags, holdings: Mutex::new(Some(holdings)), job })
@@ -68,7 +68,7 @@ impl Task {
 
     /// Packs or unpacks alongside the workers until the first `needed` pieces are finished.
     pub(crate) fn work_until(&self, needed: usize) {
-        self.job.work_until(needed, &Waiting::new(self.team.spin_for));
+        self.job.work_until(needed, &JobBackoff::new(self.team.spin_for));
     }
 
     /// Ends the task, finished or not, once the stream has completed it or can never continue. On
@@ -77,9 +77,9 @@ impl Task {
         self.release(&mut lock(&self.holdings));
     }
 
-    fn release(&self, holdings: &mut Option<Holdings>) {
+    fn release(&self, holdings: &mut Option<TaskResources>) {
         let Some(_held) = holdings.take() else { return };
-        self.job.close(&Waiting::new(self.team.spin_for));
+        self.job.close(&JobBackoff::new(self.team.spin_for));
         if let Some((flags, ticket)) = self.flags() {
             flags.settle(ticket);
         }
@@ -128,15 +128,15 @@ impl Work for Task {
 }
 
 /// The back-off of a thread that waits within a job, for the device or for other threads' pieces.
-pub(crate) struct Waiting(Cell<Backoff>);
+pub(crate) struct JobBackoff(Cell<Backoff>);
 
-impl Waiting {
+impl JobBackoff {
     pub(crate) const fn new(spin_for: Duration) -> Self {
         Self(Cell::new(Backoff::new(spin_for)))
     }
 }
 
-impl Helpers for Waiting {
+impl Helpers for JobBackoff {
     fn pause(&self, idle_rounds: u32) -> u32 {
         let mut backoff = self.0.get();
         if idle_rounds == 0 {

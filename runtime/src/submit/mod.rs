@@ -21,8 +21,8 @@ pub(crate) use batch::Prepared;
 pub use batch::RawBatch;
 use operation::Located;
 pub use operation::Operation;
-use profile::Stamps;
 pub use profile::Timing;
+use profile::TimingEvents;
 pub(crate) use queue::{QueueState, QueueStreams};
 use resources::Resources;
 pub(crate) use resources::situation;
@@ -79,7 +79,8 @@ pub(crate) unsafe fn submit(
 
     // From here on, an error or a panic drops the guard, which waits for whatever was enqueued.
     let mut guard = stream.begin(mode);
-    let stamps = profiled.then(|| Stamps::start(&stream, operation.payload_bytes())).transpose()?;
+    let stamps =
+        profiled.then(|| TimingEvents::start(&stream, operation.payload_bytes())).transpose()?;
     guard.on_device(transfer.sides.device, |guard| {
         // Plan, and get the resources that the plan needs.
         let mut resources = Resources::new(guard, &transfer);

@@ -31,13 +31,13 @@ impl Timing {
 }
 
 /// The events around a transfer whose times have not been read yet.
-pub(super) struct Stamps {
+pub(super) struct TimingEvents {
     start: OwnedEvent,
     end: OwnedEvent,
     bytes: usize,
 }
 
-impl Stamps {
+impl TimingEvents {
     /// Creates both events, and records the start event before the stream's next transfer.
     pub(super) fn start(stream: &StreamState, bytes: usize) -> Result<Self> {
         let stamps = Self {
@@ -51,7 +51,7 @@ impl Stamps {
 
 #[derive(Default)]
 pub(crate) struct Profile {
-    open: VecDeque<Stamps>,
+    open: VecDeque<TimingEvents>,
     /// The latest start event that has been read, and its time. The driver's elapsed times have
     /// only seven significant digits, so each start is measured from the previous start, not the
     /// first.
@@ -61,7 +61,7 @@ pub(crate) struct Profile {
 
 impl Profile {
     /// Records the end event after the stream's latest transfer.
-    pub(super) fn end(&mut self, stream: &StreamState, stamps: Stamps) -> Result<()> {
+    pub(super) fn end(&mut self, stream: &StreamState, stamps: TimingEvents) -> Result<()> {
         stream.record(&stamps.end)?;
         let count = self.open.len() + 1;
         let reserved = self.open.try_reserve(1).and(self.timings.try_reserve(count));

@@ -7,11 +7,11 @@
 use std::iter;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
+use wharf_core::Result;
 use wharf_core::plan::Mode;
 use wharf_core::platform::StreamOptions;
 use wharf_core::queue::{QueueFlags, QueueOptions};
 use wharf_core::sides::Sides;
-use wharf_core::{Result, error};
 
 use super::profile::Profile;
 use crate::engine::StreamState;
@@ -31,7 +31,7 @@ pub(crate) struct QueueStreams {
     /// The original main stream, kept alive because the application may switch back to it.
     _first: Arc<StreamState>,
     /// The side streams: one for uploads, one for downloads, and one for all other copies.
-    sides: Option<[Arc<StreamState>; 3]>,
+    side_streams: Option<[Arc<StreamState>; 3]>,
     options: StreamOptions,
 }
 
@@ -48,10 +48,10 @@ impl QueueState {
             staging_bytes,
             _first: Arc::clone(&main),
             main,
-            sides: None,
+            side_streams: None,
             options,
         };
-        streams.sides = streams.sides_for(flags)?;
+        streams.side_streams = streams.side_streams_for(flags)?;
         Ok(Self { streams: RwLock::new(streams), profile: Mutex::default() })
     }
 
@@ -80,7 +80,7 @@ impl QueueState {
 }
 
 impl QueueStreams {
-    fn sides_for(&self, flags: QueueFlags) -> Result<Option<[Arc<StreamState>; 3]>> {
+    fn side_streams_for(&self, flags: QueueFlags) -> Result<Option<[Arc<StreamState>; 3]>> {
         let side =
             || StreamState::create(&self.main.runtime, self.main.stream().device, &self.options);
         let out_of_order = flags.contains(QueueFlags::OUT_OF_ORDER);
@@ -91,14 +91,14 @@ impl QueueStreams {
         if (self.flags ^ flags).contains(QueueFlags::OUT_OF_ORDER) {
             self.main.refuse_capture("a change of order")?;
             self.each(StreamState::synchronize)?;
-            self.sides = self.sides_for(flags)?;
+            self.side_streams = self.side_streams_for(flags)?;
         }
         self.flags = flags;
         Ok(())
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<StreamState>> {
-        iter::once(&self.main).chain(self.sides.iter().flatten())
+        iter::once(&self.main).chain(self.side_streams.iter().flatten())
     }
 
     /// Calls `visit` on every stream, even after an error, and returns the first error.
@@ -124,14 +124,9 @@ impl QueueStreams {
         let mode = match refusal {
             _ if !self.main.is_capturing()? => mode,
             None => Mode::DeviceOnly,
-            Some(what) => {
-                return Err(error!(
-                    NotSupported,
-                    "the stream is capturing, and a graph cannot hold {what}"
-                ));
-            }
+            Some(what) => return Err(StreamState::capture_error(what)),
         };
-        let stream = match (mode, &self.sides, sides.src.is_host(), sides.dst.is_host()) {
+        let stream = match (mode, &self.side_streams, sides.src.is_host(), sides.dst.is_host()) {
             (Mode::Blocking, ..) => self.join()?,
             (Mode::DeviceOnly, ..) | (_, None, ..) => &self.main,
             (_, Some([uploads, ..]), true, false) => uploads,
@@ -143,8 +138,8 @@ impl QueueStreams {
 
     /// The side streams, or none if the main stream is capturing. During a capture every transfer
     /// goes on the main stream, which cannot be ordered with work outside the capture.
-    fn sides_to_order(&self) -> Result<&[Arc<StreamState>]> {
-        match &self.sides {
+    fn side_streams_to_order(&self) -> Result<&[Arc<StreamState>]> {
+        match &self.side_streams {
             Some(sides) if !self.main.is_capturing()? => Ok(sides),
             _ => Ok(&[]),
         }
@@ -152,13 +147,13 @@ impl QueueStreams {
 
     /// Makes the main stream wait for the side streams' work so far, and returns the main stream.
     pub(crate) fn join(&self) -> Result<&Arc<StreamState>> {
-        self.sides_to_order()?.iter().try_for_each(|side| self.main.follow_stream(side))?;
+        self.side_streams_to_order()?.iter().try_for_each(|side| self.main.follow_stream(side))?;
         Ok(&self.main)
     }
 
     /// Makes the side streams wait for the main stream's work so far.
     pub(crate) fn fork(&self) -> Result<()> {
-        self.sides_to_order()?.iter().try_for_each(|side| side.follow_stream(&self.main))
+        self.side_streams_to_order()?.iter().try_for_each(|side| side.follow_stream(&self.main))
     }
 
     pub(crate) fn poll(&self) -> Result<bool> {

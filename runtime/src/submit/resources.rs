@@ -184,7 +184,7 @@ impl<'a> Resources<'a> {
         let stream = guard.stream;
         // SAFETY: the stream is live, and a ring stays pinned until every stream has ended.
         let trial = || unsafe { flags.are_taken_by(&guard.executor()) };
-        self.situation.abilities.flags = stream.gpu().takes_flags(trial)?;
+        self.situation.abilities.flags = stream.gpu().supports_flags(trial)?;
         Ok(self.situation.abilities.flags)
     }
 }

@@ -15,7 +15,7 @@ use wharf_core::platform::EventKind;
 use super::batch::{Prepared, RawBatch};
 use super::operation::{Located, Operation};
 use super::resources::Resources;
-use crate::engine::{Holdings, OwnedEvent, Ring, StreamGuard, StreamState, Task, Waiting};
+use crate::engine::{JobBackoff, OwnedEvent, Ring, StreamGuard, StreamState, Task, TaskResources};
 
 /// # Safety
 ///
@@ -62,7 +62,7 @@ pub(super) unsafe fn enqueue(
     };
     let flags = ring.as_deref().and_then(Ring::flags).filter(|_| plan.sync == SyncMethod::Flags);
     let flags = flags.map(|flags| (flags, flags.issue(plan.schedule.pieces())));
-    let holdings = Holdings { ring: ring.clone(), _source: transfer.source.cloned() };
+    let holdings = TaskResources { ring: ring.clone(), _source: transfer.source.cloned() };
     // SAFETY: this ring's flags issued the ticket, and the job synchronises through them below.
     let task = unsafe { Task::new(job, team, flags.map(|(_, ticket)| ticket), holdings) };
     if plan.sync == SyncMethod::Events {
@@ -70,7 +70,7 @@ pub(super) unsafe fn enqueue(
         return unsafe { by_events(guard, &task.job, Some(&task), ring.as_deref()) };
     }
 
-    guard.track(&task);
+    guard.register_task(&task);
     let executor = guard.executor();
     let Some((flags, ticket)) = flags else {
         // SAFETY: the task holds the ring until its last callback.
@@ -122,7 +122,7 @@ unsafe fn by_events(
     let stream = guard.stream;
     let ring = ring.filter(|_| !job.plan().schedule.is_one_slot());
     let events = ring.map(|ring| ring.events(stream.gpu())).transpose()?.unwrap_or_default();
-    let waiting = Waiting::new(stream.gpu().spin_for);
+    let waiting = JobBackoff::new(stream.gpu().spin_for);
     let caller = Caller { stream, task, posted: Cell::new(false), waiting };
     // SAFETY: the caller's contract is the same.
     unsafe { Direct::run(&guard.executor(), job, &caller, &events) }?;
@@ -137,7 +137,7 @@ struct Caller<'a> {
     stream: &'a StreamState,
     task: Option<&'a Arc<Task>>,
     posted: Cell<bool>,
-    waiting: Waiting,
+    waiting: JobBackoff,
 }
 
 impl Helpers for Caller<'_> {

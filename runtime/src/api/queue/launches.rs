@@ -91,6 +91,6 @@ impl Queue {
             return launch();
         }
         // A refused launch has enqueued nothing, so only a failure after the launch needs a wait.
-        launch().and_then(|()| stream.track(|| Ok(())))
+        launch().and_then(|()| stream.record_after(|| Ok(())))
     }
 }

@@ -245,7 +245,7 @@ impl Queue {
     pub fn wait(&self) -> Result<()> {
         let streams = self.streams()?.clone();
         self.trace(format_args!("wait"));
-        streams.main.runtime.waited(match streams.main.refuse_capture("a wait") {
+        streams.main.runtime.retire_on_error(match streams.main.refuse_capture("a wait") {
             Err(refusal) if refusal.status() == Status::NotSupported => Err(refusal),
             // The caller takes its memory back after any other error, so the wait must still happen.
             asked => asked.and(streams.each(StreamState::synchronize)),
@@ -256,7 +256,7 @@ impl Queue {
     pub fn poll(&self) -> Result<bool> {
         let streams = self.streams()?;
         let done = streams.main.refuse_capture("a poll").and_then(|()| streams.poll());
-        streams.main.runtime.waited(done)
+        streams.main.runtime.retire_on_error(done)
     }
 
     /// Waits for the queue, and then reads [`micros`](crate::micros).

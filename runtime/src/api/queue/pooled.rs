@@ -29,7 +29,7 @@ impl Queue {
         let start = pool.lock().allocate(stream, bytes)?;
         // SAFETY: after an error the stream is done, and nothing else has seen the allocation.
         let undo = |_: &_| _ = unsafe { pool.lock().free(None, start) };
-        stream.track(|| streams.fork()).inspect_err(undo)?;
+        stream.record_after(|| streams.fork()).inspect_err(undo)?;
         self.trace(format_args!("new pooled allocation of {bytes} bytes at {start:p}"));
         Ok(start.as_ptr())
     }
@@ -55,7 +55,7 @@ impl Queue {
         self.trace(format_args!("end of the pooled allocation at {start:p}"));
         // The memory is no longer the caller's, so an error must not make it try again. A device
         // that has failed is reported by the next wait.
-        if let Err(error) = stream.track(|| Ok(())) {
+        if let Err(error) = stream.record_after(|| Ok(())) {
             self.warn_of_blocking_free(&error);
         }
         Ok(())

@@ -64,7 +64,7 @@ impl Chunks {
 
     /// Adds a free chunk, and returns its address.
     pub(super) fn grow(&mut self, gpu: &Gpu, bytes: usize) -> Result<usize> {
-        let chunk = Allocation::of_free_memory(gpu, Heap::Device, bytes)?;
+        let chunk = Allocation::without_trim(gpu, Heap::Device, bytes)?;
         let at = chunk.start().addr();
         self.chunks.insert(at, chunk);
         self.reserved_bytes += bytes;
@@ -126,7 +126,7 @@ impl Chunks {
 
     /// Frees a block from [`take`](Self::take). The block is idle once `event` completes, or
     /// immediately if there is no event.
-    pub(super) fn give_back(&mut self, at: usize, bytes: usize, event: Option<FreeEvent>) {
+    pub(super) fn release(&mut self, at: usize, bytes: usize, event: Option<FreeEvent>) {
         let mut block = FreeBlock { bytes, events: event.into_iter().collect() };
         let before =
             self.free.range(..at).next_back().filter(|(start, other)| *start + other.bytes == at);

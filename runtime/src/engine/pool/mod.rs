@@ -70,7 +70,7 @@ impl Pool {
 
     /// Runs `allocate`. If it runs out of memory, trims the pool and retries once. Trimming waits
     /// for the device, and takes the pool's lock.
-    pub(super) fn make_way_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+    pub(super) fn retry_after_trim<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         match allocate() {
             Err(error) if error.status() == Status::MemoryError => {
                 // The retry is needed even if nothing is idle, since another thread may just have
@@ -204,7 +204,7 @@ impl PoolState {
             }
             // SAFETY: as above.
             (true, None) => _ = unsafe { self.platform.free(self.device, Heap::Device, start) },
-            (false, _) => self.chunks.give_back(
+            (false, _) => self.chunks.release(
                 at,
                 pool::block_bytes(bytes)?,
                 stream.map(FreeEvent::record).transpose()?,

@@ -53,7 +53,7 @@ impl Buffered {
 
     /// Detaches the ring. If uploads are in flight, returns the ring with the event that it must
     /// outlive.
-    pub(super) fn outgrow(&mut self) -> Option<(Arc<OwnedEvent>, Arc<Ring>)> {
+    pub(super) fn detach_ring(&mut self) -> Option<(Arc<OwnedEvent>, Arc<Ring>)> {
         let end = std::mem::take(&mut self.parts).pop_back().map(|(_, end)| end);
         end.zip(self.ring.take())
     }

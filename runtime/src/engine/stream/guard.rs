@@ -69,7 +69,7 @@ impl StreamState {
 
     /// Runs `work`, then records an event so that the stream's final wait covers everything
     /// enqueued so far. If either step fails, waits for the stream.
-    pub(crate) fn track(self: &Arc<Self>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(crate) fn record_after(self: &Arc<Self>, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut guard = self.begin(Mode::Async);
         guard.executor();
         work().and_then(|()| guard.detach())
@@ -93,7 +93,7 @@ impl<'a> StreamGuard<'a> {
     }
 
     /// Registers a task, so that it is retired even if the stream never completes it.
-    pub(crate) fn track(&mut self, task: &Arc<Task>) {
+    pub(crate) fn register_task(&mut self, task: &Arc<Task>) {
         self.progress = Progress::InFlight;
         self.stream.prune_tasks();
         lock(&self.stream.tasks).push_back(Arc::downgrade(task));
@@ -175,7 +175,7 @@ impl<'a> StreamGuard<'a> {
                         borrower,
                         bytes.unwrap_or(full_bytes)..=full_bytes,
                     )?;
-                    lock(&stream.rings).extend(buffered.outgrow());
+                    lock(&stream.rings).extend(buffered.detach_ring());
                     buffered.ring = Some(Arc::clone(&ring)).filter(|ring| ring.is_pinned());
                     ring
                 }

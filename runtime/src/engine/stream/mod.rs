@@ -170,13 +170,12 @@ impl StreamState {
 
     /// Returns an error that names `what` if the stream is capturing. The capture stays valid.
     pub(crate) fn refuse_capture(&self, what: &str) -> Result<()> {
-        if self.is_capturing()? {
-            return Err(error!(
-                NotSupported,
-                "the stream is capturing, and a graph cannot hold {what}"
-            ));
-        }
-        Ok(())
+        if self.is_capturing()? { Err(Self::capture_error(what)) } else { Ok(()) }
+    }
+
+    /// The error for a call that a capturing stream cannot take.
+    pub(crate) fn capture_error(what: &str) -> Error {
+        error!(NotSupported, "the stream is capturing, and a graph cannot hold {what}")
     }
 
     pub(crate) fn record(&self, event: &OwnedEvent) -> Result<()> {

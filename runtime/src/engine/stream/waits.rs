@@ -74,7 +74,7 @@ impl StreamState {
         // If the stream has begun capturing, still wait for the transfers before the capture.
         let waited = self.wait().inspect_err(|_| _ = self.wait_for_transfers());
         let waited = waited.and(self.each_companion(Self::synchronize));
-        self.report(waited.and_then(|()| self.tidy()))
+        self.report(waited.and_then(|()| self.release_finished()))
     }
 
     /// Waits for the async transfers so far, without touching the stream.
@@ -93,8 +93,8 @@ impl StreamState {
 
     /// Waits for an event that was recorded on this stream.
     pub(super) fn wait_for(&self, event: &OwnedEvent) -> Result<()> {
-        let waited = event.wait().inspect_err(|_| self.abandon_if_stopped());
-        waited.and(self.check_companions()).and_then(|()| self.tidy())
+        let waited = event.wait().inspect_err(|_| self.retire_if_stopped());
+        waited.and(self.check_companions()).and_then(|()| self.release_finished())
     }
 
     /// Whether an event recorded on this stream is complete, or an error if earlier work failed.
@@ -106,7 +106,7 @@ impl StreamState {
     /// tasks. Does not touch the stream.
     pub(crate) fn check(&self) -> Result<()> {
         let Some(tail) = self.tail() else { return Ok(()) };
-        self.poll_for(&tail).map(drop).inspect_err(|_| self.abandon_if_stopped())
+        self.poll_for(&tail).map(drop).inspect_err(|_| self.retire_if_stopped())
     }
 
     /// Returns an error if a companion's device has failed, after retiring that companion's tasks.
@@ -120,14 +120,15 @@ impl StreamState {
         self.poll().and(self.check_companions())
     }
 
-    /// Whether the stream or a companion has temporaries for [`tidy`](Self::tidy) to free.
-    pub(crate) fn is_untidy(&self) -> bool {
-        self.has_temporaries.load(Relaxed) || lock(&self.companions).iter().any(|it| it.is_untidy())
+    /// Whether the stream or a companion has temporaries that a wait should free.
+    pub(crate) fn holds_temporaries(&self) -> bool {
+        self.has_temporaries.load(Relaxed)
+            || lock(&self.companions).iter().any(|it| it.holds_temporaries())
     }
 
     /// Releases what finished transfers still hold. Freeing may wait for the device, so the
     /// temporaries stay while any later transfer is in flight.
-    pub(crate) fn tidy(&self) -> Result<()> {
+    pub(crate) fn release_finished(&self) -> Result<()> {
         self.prune_tasks();
         self.release_rings()?;
         if self.has_temporaries.load(Relaxed) {
@@ -138,7 +139,7 @@ impl StreamState {
                 drop(turn);
             }
         }
-        self.each_companion(Self::tidy)
+        self.each_companion(Self::release_finished)
     }
 
     /// Releases the rings of the transfers that the device has finished.
@@ -175,7 +176,7 @@ impl StreamState {
 
     /// If the device has failed, retires the stream's tasks and waits for its companions, whose
     /// devices keep running.
-    fn abandon_if_stopped(&self) {
+    fn retire_if_stopped(&self) {
         // A poll can fail for other reasons. Only a failed wait proves that all work has stopped.
         if let Some(tail) = self.tail().filter(|tail| tail.poll().is_err())
             && let Err(stopped) = tail.wait_in_driver()
