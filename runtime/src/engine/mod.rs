@@ -92,9 +92,8 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
-        // The thread that initialises Wharf is the likeliest to exit the process, perhaps while the
-        // kernels are still compiling.
-        background::wait_at_exit();
+        // The process may exit while the kernels are still compiling.
+        background::wait_at_exit_if_main();
         let spin_for = if settings.wait == Wait::Spin { SPIN_FOR } else { Duration::ZERO };
         let gpus = platform.iter().flat_map(|platform| {
             let count = platform.device_count().min(MAX_DEVICES);

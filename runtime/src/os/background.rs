@@ -14,8 +14,19 @@ use super::{fork, lock, with_signals_blocked};
 /// The number of background calls in progress, and a condition variable signalled when one ends.
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
+/// Makes the calling thread wait for all background calls before it exits, if it is the main thread.
+///
+/// That one exits the process by returning. Another thread may be running the destructors of its
+/// pthread keys, and glibc would then leak the record of the new thread-local destructor.
+pub(crate) fn wait_at_exit_if_main() {
+    // SAFETY: the call has no preconditions.
+    if unsafe { libc::syscall(libc::SYS_gettid) } == std::process::id() as libc::c_long {
+        wait_at_exit();
+    }
+}
+
 /// Makes the calling thread wait for all background calls when it ends or exits the process.
-pub(crate) fn wait_at_exit() {
+fn wait_at_exit() {
     thread_local!(static WAITER: Waiter = const { Waiter });
     // This fails only on a thread that is already exiting.
     let _ = WAITER.try_with(|_| ());
