@@ -47,7 +47,7 @@ RUNS = (
 
 # Each variable, the key of `wharf info --json` that shows its effect, and values within and beyond its limits.
 VARIABLES = (
-    ("WHARF_BACKEND", "backend", ("", "auto", "cuda", "hip", " HOST ", "other")),
+    ("WHARF_BACKEND", "backend", ("", "auto", "cuda", "hip", " HOST ", "gpu-or-host", "other")),
     ("WHARF_THREADS", "threads", ("0", "3", "1024", "many")),
     ("WHARF_STAGING_MB", "staging_bytes", ("", "1", "65536", "0")),
     ("WHARF_HOST_DEVICES", "devices", ("", "1", "32", "0")),

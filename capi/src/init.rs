@@ -36,6 +36,8 @@ pub const WHARF_BACKEND_CUDA: i32 = 1;
 pub const WHARF_BACKEND_HIP: i32 = 2;
 /// Devices made of host memory and threads, for machines without a GPU.
 pub const WHARF_BACKEND_HOST: i32 = 3;
+/// As `WHARF_BACKEND_AUTO`, but with neither the host back end is used. `wharf_get_backend` says which.
+pub const WHARF_BACKEND_GPU_OR_HOST: i32 = 4;
 
 /// Nothing is logged.
 pub const WHARF_LOG_OFF: i32 = 0;
@@ -88,7 +90,8 @@ pub unsafe extern "C" fn wharf_init_with(
 }
 
 fn parse(settings: impl Iterator<Item = (i64, i64)>) -> Result<Config> {
-    const BACKENDS: [Backend; 4] = [Backend::Auto, Backend::Cuda, Backend::Hip, Backend::Host];
+    const BACKENDS: [Backend; 5] =
+        [Backend::Auto, Backend::Cuda, Backend::Hip, Backend::Host, Backend::GpuOrHost];
     const LEVELS: [LogLevel; 3] = [LogLevel::Off, LogLevel::Warn, LogLevel::Trace];
     const WAITS: [Wait; 2] = [Wait::Spin, Wait::Sleep];
     let (mut config, mut seen) = (Config::new(), 0u8);

@@ -47,7 +47,7 @@ fn agrees(status: wharf_status, faults: &[wharf_status], list: &[[i64; 2]]) -> b
 
 fn judge_setting(name: i64, value: i64) -> Result<(), wharf_status> {
     let range = match name {
-        WHARF_SETTING_BACKEND => 0..=3,
+        WHARF_SETTING_BACKEND => 0..=4,
         WHARF_SETTING_THREADS => 0..=1024,
         WHARF_SETTING_STAGING_BYTES => 4096..=MAX_STAGING_BYTES,
         WHARF_SETTING_HOST_DEVICES => 1..=32,
@@ -103,7 +103,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         );
     }
     let setting = |name, default| value(&settings, name).unwrap_or(default);
-    let on_host = setting(WHARF_SETTING_BACKEND, 0) == WHARF_BACKEND_HOST.into();
+    let on_host = setting(WHARF_SETTING_BACKEND, 0) >= WHARF_BACKEND_HOST.into();
     let (devices, mut count) =
         (if on_host { setting(WHARF_SETTING_HOST_DEVICES, 1) } else { 0 }, -1);
     expect(wharf_device_count(Some(&mut count)), Ok(()), &settings);

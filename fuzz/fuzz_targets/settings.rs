@@ -82,7 +82,7 @@ impl Variables<'_> {
             // The rest depends on the machine, none of which has that many cores.
             None => Ok(if self.ranks()? > 1 << 16 { 1..=1 } else { 1..=8 }),
         });
-        let backends = [("auto", 0), ("cuda", 1), ("hip", 2), ("host", 3)];
+        let backends = [("auto", 0), ("cuda", 1), ("hip", 2), ("host", 3), ("gpu-or-host", 4)];
         [
             exactly(self.word("WHARF_BACKEND", &backends), 0),
             threads,

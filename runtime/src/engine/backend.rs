@@ -9,6 +9,7 @@ use wharf_core::platform::Platform;
 use wharf_core::{Error, Result, Status, error};
 
 use crate::engine::config::Settings;
+use crate::engine::log::Log;
 use crate::os::lock;
 use wharf_host::Host;
 
@@ -25,10 +26,14 @@ pub enum Backend {
     Hip,
     /// Devices made of host memory and threads, for machines without a GPU.
     Host,
+    /// As `Auto`, but with neither the runtime uses `Host`. [`Wharf::backend`](crate::Wharf::backend)
+    /// says which it found, and the trace says why. Any other error than `NoDevice` is still one.
+    GpuOrHost,
 }
 
 impl Backend {
-    pub(crate) const ALL: [Self; 4] = [Self::Auto, Self::Cuda, Self::Hip, Self::Host];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Auto, Self::Cuda, Self::Hip, Self::Host, Self::GpuOrHost];
 
     /// Whose driver it is.
     #[doc(hidden)]
@@ -36,18 +41,22 @@ impl Backend {
         match self {
             Self::Cuda => Some(Vendor::Cuda),
             Self::Hip => Some(Vendor::Hip),
-            Self::Auto | Self::Host => None,
+            Self::Auto | Self::Host | Self::GpuOrHost => None,
         }
     }
 
     /// Opens the back end that the settings ask for, and says which that turned out to be.
-    pub(crate) fn open(settings: &Settings) -> Result<(Self, Arc<dyn Platform>)> {
-        if settings.backend != Self::Auto {
+    pub(crate) fn open(settings: &Settings, log: &Log) -> Result<(Self, Arc<dyn Platform>)> {
+        if !matches!(settings.backend, Self::Auto | Self::GpuOrHost) {
             return settings.backend.open_alone(settings);
         }
         let absent = |error: &Error| error.status() == Status::NoDevice;
         match Self::Cuda.open_alone(settings) {
             Err(cuda) if absent(&cuda) => match Self::Hip.open_alone(settings) {
+                Err(hip) if absent(&hip) && settings.backend == Self::GpuOrHost => {
+                    log.trace(format_args!("using the host back end. CUDA: {cuda}. HIP: {hip}"));
+                    Self::Host.open_alone(settings)
+                }
                 Err(hip) if absent(&hip) => Err(neither(&cuda, &hip)),
                 opened => opened,
             },
@@ -71,8 +80,9 @@ impl Backend {
 /// An error with both causes in full. That is more than an error can own, so each such text is
 /// kept for good. A process meets only one or two.
 fn neither(cuda: &Error, hip: &Error) -> Error {
+    const REMEDY: &str = "To run on the host where there is no GPU, set WHARF_BACKEND=gpu-or-host";
     static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let (text, mut texts) = (format!("CUDA: {cuda}. HIP: {hip}"), lock(&TEXTS));
+    let (text, mut texts) = (format!("CUDA: {cuda}. HIP: {hip}. {REMEDY}"), lock(&TEXTS));
     let causes = texts.get(text.as_str()).copied().unwrap_or_else(|| text.leak());
     texts.insert(causes);
     error!(NoDevice, "no GPU can be used"; causes)
@@ -85,6 +95,7 @@ impl fmt::Display for Backend {
             Self::Cuda => "cuda",
             Self::Hip => "hip",
             Self::Host => "host",
+            Self::GpuOrHost => "gpu-or-host",
         })
     }
 }

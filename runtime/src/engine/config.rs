@@ -196,7 +196,7 @@ impl Config {
                 (cores.min(DEFAULT_MAX_THREADS), (cores - 1).min(DEFAULT_MAX_THREADS))
             }
         };
-        let rule = "it must be auto, cuda, hip or host";
+        let rule = "it must be auto, cuda, hip, host or gpu-or-host";
         let backend =
             source.word(self.backend, "WHARF_BACKEND", &Backend::ALL, rule)?.unwrap_or_default();
         let waits = [Wait::Spin, Wait::Sleep];

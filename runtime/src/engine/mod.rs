@@ -81,8 +81,9 @@ pub(crate) struct Runtime {
 impl Runtime {
     /// Opens no device, starts no thread and pins nothing.
     pub(crate) fn new(config: &Config) -> Result<Self> {
-        let settings = config.settings()?;
-        let (backend, platform) = match Backend::open(&settings) {
+        let mut settings = config.settings()?;
+        let log = Log::new(settings.log, config.sink());
+        let (backend, platform) = match Backend::open(&settings, &log) {
             Ok((backend, platform)) => match &config.overrides.wrap {
                 Some(wrap) => (backend, Ok(wrap(platform))),
                 None => (backend, Ok(platform)),
@@ -92,6 +93,10 @@ impl Runtime {
             }
             Err(error) => return Err(error),
         };
+        if settings.backend == Backend::GpuOrHost {
+            // The default way to wait depends on which back end was found.
+            settings.wait = config.clone().with_backend(backend).settings()?.wait;
+        }
         // The process may exit while the kernels are still compiling.
         background::wait_at_exit_if_main();
         let spin_for = if settings.wait == Wait::Spin { SPIN_FOR } else { Duration::ZERO };
@@ -103,7 +108,7 @@ impl Runtime {
             id: unique_id(),
             settings,
             backend,
-            log: Log::new(settings.log, config.sink()),
+            log,
             allowed: Cpus::allowed(),
             worker_pools: Mutex::default(),
             wakers: Wakers::default(),

@@ -298,7 +298,7 @@ fn a_bad_setting_from_code_is_refused_by_name() {
         for (settings, words) in [
             ([7, 0, 0, 0, 0], "name is 7"),
             ([-1, 0, 0, 0, 0], "name is -1"),
-            ([WHARF_SETTING_BACKEND, 4, 0, 0, 0], "WHARF_SETTING_BACKEND is 4"),
+            ([WHARF_SETTING_BACKEND, 5, 0, 0, 0], "WHARF_SETTING_BACKEND is 5"),
             ([WHARF_SETTING_THREADS, -1, 0, 0, 0], "WHARF_SETTING_THREADS is -1"),
             ([WHARF_SETTING_STAGING_BYTES, 1, 0, 0, 0], "staging size is 1"),
             ([WHARF_SETTING_HOST_DEVICES, (1 << 32) + 1, 0, 0, 0], "is 4294967297"),
@@ -346,4 +346,16 @@ fn the_version_and_the_status_strings_need_no_init() {
     ] {
         assert_eq!(text(wharf_status_string(status)), words);
     }
+}
+
+#[test]
+fn with_no_gpu_the_setting_that_allows_the_host_back_end_gets_it() {
+    Standin::no_driver().run(|_| {
+        let settings = [WHARF_SETTING_BACKEND, WHARF_BACKEND_GPU_OR_HOST.into(), 0];
+        // SAFETY: the list ends with 0.
+        ok(unsafe { wharf_init_with(settings.as_ptr(), None, std::ptr::null_mut()) });
+        assert_eq!(out(|backend| wharf_get_backend(backend)), WHARF_BACKEND_HOST);
+        ok(wharf_finalize());
+        Ok(())
+    });
 }

@@ -2,12 +2,12 @@
 
 use std::{fs, thread};
 
-use wharf::{Backend, Config, Memory, Result, Status, View, Wharf};
+use wharf::{Backend, Config, Memory, Result, Status, View, Wait, Wharf, raw};
 use wharf_core::platform::{Heap, Memories};
 use wharf_cuda::Cuda;
-use wharf_tests::{Setting, Standin};
+use wharf_tests::{Fault, Setting, Standin};
 
-use crate::{STAGED, assert_fails, config, linger, on, until, words};
+use crate::{STAGED, UNKNOWN_ERROR, assert_fails, config, linger, on, until, words};
 
 fn worker_statuses() -> Vec<String> {
     let tasks = fs::read_dir("/proc/self/task").expect("Linux lists a process's threads");
@@ -196,6 +196,40 @@ fn a_caller_that_is_bound_to_one_core_does_not_bind_the_workers() {
         assert!(queue.download(&queue.upload(&sent)?)? == sent);
         // A worker moves when it first takes a task.
         until(|| worker_statuses().iter().any(|status| mask(status) == whole));
+        Ok(())
+    });
+}
+
+#[test]
+fn gpu_or_host_takes_a_gpu_if_there_is_one_and_waits_as_that_back_end_does() {
+    let cases = [
+        (Standin::cuda(), Backend::Cuda, Wait::Spin),
+        (Standin::no_driver(), Backend::Host, Wait::Sleep),
+    ];
+    for (standin, backend, wait) in cases {
+        standin.env("WHARF_BACKEND", "gpu-or-host").run(|_| {
+            let wharf = Wharf::new()?;
+            assert_eq!((wharf.backend(), raw::settings(&wharf).wait), (backend, wait));
+            let queue = wharf.device(0)?.queue()?;
+            assert_eq!(queue.download(&queue.upload(&[7u8])?)?, [7]);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn gpu_or_host_does_not_hide_a_driver_that_fails() {
+    Standin::cuda().fail(Fault::once("cuInit", UNKNOWN_ERROR)).run(|_| {
+        let config = Config::new().with_backend(Backend::GpuOrHost);
+        assert_fails(Wharf::private(&config), Status::DriverError, "cuInit");
+        Ok(())
+    });
+}
+
+#[test]
+fn auto_never_falls_back_but_says_how_to() {
+    Standin::no_driver().run(|_| {
+        assert_fails(Wharf::new()?.device(0), Status::NoDevice, "WHARF_BACKEND=gpu-or-host");
         Ok(())
     });
 }
