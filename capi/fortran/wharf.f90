@@ -21,6 +21,7 @@ module wharf
     integer(c_int32_t), parameter :: WHARF_BACKEND_CUDA = 1
     integer(c_int32_t), parameter :: WHARF_BACKEND_HIP = 2
     integer(c_int32_t), parameter :: WHARF_BACKEND_HOST = 3
+    integer(c_int32_t), parameter :: WHARF_BACKEND_GPU_OR_HOST = 4
     integer(c_int32_t), parameter :: WHARF_LOG_OFF = 0
     integer(c_int32_t), parameter :: WHARF_LOG_WARN = 1
     integer(c_int32_t), parameter :: WHARF_LOG_TRACE = 2
@@ -303,6 +304,16 @@ module wharf
             type(c_ptr), intent(inout) :: ptr
             integer(c_size_t), value :: bytes
             integer(c_int32_t) :: wharf_malloc
+        end function
+
+        function wharf_malloc_pitched(ptr, ld, rows, cols, elem_bytes) bind(c)
+            import
+            type(c_ptr), intent(inout) :: ptr
+            integer(c_int64_t), intent(inout) :: ld
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int64_t), value :: elem_bytes
+            integer(c_int32_t) :: wharf_malloc_pitched
         end function
 
         function wharf_free(ptr) bind(c)

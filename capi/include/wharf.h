@@ -53,6 +53,9 @@
 // Devices made of host memory and threads, for machines without a GPU.
 #define WHARF_BACKEND_HOST 3
 
+// As `WHARF_BACKEND_AUTO`, but with neither the host back end is used. `wharf_get_backend` says which.
+#define WHARF_BACKEND_GPU_OR_HOST 4
+
 // Nothing is logged.
 #define WHARF_LOG_OFF 0
 
@@ -416,6 +419,15 @@ wharf_status wharf_device_sync(int32_t device);
 // Allocates memory on the current device. For every allocator, a size of 0 succeeds and gives
 // null.
 wharf_status wharf_malloc(void **ptr, size_t bytes);
+
+// Allocates a column-major matrix on the current device, with each column starting on a multiple of
+// 256 bytes, and gives its leading dimension in elements. For a row-major image, `rows` is its width.
+// `wharf_free` frees it. If either extent is 0, `ptr` gets null.
+wharf_status wharf_malloc_pitched(void **ptr,
+                                  int64_t *ld,
+                                  int64_t rows,
+                                  int64_t cols,
+                                  int64_t elem_bytes);
 
 // Frees memory from `wharf_malloc`, after waiting for Wharf's transfers. Null succeeds, and any
 // other pointer that is not such an allocation gives `WHARF_INVALID_POINTER`.
@@ -2395,8 +2407,8 @@ wharf_status wharf_queue_micros(wharf_queue_t queue, double *micros);
 wharf_status wharf_device_micros(int32_t device, double *micros);
 
 // Copies one DLPack tensor to another of the same shape and type. Each kind is one of
-// `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
-// the host or of the queue's back end. Wharf calls no deleter.
+// `WHARF_DLPACK_*`. The tensors may have any strides, and be in the memory of the host or of the
+// queue's back end. They may have up to 64 axes, if those merge to 8. Wharf calls no deleter.
 //
 // The arrays may be in any memory.
 // The call returns when the destination holds the data.
@@ -2412,8 +2424,8 @@ wharf_status wharf_copy_dlpack(const void *src,
                                wharf_queue_t queue);
 
 // Copies one DLPack tensor to another of the same shape and type. Each kind is one of
-// `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
-// the host or of the queue's back end. Wharf calls no deleter.
+// `WHARF_DLPACK_*`. The tensors may have any strides, and be in the memory of the host or of the
+// queue's back end. They may have up to 64 axes, if those merge to 8. Wharf calls no deleter.
 //
 // The arrays may be in any memory.
 // The call only enqueues the transfer, even if the memory is pageable.

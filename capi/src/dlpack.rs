@@ -34,8 +34,8 @@ unsafe fn layout(name: &str, (tensor, kind): (*const c_void, i32)) -> Result<Lay
 
 entry_points! {
     " Copies one DLPack tensor to another of the same shape and type. Each kind is one of
- `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes, and be in the memory of
- the host or of the queue's back end. Wharf calls no deleter.",
+ `WHARF_DLPACK_*`. The tensors may have any strides, and be in the memory of the host or of the
+ queue's back end. They may have up to 64 axes, if those merge to 8. Wharf calls no deleter.",
     safety: " Each pointer is null, or to a valid struct of its kind during the call. The elements
  are as for `wharf_copy_vector`, so the queue must follow their producer's work.",
     (src: *const c_void, src_kind: i32, dst: *const c_void, dst_kind: i32, queue: wharf_queue_t)

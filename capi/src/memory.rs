@@ -3,6 +3,7 @@
 use cty::c_void;
 use wharf::Memory;
 use wharf::raw::{self, AllocationKind};
+use wharf_core::pitch;
 use wharf_core::platform::Heap;
 
 use crate::arguments::required;
@@ -47,6 +48,26 @@ unsafe fn free(call: &str, kind: AllocationKind, ptr: *mut c_void) -> wharf_stat
 #[unsafe(no_mangle)]
 pub extern "C" fn wharf_malloc(ptr: Option<&mut *mut c_void>, bytes: usize) -> wharf_status {
     allocate("wharf_malloc", Heap::Device, ptr, bytes)
+}
+
+/// Allocates a column-major matrix on the current device, with each column starting on a multiple of
+/// 256 bytes, and gives its leading dimension in elements. For a row-major image, `rows` is its width.
+/// `wharf_free` frees it. If either extent is 0, `ptr` gets null.
+#[unsafe(no_mangle)]
+pub extern "C" fn wharf_malloc_pitched(
+    ptr: Option<&mut *mut c_void>,
+    ld: Option<&mut i64>,
+    rows: i64,
+    cols: i64,
+    elem_bytes: i64,
+) -> wharf_status {
+    guard("wharf_malloc_pitched", || {
+        let out = (required("ptr", ptr)?, required("ld", ld)?);
+        let (ld, bytes) = pitch::matrix((rows, cols), elem_bytes)?;
+        let start = raw::allocate(&Session::get()?.wharf.current_device()?, Heap::Device, bytes)?;
+        (*out.0, *out.1) = (start.cast(), ld);
+        Ok(())
+    })
 }
 
 /// Frees memory from `wharf_malloc`, after waiting for Wharf's transfers. Null succeeds, and any

@@ -3,7 +3,7 @@
 //! A tensor is only borrowed: nothing here calls a deleter, or follows the data pointer. Its index
 //! `(i, j, …)` is Wharf's `(i, j, …)`, whatever the order in memory.
 
-use core::{ptr, slice};
+use core::{iter, ptr, slice};
 
 use cty::c_void;
 
@@ -89,6 +89,16 @@ pub struct DLManagedTensorVersioned {
     pub dl_tensor: DLTensor,
 }
 
+/// The most axes that a tensor may have before they are merged. NumPy has the same limit.
+const MAX_NDIM: usize = 64;
+
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const CUDA_HOST: i32 = 3;
+const ROCM: i32 = 10;
+const ROCM_HOST: i32 = 11;
+const CUDA_MANAGED: i32 = 13;
+
 const READ_ONLY: u64 = 1;
 /// Each element that is smaller than a byte is padded to one.
 const PADDED: u64 = 4;
@@ -138,9 +148,9 @@ pub struct Layout {
     /// The size of an element.
     pub elem_bytes: usize,
     /// The extents, none of which is negative.
-    pub shape: heapless::Vec<i64, MAX_RANK>,
+    shape: heapless::Vec<i64, MAX_NDIM>,
     /// The strides in bytes. One that is too large saturates.
-    pub strides: heapless::Vec<i64, MAX_RANK>,
+    strides: heapless::Vec<i64, MAX_NDIM>,
     /// `None` for host memory, which any back end moves.
     pub vendor: Option<Vendor>,
     dtype: DLDataType,
@@ -179,9 +189,9 @@ impl Layout {
         };
         let DLTensor { data, ndim, dtype, byte_offset, .. } = tensor;
         let (vendor, elem_bytes) = (vendor(tensor.device)?, elem_bytes(dtype, flags)?);
-        let rank = usize::try_from(ndim).ok().filter(|&rank| rank <= MAX_RANK);
+        let rank = usize::try_from(ndim).ok().filter(|&rank| rank <= MAX_NDIM);
         let rank =
-            rank.ok_or_else(|| error!(InvalidSize, "ndim is {ndim}"; "it must be from 0 to 8"))?;
+            rank.ok_or_else(|| error!(InvalidSize, "ndim is {ndim}"; "it must be from 0 to 64"))?;
         let list = |entries: *mut i64| match rank {
             0 => Some(&[][..]),
             // SAFETY: the caller vouches for `rank` entries behind a pointer that is not null.
@@ -251,24 +261,83 @@ impl Layout {
                 "a copy converts no types"),
             );
         }
-        Request::strided(
-            &self.shape,
-            self.elem_bytes as i64,
-            self.start,
-            &self.strides,
-            dst.start,
-            &dst.strides,
-        )
+        // A copy visits the elements in any order, so any two axes may merge.
+        let axes = self.merged_with(dst, |_, _| true)?;
+        let list =
+            |pick: fn(&Axis) -> i64| axes.iter().map(pick).collect::<heapless::Vec<_, MAX_RANK>>();
+        let (shape, elem_bytes) = (list(|axis| axis.extent), self.elem_bytes as i64);
+        let strides = [list(|axis| axis.strides[0]), list(|axis| axis.strides[1])];
+        Request::strided(&shape, elem_bytes, self.start, &strides[0], dst.start, &strides[1])
+    }
+
+    /// The extent and the stride in bytes of each axis of a view. If the tensor has too many axes,
+    /// the view is a row-major reshape of it, so two such views with one shape have the same indices.
+    pub fn view_axes(&self) -> Result<heapless::Vec<(i64, i64), MAX_RANK>> {
+        let axes = self.merged_with(self, |outer, inner| inner == outer + 1)?;
+        Ok(axes.iter().map(|axis| (axis.extent, axis.strides[0])).collect())
+    }
+
+    /// The axes that it has in common with a tensor of the same shape. If there are too many, those of
+    /// one element are dropped, and then just enough pairs are merged, among those that `may_merge`.
+    fn merged_with(
+        &self,
+        other: &Self,
+        may_merge: impl Fn(usize, usize) -> bool,
+    ) -> Result<heapless::Vec<Axis, MAX_NDIM>> {
+        let (rank, strides) = (self.shape.len(), iter::zip(&self.strides, &other.strides));
+        let axes = self
+            .shape
+            .iter()
+            .zip(strides)
+            .map(|(&extent, (&own, &other))| Axis { extent, strides: [own, other] });
+        let mut axes: heapless::Vec<_, MAX_NDIM> =
+            axes.filter(|axis| axis.extent != 1 || rank <= MAX_RANK).collect();
+        let is_empty = self.shape.contains(&0);
+        while axes.len() > MAX_RANK {
+            let count = axes.len();
+            let mut pairs =
+                (0..count).flat_map(|outer| (0..count).map(move |inner| (outer, inner)));
+            let merges = |&(outer, inner): &(usize, usize)| {
+                outer != inner
+                    && may_merge(outer, inner)
+                    && (is_empty || axes[outer].continues(&axes[inner]))
+            };
+            let (outer, inner) = pairs.find(merges).ok_or_else(|| {
+                error!(InvalidSize, "ndim is {rank}, and the strides merge only to {count} axes"; "at most 8 may remain")
+            })?;
+            axes[inner].extent = axes[inner].extent.saturating_mul(axes[outer].extent);
+            axes.remove(outer);
+        }
+        Ok(axes)
+    }
+}
+
+/// One axis of two tensors, with the stride of each in bytes.
+struct Axis {
+    extent: i64,
+    strides: [i64; 2],
+}
+
+impl Axis {
+    /// Whether a step along this axis goes on where the `inner` one ends, in both tensors.
+    fn continues(&self, inner: &Self) -> bool {
+        inner.strides.map(|stride| stride.checked_mul(inner.extent)) == self.strides.map(Some)
+    }
+}
+
+impl DLDevice {
+    /// A vendor's device with this number, or else the CPU.
+    #[doc(hidden)]
+    pub const fn of(vendor: Option<Vendor>, index: u32) -> Self {
+        match vendor {
+            Some(Vendor::Cuda) => Self { device_type: CUDA, device_id: index as i32 },
+            Some(Vendor::Hip) => Self { device_type: ROCM, device_id: index as i32 },
+            None => Self { device_type: CPU, device_id: 0 },
+        }
     }
 }
 
 fn vendor(DLDevice { device_type, .. }: DLDevice) -> Result<Option<Vendor>> {
-    const CPU: i32 = 1;
-    const CUDA: i32 = 2;
-    const CUDA_HOST: i32 = 3;
-    const ROCM: i32 = 10;
-    const ROCM_HOST: i32 = 11;
-    const CUDA_MANAGED: i32 = 13;
     match device_type {
         CPU | CUDA_HOST | ROCM_HOST => Ok(None),
         CUDA | CUDA_MANAGED => Ok(Some(Vendor::Cuda)),

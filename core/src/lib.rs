@@ -74,6 +74,8 @@ pub mod layout;
 #[doc(hidden)]
 pub mod pack;
 #[doc(hidden)]
+pub mod pitch;
+#[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
 pub mod platform;

@@ -19,16 +19,19 @@
 //!
 //! - A [`Wharf`] holds the runtime, and gives its [`Device`]s. Those make [`Queue`]s and [`Event`]s.
 //! - A [`View`] or [`ViewMut`] describes a strided array in a slice, a [`DeviceBuffer`], a
-//!   [`PinnedBuffer`] or foreign memory.
+//!   [`PinnedBuffer`] or foreign memory. A [`DeviceArray`] owns its memory and keeps its shape.
 //! - [`Queue::copy`] blocks. [`scope`] overlaps transfers of borrowed data, [`Queue::copy_owned`]
 //!   gives a future, and [`Queue::copy_async`] leaves the lifetimes to the caller. None of those
 //!   three waits for the copy, even from pageable memory.
+//! - [`Scope::set_buffered`] takes its source during the call, and [`Scope::enqueue`] orders the
+//!   application's own kernels among the transfers.
 //! - A [`Batch`] moves many members as one transfer: by pointers, by indices, or unrelated ones.
 //! - [`matrix`] has triangles, packed and band storage, transposes and block-cyclic matrices.
 //! - [`Queue::pooled_zeros`] and its kin take memory from the device's [pool](Device::set_pool).
 //! - [`Device::load`] and [`Queue::launch`] run the application's own kernels.
 //! - The features `ndarray`, `cudarc` and `dlpack` make views of those libraries' arrays.
-//! - Every failure is an [`Error`] with a [`Status`] and a sentence that names its cause.
+//! - Every failure is an [`Error`] with a [`Status`] and a sentence that names its cause. It
+//!   converts to an `io::Error`.
 
 mod api;
 mod engine;
@@ -48,6 +51,7 @@ pub use wharf_core::pool::{PoolOptions, PoolStatus};
 pub use wharf_core::queue::{QueueFlags, QueueOptions};
 pub use wharf_core::{Error, MAX_RANK, Result, Status};
 
+pub use crate::api::array::DeviceArray;
 pub use crate::api::batch::{Batch, Indices};
 pub use crate::api::buffer::{DeviceBuffer, PinnedBuffer};
 #[cfg(feature = "cudarc")]
@@ -60,18 +64,20 @@ pub use crate::api::module::{Kernel, LoadError, Module};
 pub use crate::api::pending::{Failed, Pending};
 pub use crate::api::queue::{Argument, Lent, Queue, QueueChange};
 pub use crate::api::report::Report;
-pub use crate::api::scope::{InFlight, Operand, Scope, scope};
+pub use crate::api::scope::{InFlight, Operand, Scope, Tokens, scope};
 pub use crate::api::timer::micros;
-pub use crate::api::view::{View, ViewMut};
+pub use crate::api::view::{StorageOrder, View, ViewMut};
 pub use crate::api::wharf::Wharf;
 pub use crate::engine::backend::Backend;
 pub use crate::engine::config::{Config, Wait};
 pub use crate::engine::log::LogLevel;
 pub use crate::submit::Timing;
 
-/// DLPack's structs, for [`View::from_dlpack`]. A pointer to any other binding's can be cast to them.
+/// DLPack's structs, for [`View::from_dlpack`] and [`DeviceArray::into_dlpack`]. A pointer to any other
+/// binding's can be cast to them.
 #[cfg(feature = "dlpack")]
 pub mod dlpack {
+    pub use crate::api::array::dlpack::Element;
     #[doc(inline)]
     pub use wharf_core::dlpack::{
         DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,

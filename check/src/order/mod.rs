@@ -6,6 +6,7 @@
 
 mod batches;
 mod buffered;
+mod compute;
 mod devices;
 mod events;
 pub(crate) mod gate;
@@ -33,6 +34,7 @@ pub(crate) fn cases() -> Vec<Case> {
         buffered::cases(),
         batches::cases(),
         safe_api::cases(),
+        compute::cases(),
         queues::cases(),
         events::cases(),
         parts::cases(),

@@ -1,5 +1,6 @@
 //! The public types. They check their arguments, and hand transfers to `submit`.
 
+pub(crate) mod array;
 pub(crate) mod batch;
 pub(crate) mod buffer;
 #[cfg(feature = "cudarc")]

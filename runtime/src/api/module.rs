@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
-use std::{fmt, iter};
+use std::{fmt, io, iter};
 
 use wharf_core::platform::{self, Platform};
 use wharf_core::{Error, Function, Result, error};
@@ -165,6 +165,12 @@ impl From<LoadError> for Error {
             }
             None => error,
         }
+    }
+}
+
+impl From<LoadError> for io::Error {
+    fn from(failure: LoadError) -> Self {
+        Error::from(failure).into()
     }
 }
 

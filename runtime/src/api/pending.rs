@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{error, fmt};
+use std::{error, fmt, io};
 
 use bytemuck::Pod;
 use wharf_core::plan::Mode;
@@ -21,6 +21,9 @@ use crate::{Queue, View, ViewMut};
 /// Transfers that take their buffers, and give them back.
 impl Queue {
     /// Enqueues a copy of all of `src` to `dst`. The wait returns the buffers, and any error.
+    ///
+    /// Either may be a `Vec`, a boxed slice, or one of Wharf's or ndarray's arrays. The source may be
+    /// in an `Arc`, so that several transfers read it at once.
     ///
     /// ```
     /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
@@ -159,6 +162,12 @@ impl<S, D> Failed<S, D> {
 impl<S, D> From<Failed<S, D>> for Error {
     fn from(failed: Failed<S, D>) -> Self {
         *failed.error
+    }
+}
+
+impl<S, D> From<Failed<S, D>> for io::Error {
+    fn from(failed: Failed<S, D>) -> Self {
+        Error::from(failed).into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The single path from an API call to the driver, for every operation and mode. See [`submit`].
 
 mod batch;
+mod foreign;
 mod operation;
 mod profile;
 mod queue;
@@ -19,6 +20,7 @@ use wharf_core::{Request, Result};
 
 pub(crate) use batch::Prepared;
 pub use batch::RawBatch;
+pub(crate) use foreign::submit_foreign;
 use operation::Located;
 pub use operation::Operation;
 pub use profile::Timing;

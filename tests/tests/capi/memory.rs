@@ -105,3 +105,46 @@ fn a_free_waits_for_the_transfers_that_use_the_memory() {
         assert!(host.iter().all(|&byte| byte == 3));
     });
 }
+
+#[test]
+fn a_pitched_matrix_has_aligned_columns_and_room_for_all_of_them() {
+    everywhere(|| {
+        let mut ld = -1;
+        let ptr = out(|ptr| wharf_malloc_pitched(ptr, Some(&mut ld), 33, 3, 8));
+        assert_eq!((ptr.addr() % 256, ld), (0, 64));
+        let value = (&raw const ld).cast();
+        // SAFETY: the value is 8 bytes, Wharf checks the matrix's bounds, and nothing else uses it.
+        unsafe {
+            ok(wharf_fill_matrix(ld, 3, 8, value, ptr, ld, null_mut()));
+            fails(wharf_fill_matrix(ld, 4, 8, value, ptr, ld, null_mut()), WHARF_INVALID_SIZE, "");
+            ok(wharf_free(ptr));
+        }
+        assert_eq!(
+            (out(|ptr| wharf_malloc_pitched(ptr, Some(&mut ld), 0, 3, 8)), ld),
+            (null_mut(), 1)
+        );
+
+        assert!(out(|ptr| wharf_malloc_pitched(ptr, Some(&mut 0), i64::MAX, 0, 8)).is_null());
+
+        let mut ptr = ptr::dangling_mut();
+        for (rows, cols, elem_bytes, status, words) in [
+            (-1, 1, 1, WHARF_INVALID_SIZE, "rows is -1"),
+            (1, -1, 1, WHARF_INVALID_SIZE, "cols is -1"),
+            (1, 1, 0, WHARF_INVALID_SIZE, "elem_bytes is 0"),
+            (i64::MAX, 1, 1, WHARF_MEMORY_ERROR, "that large"),
+            (1 << 40, 1 << 40, 1, WHARF_MEMORY_ERROR, "that large"),
+        ] {
+            fails(
+                wharf_malloc_pitched(Some(&mut ptr), Some(&mut ld), rows, cols, elem_bytes),
+                status,
+                words,
+            );
+        }
+        fails(
+            wharf_malloc_pitched(Some(&mut ptr), None, 1, 1, 1),
+            WHARF_INVALID_POINTER,
+            "ld is null",
+        );
+        assert_eq!((ptr, ld), (ptr::dangling_mut(), 1));
+    });
+}

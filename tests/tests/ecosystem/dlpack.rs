@@ -6,8 +6,8 @@ use wharf::dlpack::{
     DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,
     Tensor,
 };
-use wharf::{Result, Status, View, ViewMut, Wharf};
-use wharf_tests::{Standin, assert_fails};
+use wharf::{Result, Status, StorageOrder, View, ViewMut, Wharf};
+use wharf_tests::{Object, Setting, Standin, assert_fails};
 
 use crate::host_queue;
 
@@ -90,7 +90,7 @@ fn a_broken_tensor_is_refused_with_its_field() {
     let good = tensor(data.as_mut_ptr(), &[2]);
     let vulkan = DLDevice { device_type: 7, ..CUDA };
     for (broken, status, words) in [
-        (DLTensor { ndim: 9, ..good }, Status::InvalidSize, "ndim is 9"),
+        (DLTensor { ndim: 65, ..good }, Status::InvalidSize, "ndim is 65"),
         (DLTensor { ndim: -1, ..good }, Status::InvalidSize, "ndim is -1"),
         (DLTensor { shape: null_mut(), ..good }, Status::InvalidPointer, "shape is null"),
         (tensor(good.data.cast(), &[-1]), Status::InvalidSize, "negative"),
@@ -121,6 +121,85 @@ fn a_device_tensor_is_moved_by_its_vendors_back_end_alone() {
         let view = unsafe { View::<u16>::from_dlpack(queue.device(), &on_device) }?;
         assert_eq!(queue.download(view)?, [1, 3, 2, 4]);
         assert_fails(host_queue()?.download(view), Status::InvalidPointer, "another runtime");
+        Ok(())
+    });
+}
+
+/// Strides for ten axes of 2, in which axis `i` has the place `places[i]` in memory.
+fn strides(places: [u32; 10]) -> [i64; 10] {
+    places.map(|place| 1 << place)
+}
+
+#[test]
+fn a_view_of_more_than_eight_axes_is_a_row_major_reshape() -> Result<()> {
+    let mut data: Vec<u16> = (0..1024).collect();
+    let dense = tensor(data.as_mut_ptr(), &[2; 10]);
+    assert_eq!(read::<u16>(&dense)?, data);
+    assert_eq!(
+        read::<u16>(&tensor(data.as_mut_ptr(), &[1, 3, 1, 1, 1, 1, 1, 1, 2, 1]))?,
+        data[..6]
+    );
+    assert_eq!(read::<u16>(&tensor(null_mut(), &[2, 2, 2, 2, 0, 2, 2, 2, 2, 2]))?, []);
+
+    // Only the last three axes merge.
+    let places = [3, 4, 5, 6, 7, 8, 9, 2, 1, 0];
+    let mut mixed = strides(places);
+    let at = |index: u16| (0..10).map(|axis| (index >> (9 - axis) & 1) << places[axis]).sum();
+    let found = read::<u16>(&DLTensor { strides: mixed.as_mut_ptr(), ..dense })?;
+    assert_eq!(found, (0..1024).map(at).collect::<Vec<u16>>());
+
+    let mut by_columns = strides([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    let by_columns = DLTensor { strides: by_columns.as_mut_ptr(), ..dense };
+    assert_fails(read::<u16>(&by_columns), Status::InvalidSize, "only to 10 axes");
+    Ok(())
+}
+
+#[test]
+fn a_copy_in_c_merges_whichever_axes_both_tensors_allow() {
+    use wharf_capi::*;
+    Standin::cuda().run(|_| {
+        let (mut data, mut back): (Vec<u16>, _) = ((0..1024).collect(), vec![0; 1024]);
+        let mut copy = |to: [u32; 10]| {
+            let (mut from, mut to) = (strides([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]), strides(to));
+            let src =
+                DLTensor { strides: from.as_mut_ptr(), ..tensor(data.as_mut_ptr(), &[2; 10]) };
+            let dst = DLTensor { strides: to.as_mut_ptr(), data: back.as_mut_ptr().cast(), ..src };
+            let (src, dst, kind) =
+                ((&raw const src).cast(), (&raw const dst).cast(), WHARF_DLPACK_TENSOR);
+            // SAFETY: each tensor is its array.
+            unsafe { wharf_copy_dlpack(src, kind, dst, kind, null_mut()) }
+        };
+        assert_eq!(wharf_init(), WHARF_SUCCESS);
+        assert_eq!(copy([9, 8, 7, 6, 5, 4, 3, 2, 1, 0]), WHARF_INVALID_SIZE);
+        assert_eq!(copy([5, 6, 7, 8, 9, 0, 1, 2, 3, 4]), WHARF_SUCCESS);
+        assert_eq!(wharf_finalize(), WHARF_SUCCESS);
+        assert!((0..1024).all(|i: u16| back[usize::from(i % 32 * 32 + i / 32)] == i));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exported_array_is_a_tensor_whose_deleter_frees_it() {
+    Standin::cuda().set(Setting::Devices(2)).run(|controls| {
+        let queue = Wharf::new()?.device(1)?.queue()?;
+        let mut array = queue.pitched_zeros::<f32>(&[2, 3], StorageOrder::RowMajor)?;
+        queue.copy(View::row_major(&[1., 2., 3., 4., 5., 6.], &[2, 3])?, &mut array)?;
+        let (live, exported) = (controls.live(Object::DeviceMemory), array.into_dlpack());
+        // SAFETY: the tensor lives until its deleter is called, which is done once and last.
+        unsafe {
+            let DLManagedTensorVersioned { version, flags, deleter, dl_tensor, .. } =
+                *exported.as_ptr();
+            assert_eq!(
+                (version.major, flags, dl_tensor.device),
+                (1, 0, DLDevice { device_id: 1, ..CUDA })
+            );
+            assert_eq!(dl_tensor.dtype, DLDataType { code: 2, bits: 32, lanes: 1 });
+            let view = View::<f32>::from_dlpack(queue.device(), exported.as_ref())?;
+            assert_eq!((view.shape(), view.byte_strides()), (&[2, 3][..], &[256, 4][..]));
+            assert_eq!(queue.download(view.transpose())?, [1., 2., 3., 4., 5., 6.]);
+            deleter.unwrap()(exported.as_ptr());
+        }
+        assert_eq!(controls.live(Object::DeviceMemory), live - 1);
         Ok(())
     });
 }

@@ -1,5 +1,6 @@
 //! Other libraries' arrays as the sides of a transfer.
 
+mod arrays;
 mod cudarc;
 mod dlpack;
 mod ndarray;

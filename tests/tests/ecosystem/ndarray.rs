@@ -95,3 +95,37 @@ fn a_broadcast_that_no_memory_could_hold_is_refused() -> Result<()> {
     assert_fails(queue.copy(vast, &mut [0]), Status::InvalidSize, "shape");
     Ok(())
 }
+
+#[test]
+fn any_array_comes_back_from_a_device_array_as_it_went() -> Result<()> {
+    let (queue, mut rng) = (host_queue()?, Rng::with_seed(2));
+    for rank in (0..=6).cycle().take(100) {
+        let shape: Vec<_> = (0..rank).map(|_| rng.usize(..=3).max(rng.usize(..=3))).collect();
+        let mut from = ArrayD::from_shape_simple_fn(vec![5; rank], || rng.u32(..));
+        let src = scattered(&mut from, &shape, rng.u64(..));
+        let on_device = queue.upload_array(View::from_ndarray(src.view())?)?;
+        assert_eq!(queue.download_ndarray::<_, IxDyn>(&on_device)?, src);
+    }
+    let rows = array![[1, 2, 3], [4, 5, 6]];
+    for src in [rows.view(), rows.t()] {
+        let back: Array2<i32> = queue.download_ndarray(&queue.upload_array(src)?)?;
+        assert_eq!((back.view(), back.strides()), (src, src.strides()));
+    }
+    assert_fails(queue.download_ndarray::<_, ndarray::Ix3>(&rows), Status::InvalidSize, "3 axes");
+    Ok(())
+}
+
+#[test]
+fn arrays_views_and_references_go_into_a_scope() -> Result<()> {
+    let (queue, rows) = (host_queue()?, array![[1, 2, 3], [4, 5, 6]]);
+    let mut on_device = queue.pitched_zeros(&[2, 3], wharf::StorageOrder::ColumnMajor)?;
+    let [mut whole, mut mirrored, mut by_reference] = [(); 3].map(|()| Array2::zeros((2, 3)));
+    wharf::scope(|scope| {
+        let token = scope.copy(&queue, &rows, &mut on_device)?.1.into_shared();
+        scope.copy(&queue, token.clone(), &mut whole)?;
+        scope.copy(&queue, token, mirrored.slice_mut(s![.., ..;-1]))?;
+        scope.copy(&queue, rows.view(), &mut *by_reference).map(drop)
+    })?;
+    assert_eq!([whole, by_reference, mirrored], [rows.clone(), rows, array![[3, 2, 1], [6, 5, 4]]]);
+    Ok(())
+}

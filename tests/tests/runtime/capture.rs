@@ -107,3 +107,39 @@ fn a_captured_launch_keeps_its_module_loaded_until_finalize() {
         Ok(())
     });
 }
+
+#[test]
+fn a_capture_refuses_the_applications_scoped_work_before_it_is_called() {
+    on(Standin::cuda(), |_, queue, controls| {
+        let (mut device, stream) = (queue.upload(&[0u32; 3])?, stream_of(queue)?);
+        controls.begin_capture(stream);
+        let token = wharf::InFlight::from(device.view_mut());
+        let work = |_: &_| -> wharf::Result<()> { panic!("the work was called") };
+        let refused = wharf::scope(|scope| scope.enqueue(queue, token, work).map(drop));
+        assert_fails(refused, Status::NotSupported, "capturing");
+        assert_eq!(controls.end_capture(stream), Some(0));
+        Ok(())
+    });
+}
+
+#[test]
+fn scoped_work_that_leaves_its_stream_capturing_is_refused_and_does_not_hang() {
+    on(Standin::cuda(), |_, queue, controls| {
+        let (mut device, stream) = (queue.upload(&[0u32; 3])?, stream_of(queue)?);
+        let own = wharf::Error::new(Status::InvalidValue, format_args!("on purpose"), "");
+        for (ending, status) in [(Ok(()), Status::NotSupported), (Err(own), Status::InvalidValue)] {
+            let token = wharf::InFlight::from(device.view_mut());
+            let work = |_: &_| {
+                controls.begin_capture(stream);
+                ending
+            };
+            assert_fails(
+                wharf::scope(|scope| scope.enqueue(queue, token, work).map(drop)),
+                status,
+                "",
+            );
+            assert_eq!(controls.end_capture(stream), Some(0));
+        }
+        Ok(())
+    });
+}

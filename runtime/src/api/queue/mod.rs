@@ -21,7 +21,7 @@ pub use pooled::UsedBy;
 pub use registry::QueueChange;
 pub(crate) use registry::Registry;
 use resources::QueueResources;
-pub(crate) use transfers::{request, request_between};
+pub(crate) use transfers::{fill_request, request, request_between};
 
 use crate::api::timer;
 use crate::engine::{StreamState, unique_id};

@@ -1,7 +1,7 @@
 //! A queue's copies and fills, and the two calls by which any operation is submitted.
 
-use std::mem;
 use std::sync::Arc;
+use std::{mem, ptr};
 
 use bytemuck::Pod;
 use wharf_core::plan::Mode;
@@ -24,6 +24,15 @@ pub(crate) fn request<T: Pod>(
     queue.check_origin("src", src)?;
     queue.check_origin("dst", dst)?;
     request_between::<T>(src, dst)
+}
+
+/// The request that fills a view with the element at `value`.
+pub(crate) fn fill_request<T: Pod>(
+    queue: &Queue,
+    dst: &RawView,
+    value: &T,
+) -> Result<Option<Request>> {
+    Ok(request::<T>(queue, dst, dst)?.map(|it| it.with_element(ptr::from_ref(value).cast())))
 }
 
 /// As [`request`], without checking which runtime the views belong to.
@@ -162,8 +171,7 @@ impl Queue {
     ///
     /// As for the destination of [`transfer`](Self::transfer).
     unsafe fn fill_view<T: Pod>(&self, dst: ViewMut<'_, T>, value: T, mode: Mode) -> Result<()> {
-        let Some(request) = request::<T>(self, dst.raw(), dst.raw())? else { return Ok(()) };
-        let request = request.with_element((&raw const value).cast());
+        let Some(request) = fill_request(self, dst.raw(), &value)? else { return Ok(()) };
         // SAFETY: the value can be read now, and the caller vouches for the destination.
         unsafe { self.transfer(Direction::Copy, Operation::Fill(&request), mode) }
     }

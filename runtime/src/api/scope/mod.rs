@@ -4,7 +4,10 @@
 //! function [`scope`], which does not return before every transfer that was started in it has
 //! ended.
 
+mod compute;
 mod matrices;
+mod operand;
+mod token;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -19,13 +22,17 @@ use crate::api::queue::request;
 use crate::engine::Completion;
 use crate::os::{heap, lock};
 use crate::submit::Operation;
-use crate::{Batch, DeviceBuffer, PinnedBuffer, Queue, View, ViewMut};
+use crate::{Batch, Queue, View, ViewMut};
+pub use operand::Operand;
+use token::Completions;
+pub use token::{InFlight, Tokens};
 
 /// Runs `work`, which may start async transfers of anything that is borrowed from outside it, and
 /// then waits for them all, even if it fails or panics. The first error is the result.
 ///
-/// Each transfer gives a token for each of its sides. Handing a token to another transfer, on any
-/// queue, orders the two without a wait on the host:
+/// Each transfer gives a token for each of its sides. Handing a token to another transfer, or to
+/// [the application's own kernel](Scope::enqueue), orders the two on any queues, without a wait on the
+/// host:
 ///
 /// ```
 /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;
@@ -190,9 +197,15 @@ impl<'env> Scope<'env> {
         // meanwhile. The transfers that held those tokens come first.
         let completion = unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?;
         let Some(completion) = completion else { return Ok(()) };
+        tokens.into_iter().for_each(|completions| *completions = vec![Arc::clone(&completion)]);
+        self.keep(completion)
+    }
+
+    /// Has the scope wait for this work at its end. If this fails, the caller drops the tokens, and the
+    /// last of those waits.
+    fn keep(&self, completion: Arc<Completion>) -> Result<()> {
         let mut in_flight = lock(&self.in_flight);
         in_flight.try_reserve(1).map_err(|_| heap::out_of_memory::<usize>(in_flight.len()))?;
-        tokens.into_iter().for_each(|completions| *completions = vec![Arc::clone(&completion)]);
         in_flight.push_back(completion);
         while in_flight.len() > 1 && in_flight[0].poll() == Ok(true) {
             in_flight.pop_front();
@@ -221,131 +234,3 @@ impl fmt::Debug for Scope<'_> {
         f.debug_struct("Scope").finish_non_exhaustive()
     }
 }
-
-/// A view that a transfer is using. Give it to the next transfer, or wait to get it back.
-#[derive(Clone)]
-pub struct InFlight<V> {
-    view: V,
-    completions: Completions,
-}
-
-/// The transfers that a token waits for. Only a block-cyclic matrix has several.
-type Completions = Vec<Arc<Completion>>;
-
-impl<V> InFlight<V> {
-    /// Waits for the transfer, and gives the view back.
-    pub fn wait(self) -> Result<V> {
-        self.completions
-            .iter()
-            .map(|completion| completion.wait())
-            .fold(Ok(()), Result::and)
-            .map(|()| self.view)
-    }
-
-    /// Whether the transfer has ended.
-    pub fn poll(&self) -> Result<bool> {
-        self.completions
-            .iter()
-            .try_fold(true, |done, completion| completion.poll().map(|it| it && done))
-    }
-}
-
-// A token offers these itself, because a closure that was given the view could read it.
-macro_rules! derived_tokens {
-    ($($view:ident),*) => {$(
-        impl<T: Pod> InFlight<$view<'_, T>> {
-            /// The address of element (0, …, 0), for the application's work on the same queue.
-            pub fn as_ptr(&self) -> *const T {
-                self.view.as_ptr()
-            }
-
-            /// A token for a sub-block, as [`View::block`] gives it.
-            pub fn block(self, corner: &[usize], shape: &[usize]) -> Result<Self> {
-                Ok(Self { view: self.view.block(corner, shape)?, completions: self.completions })
-            }
-
-            /// Tokens for two parts, as [`View::split_at`] gives them.
-            pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
-                let (first, second) = self.view.split_at(axis, index)?;
-                Ok((Self { view: first, completions: self.completions.clone() }, Self { view: second, completions: self.completions }))
-            }
-        }
-    )*};
-}
-
-derived_tokens!(View, ViewMut);
-
-impl<'a, T: Pod> InFlight<ViewMut<'a, T>> {
-    /// A token that can be cloned, so that several transfers read the view and none writes it again.
-    pub fn into_shared(self) -> InFlight<View<'a, T>> {
-        InFlight { view: self.view.into(), completions: self.completions }
-    }
-}
-
-impl<'b, 'a> From<&'b mut Batch<'a>> for InFlight<&'b mut Batch<'a>> {
-    fn from(batch: &'b mut Batch<'a>) -> Self {
-        idle(batch)
-    }
-}
-
-impl<V: fmt::Debug> fmt::Debug for InFlight<V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InFlight").field("view", &self.view).finish_non_exhaustive()
-    }
-}
-
-/// One side of a scoped transfer: a view, a reference that converts to one, or a token.
-///
-/// A mutable borrow comes back as a [`ViewMut`], even if it was the transfer's source.
-pub trait Operand<'env, T: Pod>: sealed::Sealed {
-    /// The view in its token.
-    type View;
-
-    #[doc(hidden)]
-    fn into_token(self) -> InFlight<Self::View>;
-
-    #[doc(hidden)]
-    fn borrow(view: &Self::View) -> View<'_, T>;
-}
-
-mod sealed {
-    #[allow(unreachable_pub, reason = "a public trait names it, and nobody else may")]
-    pub trait Sealed {}
-}
-
-macro_rules! operands {
-    ($($view:ident: $operand:ty $(, const $n:ident)? => |$this:ident| $token:expr;)*) => {$(
-        impl<'env, T: Pod $(, const $n: usize)?> sealed::Sealed for $operand {}
-
-        impl<'env, T: Pod $(, const $n: usize)?> Operand<'env, T> for $operand {
-            type View = $view<'env, T>;
-
-            fn into_token(self) -> InFlight<Self::View> {
-                let $this = self;
-                $token
-            }
-
-            fn borrow(view: &Self::View) -> View<'_, T> {
-                view.into()
-            }
-        }
-    )*};
-    ($($data:ty $(, const $n:ident)?;)*) => {$(
-        operands! {
-            View: &'env $data $(, const $n)? => |data| idle(data.into());
-            ViewMut: &'env mut $data $(, const $n)? => |data| idle(data.into());
-        }
-    )*};
-}
-
-const fn idle<V>(view: V) -> InFlight<V> {
-    InFlight { view, completions: Vec::new() }
-}
-
-operands! {
-    View: View<'env, T> => |view| idle(view);
-    ViewMut: ViewMut<'env, T> => |view| idle(view);
-    View: InFlight<View<'env, T>> => |token| token;
-    ViewMut: InFlight<ViewMut<'env, T>> => |token| token;
-}
-operands!([T]; [T; N], const N; Vec<T>; DeviceBuffer<T>; PinnedBuffer<T>;);

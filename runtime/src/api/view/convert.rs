@@ -1,8 +1,11 @@
 //! Conversions into views, so that a call takes slices, arrays, `Vec`s and views alike.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 
 use super::{Origin, View, ViewMut};
+use crate::{DeviceArray, DeviceBuffer, PinnedBuffer};
 
 macro_rules! from_contiguous {
     ($data:ty $(, const $n:ident)?) => {
@@ -32,6 +35,19 @@ macro_rules! from_contiguous {
 from_contiguous!([T]);
 from_contiguous!([T; N], const N);
 from_contiguous!(Vec<T>);
+from_contiguous!(Box<[T]>);
+
+macro_rules! from_shared {
+    ($($data:ty),*) => {$(
+        impl<'a, T: Pod> From<&'a Arc<$data>> for View<'a, T> {
+            fn from(data: &'a Arc<$data>) -> Self {
+                Self::from(&**data)
+            }
+        }
+    )*};
+}
+
+from_shared!([T], Vec<T>, PinnedBuffer<T>, DeviceBuffer<T>, DeviceArray<T>);
 
 impl<'a, T: Pod> From<&View<'a, T>> for View<'a, T> {
     fn from(view: &View<'a, T>) -> Self {

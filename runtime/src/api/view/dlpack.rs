@@ -16,8 +16,9 @@ fn raw_view<T>(device: &Device, layout: &Layout) -> Result<RawView> {
         );
     }
     // On 32-bit targets, a value that saturates here is either never used or refused as too large.
-    let extents = layout.shape.iter().map(|&extent| extent.try_into().unwrap_or(usize::MAX));
-    let strides = layout.strides.iter().map(|&stride| stride.try_into().unwrap_or(isize::MAX));
+    let axes = layout.view_axes()?;
+    let extents = axes.iter().map(|&(extent, _)| extent.try_into().unwrap_or(usize::MAX));
+    let strides = axes.iter().map(|&(_, stride)| stride.try_into().unwrap_or(isize::MAX));
     let (shape, strides): (heapless::Vec<_, MAX_RANK>, heapless::Vec<_, MAX_RANK>) =
         (extents.collect(), strides.collect());
     let mut view = RawView::foreign(layout.start.cast::<T>(), &shape, &strides)?;
@@ -31,6 +32,12 @@ impl<T: Pod> View<'_, T> {
     /// A view of a DLPack tensor, with the same indices, for the queues of `device`'s runtime. `T`
     /// has the size of a whole element, such as `[f32; 4]` for four lanes. Device memory of another
     /// vendor than the device's is an `InvalidPointer`.
+    ///
+    /// A tensor of more than eight axes loses those of one element. If that is not enough, neighbouring
+    /// axes are merged as a row-major reshape would merge them, first axes first. If the strides do not
+    /// allow that, the error is an `InvalidSize`. Two tensors of one shape may thus give views of two
+    /// shapes. Keep such a view's elements in an [array](crate::Queue::upload_array), which notices
+    /// that, and not in a flat buffer, which does not.
     ///
     /// # Safety
     ///

@@ -36,6 +36,14 @@ macro_rules! methods {
                 Self::checked(data.into().raw.matrix::<T>(rows, cols, ld)?)
             }
 
+            /// A dense array in `data` whose last axis runs fastest, as in C and NumPy.
+            ///
+            /// `data` is as for [`vector`](Self::vector). The indices are the usual ones, so axis 0
+            /// of a matrix still counts its rows.
+            pub fn row_major(data: impl Into<Self>, extents: &[usize]) -> Result<Self> {
+                Self::checked(data.into().raw.row_major::<T>(extents)?)
+            }
+
             /// An array in `data` whose element (0, …, 0) is `data[offset]`, with signed `strides`
             /// in elements.
             ///
@@ -134,6 +142,15 @@ macro_rules! methods {
             /// memory they are aligned, and initialised before they are read.
             pub(crate) unsafe fn dense(start: *const T, len: usize, origin: Origin) -> Self {
                 Self::wrap(RawView::dense(start.cast_mut(), len, origin))
+            }
+
+            /// A second view of the same elements.
+            ///
+            /// # Safety
+            ///
+            /// Only one of the two, and what is derived from it, is used at a time.
+            pub(crate) unsafe fn alias(&self) -> Self {
+                Self::wrap(self.raw)
             }
 
             /// The layout, without its type or borrow.

@@ -10,6 +10,7 @@ mod dlpack;
 mod methods;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod order;
 mod raw;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 use wharf_core::{Result, check_nested};
 
+pub use order::StorageOrder;
 pub(crate) use raw::{Origin, RawView};
 
 /// A strided array to read: what `&[T]` is to a contiguous one.

@@ -3,6 +3,8 @@
 //! Only the pointer, the shape and the strides are taken. No slice is formed, so the gaps may be
 //! another view's, even on another thread.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dim, Dimension, Ix};
 use wharf_core::{MAX_RANK, Result, error};
@@ -44,7 +46,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// use ndarray::{array, s};
     ///
     /// let a = array![[1, 2, 3], [4, 5, 6]];
-    /// // A buffer has axis 0 running fastest, so rows stay together by way of a transpose.
+    /// // A flat buffer has axis 0 running fastest. `upload_array` would keep the shape.
     /// assert_eq!(queue.download(&queue.upload(a.slice(s![.., ..;-2]))?)?, [3, 6, 1, 4]);
     /// assert_eq!(queue.download(&queue.upload(a.t())?)?, [1, 2, 3, 4, 5, 6]);
     /// assert_eq!(wharf::View::from_ndarray(a.view().into_dyn())?.shape(), [2, 3]);
@@ -83,31 +85,26 @@ where
     }
 }
 
-impl<'a, T: Pod, const N: usize> From<ArrayViewMut<'a, T, Dim<[Ix; N]>>> for View<'a, T>
-where
-    Dim<[Ix; N]>: Dimension,
-{
-    fn from(array: ArrayViewMut<'a, T, Dim<[Ix; N]>>) -> Self {
-        ViewMut::from(array).into()
-    }
+/// Conversions that go by way of one of the two above.
+macro_rules! conversions {
+    ($($view:ident: [$($storage:ident: $bound:ident)?] $array:ty => |$name:ident| $convert:expr;)*) => {$(
+        impl<'a, T: Pod, $($storage: $bound<Elem = T>,)? const N: usize> From<$array> for $view<'a, T>
+        where
+            Dim<[Ix; N]>: Dimension,
+        {
+            fn from($name: $array) -> Self {
+                $convert.into()
+            }
+        }
+    )*};
 }
 
-impl<'a, T: Pod, S: Data<Elem = T>, const N: usize> From<&'a ArrayBase<S, Dim<[Ix; N]>, T>>
-    for View<'a, T>
-where
-    Dim<[Ix; N]>: Dimension,
-{
-    fn from(array: &'a ArrayBase<S, Dim<[Ix; N]>, T>) -> Self {
-        array.view().into()
-    }
-}
-
-impl<'a, T: Pod, S: DataMut<Elem = T>, const N: usize> From<&'a mut ArrayBase<S, Dim<[Ix; N]>, T>>
-    for ViewMut<'a, T>
-where
-    Dim<[Ix; N]>: Dimension,
-{
-    fn from(array: &'a mut ArrayBase<S, Dim<[Ix; N]>, T>) -> Self {
-        array.view_mut().into()
-    }
+conversions! {
+    View: [] ArrayViewMut<'a, T, Dim<[Ix; N]>> => |array| ViewMut::from(array);
+    View: [] &'a ArrayRef<T, Dim<[Ix; N]>> => |array| array.view();
+    View: [S: Data] &'a ArrayBase<S, Dim<[Ix; N]>, T> => |array| array.view();
+    View: [S: Data] &'a mut ArrayBase<S, Dim<[Ix; N]>, T> => |array| (*array).view();
+    View: [S: Data] &'a Arc<ArrayBase<S, Dim<[Ix; N]>, T>> => |array| array.view();
+    ViewMut: [] &'a mut ArrayRef<T, Dim<[Ix; N]>> => |array| array.view_mut();
+    ViewMut: [S: DataMut] &'a mut ArrayBase<S, Dim<[Ix; N]>, T> => |array| array.view_mut();
 }

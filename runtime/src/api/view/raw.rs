@@ -8,6 +8,8 @@ use std::ptr::NonNull;
 
 use wharf_core::{MAX_RANK, Result, error};
 
+use super::StorageOrder;
+
 /// What is known of a view's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -117,6 +119,10 @@ impl RawView {
             ));
         }
         self.strided::<T>(0, &[rows, cols], &[1, clamp_stride(ld)])
+    }
+
+    pub(super) fn row_major<T>(self, shape: &[usize]) -> Result<Self> {
+        self.strided::<T>(0, shape, &StorageOrder::RowMajor.strides(shape, |row| row)?)
     }
 
     /// Lays an array over this contiguous view. `offset` and `strides` count elements.
@@ -285,7 +291,7 @@ impl RawView {
 }
 
 /// Saturates a stride to `isize`. A stride that large is either never used or refused.
-fn clamp_stride(stride: usize) -> isize {
+pub(super) fn clamp_stride(stride: usize) -> isize {
     stride.try_into().unwrap_or(isize::MAX)
 }
 
@@ -299,7 +305,7 @@ fn check_ranks(shape: &[usize], strides: &[isize]) -> Result<()> {
     check_rank(shape.len())
 }
 
-fn check_rank(rank: usize) -> Result<()> {
+pub(super) fn check_rank(rank: usize) -> Result<()> {
     if rank > MAX_RANK {
         return Err(error!(InvalidSize, "the rank is {rank}"; "a view has at most 8 axes"));
     }

@@ -104,6 +104,10 @@ impl<'a> StreamGuard<'a> {
         self.progress = Progress::Settled;
     }
 
+    pub(crate) fn is_settled(&self) -> bool {
+        self.progress == Progress::Settled
+    }
+
     /// Waits for the stream's work so far, and for the null stream's if the two synchronise.
     pub(crate) fn wait_for_earlier_work(&self) -> Result<()> {
         if self.stream.follows_null_stream() {
@@ -237,19 +241,25 @@ impl<'a> StreamGuard<'a> {
     /// Ends the call. Waits for blocking work. For async or buffered work, records an event of this
     /// `kind`, and returns a completion that waits for the event when it is dropped.
     pub(crate) fn finish(mut self, kind: EventKind) -> Result<Option<Completion>> {
-        let end = match self.mode {
-            Mode::Async | Mode::Buffered => Some(self.record_end(kind)?),
+        match self.mode {
+            Mode::Async | Mode::Buffered => return self.complete(kind).map(Some),
             Mode::Blocking if self.progress != Progress::Settled => {
                 self.stream.wait()?;
                 if self.uses_companion {
                     self.stream.check_companions()?;
                 }
-                None
             }
-            _ => None,
-        };
+            _ => {}
+        }
         self.settle();
-        Ok(end.map(|end| Completion::new(Arc::clone(self.stream), end)))
+        Ok(None)
+    }
+
+    /// Ends an async or buffered call, as [`finish`](Self::finish) does.
+    pub(crate) fn complete(mut self, kind: EventKind) -> Result<Completion> {
+        let end = self.record_end(kind)?;
+        self.settle();
+        Ok(Completion::new(Arc::clone(self.stream), end))
     }
 
     /// Ends the call without returning a completion. A later wait on a queue covers any async work.
