@@ -14,7 +14,16 @@ static void check_grid(void *const *arguments, const struct geometry *geometry) 
     *word = *word * times + add + thread_index() + geometry->shared_bytes;
 }
 
+/* As in runtime/examples/stream_file.ptx. */
+static void scramble_bytes(void *const *arguments, const struct geometry *geometry) {
+    (void)geometry;
+    if (thread_index() >= *(uint32_t *)arguments[1]) return;
+    uint8_t *byte = (uint8_t *)reach(*(uint64_t *)arguments[0] + thread_index(), 1);
+    for (uint32_t left = *(uint32_t *)arguments[2]; left > 0; left--) *byte = (uint8_t)(5 * *byte + 1);
+}
+
 const struct guest engine_guests[] = {
+    {"scramble_bytes", scramble_bytes, {8, 4, 4}},
     {"check_grid", check_grid, {1, 8, 4}},
     GATEWAY_KERNELS(GATEWAY_ROW)
     {NULL},
