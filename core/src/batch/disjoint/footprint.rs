@@ -33,7 +33,7 @@ impl Footprint {
     /// The number of contiguous runs, which may overlap unless the footprint [is
     /// nested](Self::is_nested).
     pub(super) fn runs(&self) -> usize {
-        self.axes[1..].iter().map(|&(extent, _)| extent).product()
+        self.axes[1..].iter().fold(1, |runs, &(extent, _)| runs.saturating_mul(extent))
     }
 
     /// The strides between runs, smallest first.
