@@ -157,3 +157,10 @@ fn a_wait_covers_the_transfers_though_a_capture_begins_during_it() {
         unsafe { queue.copy_async(src, dst) }.and_then(|()| queue.wait())
     });
 }
+
+#[test]
+fn a_scope_waits_though_a_capture_takes_the_event_behind_its_transfer() {
+    a_capture_begins_during((&["record_event"], false), |queue, src, dst| {
+        wharf::scope(|scope| scope.copy(queue, src, dst).map(drop))
+    });
+}

@@ -278,6 +278,13 @@ impl<'a> StreamGuard<'a> {
             None => Arc::new(OwnedEvent::new(stream.gpu(), kind)?),
         };
         stream.record(&end)?;
+        // If another thread has just begun a capture, the graph may have the event, and a wait for it
+        // would fail at once. The event may be the tail, which must then go once the stream is idle.
+        if stream.is_capturing()? {
+            self.wait_until_stopped();
+            let _captured = lock(&stream.tail).take_if(|tail| Arc::ptr_eq(tail, &end));
+            return Err(StreamState::capture_error("the end of a transfer that had begun"));
+        }
         let _earlier = lock(&stream.tail).replace(Arc::clone(&end));
         if let Some(part) = self.buffered_part.take() {
             self.turn().buffered.push(part, Arc::clone(&end));
@@ -289,14 +296,8 @@ impl<'a> StreamGuard<'a> {
         }
         Ok(end)
     }
-}
 
-impl Drop for StreamGuard<'_> {
-    fn drop(&mut self) {
-        // Device-only work may be part of a graph capture, which a wait would invalidate.
-        if self.progress != Progress::InFlight || self.mode == Mode::DeviceOnly {
-            return;
-        }
+    fn wait_until_stopped(&mut self) {
         // A stream cannot be waited for during a capture, which another thread may just have begun.
         let mut backoff = Backoff::new(Duration::ZERO);
         while !self.stream.quiesce() {
@@ -305,6 +306,16 @@ impl Drop for StreamGuard<'_> {
         if self.mode == Mode::Async {
             // A task whose steps were not all enqueued would never end by itself.
             self.stream.retire_tasks(None);
+        }
+        self.settle();
+    }
+}
+
+impl Drop for StreamGuard<'_> {
+    fn drop(&mut self) {
+        // Device-only work may be part of a graph capture, which a wait would invalidate.
+        if self.progress == Progress::InFlight && self.mode != Mode::DeviceOnly {
+            self.wait_until_stopped();
         }
     }
 }
