@@ -82,8 +82,8 @@ fn every_wait_that_covers_an_overlapping_copy_frees_its_temporary() {
 const QUERIES: &[&str] = &["is_capturing", "poll_stream", "poll_event"];
 
 /// Runs a download on a stream that stands still. Once the copy is enqueued, a capture begins at one
-/// of `calls`, as another thread's could. A brief one ends as soon as it has refused a wait. The
-/// download must not return before the copy has run.
+/// of `calls`, as another thread's could. A brief one ends as soon as it has refused the call's
+/// second and last wait. The download must not return before the copy has run.
 fn a_capture_begins_during(
     (calls, brief): (&'static [&str], bool),
     download: fn(&Queue, View<'_, u32>, ViewMut<'_, u32>) -> Result<()>,
@@ -100,7 +100,7 @@ fn a_capture_begins_during(
         {
             controls.begin_capture(stream);
         }
-        if brief && controls.calls("cuStreamSynchronize") > 0 && !ENDED.swap(true, SeqCst) {
+        if brief && controls.calls("cuStreamSynchronize") > 1 && !ENDED.swap(true, SeqCst) {
             controls.end_capture(stream);
         }
         Ok(())
