@@ -3,12 +3,13 @@
 //! A driver translates and decides nothing. Everything that reaches it has been validated and cut
 //! to its [`Abilities`]. Host and device share one address space.
 
+use core::ops::Range;
 use core::ptr;
 
 use crate::sync::AtomicU32;
 use crate::{Result, error};
 
-/// A driver's own name for one of its objects. Wharf never looks behind it.
+/// A driver's identifier for one of its objects. Wharf never dereferences it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(pub *mut cty::c_void);
 
@@ -51,12 +52,23 @@ pub struct Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Function(pub Handle);
 
-/// What a device can do, as far as planning is concerned.
+/// What a device can do. Start from [`MINIMAL`](Self::MINIMAL), and set the fields that differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Abilities {
     /// The largest pitch of a [`BoxCopy`], in bytes. At 0, every copy is a single row.
     pub max_pitch: usize,
+    /// The largest width of a copy, in bytes. It is at least `alignment_bytes`.
+    pub max_width: usize,
+    /// The most rows in each plane of a copy. It is at least 1.
+    pub max_height: usize,
+    /// The most planes in a copy. It is at least 1.
+    pub max_depth: usize,
+    /// A power of two that must divide the addresses, the pitches and the width of every copy.
+    pub alignment_bytes: usize,
+    /// The size of the processor's cache lines, a power of two, if the device is not coherent with
+    /// the cache. It is 1 if the device is coherent, or if there is no cache.
+    pub cache_line_bytes: usize,
     /// Whether Wharf's kernels run on the device.
     #[doc(hidden)]
     pub kernels: bool,
@@ -84,9 +96,14 @@ pub struct Abilities {
 }
 
 impl Abilities {
-    /// The least that a device can do: copy one contiguous run at a time.
+    /// A coherent device that copies one contiguous run at a time, of any length and alignment.
     pub const MINIMAL: Self = Self {
         max_pitch: 0,
+        max_width: usize::MAX,
+        max_height: usize::MAX,
+        max_depth: usize::MAX,
+        alignment_bytes: 1,
+        cache_line_bytes: 1,
         kernels: false,
         flags: false,
         copies_pageable: false,
@@ -152,7 +169,7 @@ pub struct Launch<'a> {
     pub arguments: &'a [u8],
 }
 
-/// Host code that a stream runs when it gets there. It makes no driver call and does not unwind.
+/// A host function that runs in stream order. It makes no driver call and does not unwind.
 #[derive(Clone, Copy, Debug)]
 pub struct Callback {
     /// Called with `data`, and with whether the stream's earlier work succeeded.
@@ -167,7 +184,8 @@ unsafe impl Send for Callback {}
 /// A device's streams, as the executor uses them.
 ///
 /// A driver for a plain DMA engine needs only [`copy`](Self::copy) and
-/// [`wait_stream`](Self::wait_stream).
+/// [`wait_stream`](Self::wait_stream) to serve a [`Stager`](crate::Stager). For the safe transfers
+/// of a [`Channel`](crate::Channel), it also says what memory the engine [`reaches`](Self::reaches).
 ///
 /// # Safety
 ///
@@ -177,6 +195,12 @@ unsafe impl Send for Callback {}
 /// - Once a wait has returned, or a poll has said yes, the work in question touches no more
 ///   memory and its writes are visible to the caller. That holds after a wait that *fails* too:
 ///   a wait may fail only when the device has stopped.
+/// - If [`reaches`](Self::reaches) ever returns true, `Stream::null(0)` is always live. That stream
+///   can then run any copy that keeps the limits of [`engine_abilities`](Self::engine_abilities),
+///   between ranges for which `reaches` returned true.
+/// - If the device is not coherent with the processor's cache, the host's writes and the device's
+///   need be visible to each other only after [`clean_cache`](Self::clean_cache) and
+///   [`invalidate_cache`](Self::invalidate_cache). The abilities then give the true size of a line.
 pub unsafe trait Driver {
     /// Enqueues a copy.
     ///
@@ -193,6 +217,42 @@ pub unsafe trait Driver {
     /// The stream is live.
     unsafe fn wait_stream(&self, stream: Stream) -> Result<()>;
 
+    /// Whether the stream has done all its work. A transfer that is polled calls this in place of
+    /// [`wait_stream`](Self::wait_stream). The default waits, and then returns true.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live.
+    unsafe fn is_stream_idle(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.wait_stream(stream) }.map(|()| true)
+    }
+
+    /// The limits that a [`Channel`](crate::Channel) keeps. The default is [`Abilities::MINIMAL`].
+    fn engine_abilities(&self) -> Abilities {
+        Abilities::MINIMAL
+    }
+
+    /// Whether the device can access all of these addresses of the processor's memory, so that
+    /// they need no staging. The default is false.
+    fn reaches(&self, _addresses: Range<usize>) -> bool {
+        false
+    }
+
+    /// Writes the dirty cache lines at these addresses back to memory, and returns when that is
+    /// done. The range consists of whole lines. The default does nothing.
+    ///
+    /// Wharf maintains the cache only if [`Abilities::cache_line_bytes`] is above 1.
+    fn clean_cache(&self, _addresses: Range<usize>) {}
+
+    /// Discards the cache lines at these addresses, so that the processor next reads them from
+    /// memory. The range consists of whole lines. The default does nothing.
+    ///
+    /// # Safety
+    ///
+    /// The caller has exclusive access to the range, and has not written it since it was cleaned.
+    unsafe fn invalidate_cache(&self, _addresses: Range<usize>) {}
+
     /// Enqueues a kernel.
     ///
     /// # Safety
@@ -204,7 +264,7 @@ pub unsafe trait Driver {
         unsupported("kernels")
     }
 
-    /// Makes the event stand for the stream's work so far.
+    /// Records the event, which completes when the stream's work so far is done.
     ///
     /// # Safety
     ///
@@ -214,7 +274,7 @@ pub unsafe trait Driver {
         unsupported("events")
     }
 
-    /// Whether the work of the event's latest record is done. It is if there was no record.
+    /// Whether the event's latest record has completed. An event that was never recorded has.
     ///
     /// # Safety
     ///
@@ -249,7 +309,8 @@ pub unsafe trait Driver {
         unsupported("stream flags")
     }
 
-    /// Holds the stream's later work until `flag - value`, wrapping and signed, is not negative.
+    /// Holds the stream's later work until the flag has reached `value`. The counts wrap, so that
+    /// means until their difference, as a signed number, is not negative.
     ///
     /// # Safety
     ///

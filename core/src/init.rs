@@ -21,6 +21,22 @@ enum State<T> {
 }
 
 /// A value that lives while more `init` calls than `finalize` calls have succeeded.
+///
+/// It lets the independent parts of a program share one device. It needs no heap and no operating
+/// system, but takes a spin lock, so an interrupt handler must not use it.
+///
+/// ```
+/// use wharf_core::InitCount;
+///
+/// static CLOCK_HZ: InitCount<u32> = InitCount::new();
+///
+/// assert_eq!(CLOCK_HZ.init(|| Ok(48_000_000), core::hint::spin_loop)?, 48_000_000);
+/// assert_eq!(CLOCK_HZ.init(|| Ok(0), core::hint::spin_loop)?, 48_000_000);
+/// CLOCK_HZ.finalize(|_| unreachable!("one user is left"))?;
+/// CLOCK_HZ.finalize(|_| Ok(()))?;
+/// assert!(CLOCK_HZ.get().is_err());
+/// # Ok::<(), wharf_core::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct InitCount<T>(SpinMutex<State<T>>);
 
@@ -33,9 +49,14 @@ impl<T> Drop for ResetOnDrop<'_, T> {
     }
 }
 
+impl<T: Clone> Default for InitCount<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Clone> InitCount<T> {
     /// A count of 0.
-    #[expect(clippy::new_without_default, reason = "it is only used in statics")]
     pub const fn new() -> Self {
         Self(SpinMutex::new(State::Down))
     }
@@ -67,7 +88,7 @@ impl<T: Clone> InitCount<T> {
     }
 
     /// Decrements the count, and passes the value to `end` at 0. No `init` succeeds before `end`
-    /// has returned.
+    /// has returned. If the count is 0 already, the error is `NotInitialized`.
     pub fn finalize(&self, end: impl FnOnce(T) -> Result<()>) -> Result<()> {
         let mut state = self.0.lock();
         match mem::replace(&mut *state, State::Changing) {
@@ -87,7 +108,7 @@ impl<T: Clone> InitCount<T> {
         }
     }
 
-    /// The value, if the count is above 0.
+    /// A clone of the value. If the count is 0, the error is `NotInitialized`.
     pub fn get(&self) -> Result<T> {
         match &*self.0.lock() {
             State::Up { value, .. } => Ok(value.clone()),

@@ -4,15 +4,17 @@
 //! threads, no I/O and no heap: whoever uses it brings a [`Driver`] and some storage. Most programs
 //! want the `wharf` crate, which brings them for CUDA and for the host.
 //!
-//! A program on bare metal needs a [`Request`] and a [`Stager`]:
+//! A program on bare metal implements [`Driver`] for its DMA engine. A [`Channel`] then copies any
+//! [`Region`] between two slices, with no further `unsafe`:
 //!
 //! ```
-//! use wharf_core::{Abilities, BoxCopy, Driver, Request, Result, Stager, Stream};
+//! use core::ops::Range;
+//! use wharf_core::{BoxCopy, Channel, Driver, Region, Result, Stream};
 //!
 //! /// Stands for a DMA engine that copies one contiguous run at a time.
 //! struct Dma;
 //!
-//! // SAFETY: a copy is done by the time the call returns.
+//! // SAFETY: the engine reaches all memory, and a copy is done by the time the call returns.
 //! unsafe impl Driver for Dma {
 //!     unsafe fn copy(&self, _: Stream, copy: &BoxCopy) -> Result<()> {
 //!         // SAFETY: the caller vouches for both rows, and minimal abilities mean one row.
@@ -23,18 +25,29 @@
 //!     unsafe fn wait_stream(&self, _: Stream) -> Result<()> {
 //!         Ok(())
 //!     }
+//!
+//!     fn reaches(&self, _: Range<usize>) -> bool {
+//!         true
+//!     }
 //! }
 //!
-//! let (host, mut device, mut staging) = ([1u8, 0, 2, 0, 3], [0u8; 3], [0; 2]);
-//! // SAFETY: the engine reaches all memory.
-//! let mut stager = unsafe { Stager::new(&Dma, Stream::null(0), Abilities::MINIMAL, &mut staging) }?;
-//! if let Some(request) = Request::vector(3, 1, host.as_ptr(), 2, device.as_mut_ptr(), 1)? {
-//!     // SAFETY: both arrays hold the request's elements.
-//!     unsafe { stager.set(&request) }?;
-//! }
-//! assert_eq!(device, [1, 2, 3]);
+//! // Two rows of 16 samples, from a pitch of 20 to a pitch of 16.
+//! let rows = Region::new(&[2, 16], (0, &[20, 1]), (0, &[16, 1]))?;
+//! let (frame, mut picture) = ([7u16; 40], [0; 32]);
+//! Channel::new(&Dma, &mut [])?.copy(&rows, &frame, &mut picture)?;
+//! assert_eq!(picture, [7; 32]);
 //! # Ok::<(), wharf_core::Error>(())
 //! ```
+//!
+//! For device memory that the processor cannot address, a [`Stager`] moves a [`Request`] between
+//! raw pointers. A [`Plan`] shows the steps that either would take.
+//!
+//! # Features
+//!
+//! Both are off by default, and both need the standard library.
+//!
+//! - `std` converts an [`Error`] to `std::io::Error`.
+//! - `arbitrary` implements `arbitrary::Arbitrary` for [`Region`], to fuzz a driver or a wrapper.
 #![cfg_attr(not(any(test, feature = "std")), no_std)]
 
 mod driver;
@@ -45,6 +58,7 @@ mod models;
 mod overlap;
 mod request;
 mod size;
+mod sort;
 mod standalone;
 mod status;
 mod sync;
@@ -52,8 +66,12 @@ mod validate;
 
 pub use driver::{Abilities, BoxCopy, Driver, Handle, Pitched, Stream};
 pub use error::{Error, Result};
+#[doc(inline)]
+pub use init::InitCount;
+#[doc(inline)]
+pub use queue::Owned;
 pub use request::Request;
-pub use standalone::Stager;
+pub use standalone::{Channel, Pending, Plan, Region, Source, Stager, Step};
 pub use status::Status;
 
 // What follows is shared with Wharf's other crates, and may change in any release.

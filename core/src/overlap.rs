@@ -1,5 +1,6 @@
 //! Whether the elements of a layout share bytes with each other, or with another layout's.
 
+use crate::sort::insert_sorted;
 use crate::{MAX_RANK, Result, error};
 
 /// The axes of more than one element, as `(extent, distance in bytes)`, sorted by distance.
@@ -8,10 +9,7 @@ fn by_distance(
 ) -> heapless::Vec<(usize, usize), MAX_RANK> {
     let mut sorted = heapless::Vec::<(usize, usize), MAX_RANK>::new();
     for (extent, stride) in axes.filter(|&(extent, _)| extent > 1) {
-        let distance = stride.unsigned_abs();
-        let place = sorted.iter().position(|&(_, other)| other > distance);
-        // No layout has more than `MAX_RANK` axes.
-        let _ = sorted.insert(place.unwrap_or(sorted.len()), (extent, distance));
+        insert_sorted(&mut sorted, (extent, stride.unsigned_abs()), |&(_, distance)| distance);
     }
     sorted
 }

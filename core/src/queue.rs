@@ -26,6 +26,8 @@ bitflags! {
 
 bitflags! {
     /// The parts of a queue that Wharf made, and so will destroy. The rest were lent.
+    ///
+    /// A launcher that wraps its own streams and library handles can keep the same record.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Owned: u8 {
         /// The stream.

@@ -1,5 +1,6 @@
 //! A strided transfer whose arguments are known to be valid.
 
+use core::ops::Range;
 use core::{fmt, iter};
 
 use crate::MAX_RANK;
@@ -31,6 +32,16 @@ impl Request {
     /// The bytes of all the elements.
     pub const fn payload_bytes(&self) -> usize {
         self.payload_bytes
+    }
+
+    /// The addresses from the source's lowest byte to just past its highest, gaps included.
+    pub const fn src_span(&self) -> Range<usize> {
+        self.src.span.start..self.src.span.end
+    }
+
+    /// The addresses from the destination's lowest byte to just past its highest, gaps included.
+    pub const fn dst_span(&self) -> Range<usize> {
+        self.dst.span.start..self.dst.span.end
     }
 
     /// The addresses of its elements (0, …, 0).

@@ -108,14 +108,7 @@ impl Request {
         dst_strides: &[i64],
     ) -> Result<Option<Self>> {
         let rank = check_rank(shape.len() as i64)?;
-        for (name, count) in
-            [("src_strides", src_strides.len()), ("dst_strides", dst_strides.len())]
-        {
-            if count != rank {
-                return Err(error!(InvalidSize, "{name} has {count} entries and shape has {rank}";
-                    "each extent needs one stride"));
-            }
-        }
+        check_strides(rank, [src_strides.len(), dst_strides.len()])?;
         let strides = [src_strides.as_ptr(), dst_strides.as_ptr()];
         // SAFETY: all three slices hold `rank` entries.
         unsafe { Self::strided_raw(rank as i32, shape.as_ptr(), elem_bytes, src, dst, strides) }
@@ -192,7 +185,18 @@ pub(crate) fn wraps_around(name: &str, start: *const u8, span_bytes: usize) -> E
         "an array cannot wrap around the address space")
 }
 
-fn check_rank(rank: i64) -> Result<usize> {
+/// Checks the number of the source's strides and of the destination's.
+pub(crate) fn check_strides(rank: usize, [src, dst]: [usize; 2]) -> Result<()> {
+    for (name, count) in [("src_strides", src), ("dst_strides", dst)] {
+        if count != rank {
+            return Err(error!(InvalidSize, "{name} has {count} entries and shape has {rank}";
+                "each extent needs one stride"));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_rank(rank: i64) -> Result<usize> {
     usize::try_from(rank)
         .ok()
         .filter(|&rank| rank <= MAX_RANK)

@@ -24,8 +24,9 @@ impl<S: ?Sized> core::fmt::Debug for Direct<'_, S> {
 }
 
 impl<'a, S: Layout + ?Sized> Direct<'a, S> {
-    /// Does a whole job. On return no thread touches its memory any more. Nor does the device, unless
-    /// the call succeeds and the plan leaves it slots to empty. Without events, the device and the processor take turns.
+    /// Runs a whole job. On return, no thread touches its memory any more. The device may still be
+    /// emptying the last slots, but only if the call succeeded and the plan does not wait at its end.
+    /// Without events, the device and the processor take turns.
     ///
     /// # Safety
     ///
@@ -59,7 +60,7 @@ impl<'a, S: Layout + ?Sized> Direct<'a, S> {
         self.helpers.wake();
     }
 
-    /// Passes the device's progress on and packs, until `done`.
+    /// Polls the events and packs pieces, until `done` returns true.
     ///
     /// # Safety
     ///
@@ -76,7 +77,7 @@ impl<'a, S: Layout + ?Sized> Direct<'a, S> {
                 && unsafe { executor.driver.poll_event(event) }?
             {
                 self.recorded.pop_front();
-                // It came from there, so there is room.
+                // The event was taken from the free list, so the list has room for it.
                 let _ = self.free.push(event);
                 // SAFETY: the event was recorded behind the steps that move these pieces.
                 unsafe { self.reached(moved) };
@@ -116,7 +117,7 @@ impl<S: Layout + ?Sized> Synchronizer for Direct<'_, S> {
                 if let Some(event) = self.free.pop() {
                     // SAFETY: `run` was promised that both are live, and of one device.
                     unsafe { executor.driver.record_event(executor.stream, event) }?;
-                    // It has room for every event.
+                    // The queue has room for every event.
                     let _ = self.recorded.push_back((event, moved));
                 }
             }

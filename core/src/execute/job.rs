@@ -94,7 +94,7 @@ impl<S: Layout + ?Sized> Job<S> {
         self.progress.finished()
     }
 
-    /// Whether some piece is still to be taken up, now or later.
+    /// Whether any piece is still unclaimed, be it ready or not.
     pub fn has_work(&self) -> bool {
         self.progress.has_unclaimed(self.plan.schedule.pieces())
     }

@@ -66,8 +66,8 @@ pub struct Exchange {
 
 /// How the device and the processor tell each other of their progress.
 pub trait Synchronizer {
-    /// Sees to it that the job learns of `moved` once the stream's work so far is done, and that
-    /// later work waits for `needed`.
+    /// Reports `moved` to the job once the stream's work so far is done, and holds the stream's
+    /// later work until the processor has finished `needed` pieces.
     ///
     /// # Safety
     ///
@@ -75,7 +75,7 @@ pub trait Synchronizer {
     unsafe fn exchange(&mut self, executor: &Executor<'_>, exchange: Exchange) -> Result<()>;
 }
 
-/// A stream, and what it takes to put steps on it.
+/// A stream, with the driver and the kernels that its steps need.
 #[derive(Clone, Copy)]
 pub struct Executor<'a> {
     /// The stream's driver.

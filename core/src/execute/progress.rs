@@ -8,8 +8,8 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::sync::{AtomicUsize, zeros};
 
-/// A piece is claimed only once the one this far before it is finished. A model can afford only
-/// a few pieces, and must still come round to a mark again.
+/// Piece `p` can be claimed only once piece `p - MARKS` is finished, since they share a mark. Under
+/// loom there are only two marks, so that a model with few pieces still reuses one.
 pub(crate) const MARKS: usize = if cfg!(all(test, loom)) { 2 } else { 128 };
 
 /// The bit of `claimed` that ends all claiming. No payload has that many pieces.

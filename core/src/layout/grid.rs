@@ -206,10 +206,16 @@ impl Grid {
 
     /// The widest word that divides every address and length of a range.
     pub(super) fn word_bytes(&self, pointers: Pointers, range: &Range<usize>) -> usize {
+        1 << (self.address_bits(pointers, range) | CHUNK_BYTES).trailing_zeros()
+    }
+
+    /// The bitwise or of a range's addresses, strides and lengths. A power of two divides all of
+    /// them exactly if it divides the result.
+    #[inline]
+    pub(super) fn address_bits(&self, pointers: Pointers, range: &Range<usize>) -> usize {
         let fixed =
             pointers.src.addr() | pointers.dst.addr() | self.width | range.start | range.end;
-        let all = self.axes.iter().fold(fixed, |bits, axis| bits | (axis.src | axis.dst) as usize);
-        1 << (all | CHUNK_BYTES).trailing_zeros()
+        self.axes.iter().fold(fixed, |bits, axis| bits | (axis.src | axis.dst) as usize)
     }
 
     /// The walk that makes the best use of the link, if `remote` is across it.

@@ -6,10 +6,11 @@ use core::ptr;
 use super::grid::{Grid, Pointers};
 use super::tiles::Tiles;
 use super::{Engine, Layout, LayoutSummary, Leg, Side, Step};
-use crate::MAX_RANK;
 use crate::kernel::{Carried, Walk};
 use crate::pack::Stores;
 use crate::request::{Axis, Request};
+use crate::sort::insert_sorted;
+use crate::{BoxCopy, MAX_RANK};
 
 /// A strided transfer in normal form.
 #[derive(Clone, Debug)]
@@ -40,9 +41,7 @@ impl Strided {
                 pointers.dst = pointers.dst.wrapping_offset(axis.dst * last);
                 (axis.src, axis.dst) = (-axis.src, -axis.dst);
             }
-            let place = sorted.iter().position(|other| stride(other) > stride(&axis));
-            // It has as much room as the request's axes.
-            let _ = sorted.insert(place.unwrap_or(sorted.len()), axis);
+            insert_sorted(&mut sorted, axis, stride);
         }
 
         Self { pointers, direct: Grid::merged(request.elem_bytes, sorted.iter().copied()) }
@@ -51,6 +50,20 @@ impl Strided {
     /// The addresses of the payload's first byte, and the grid from the source to the destination.
     pub(super) fn into_grid(self) -> (Pointers, Grid) {
         (self.pointers, self.direct)
+    }
+
+    /// The largest copy that moves the start of a range.
+    pub(crate) fn copy_step(&self, leg: Leg, range: Range<usize>, max_pitch: usize) -> BoxCopy {
+        let room = &mut None;
+        let (grid, pointers) = self.grid(leg, range.start, room);
+        grid.copy_step(pointers, range, max_pitch)
+    }
+
+    /// Whether a power of two divides every address, stride and width of a leg.
+    pub(crate) fn is_aligned(&self, leg: Leg, alignment_bytes: usize) -> bool {
+        let room = &mut None;
+        let (grid, pointers) = self.grid(leg, 0, room);
+        grid.address_bits(pointers, &(0..0)) & (alignment_bytes - 1) == 0
     }
 
     /// The grid of a leg, and its pointers when the dense buffer holds the payload from `offset`

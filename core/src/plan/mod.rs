@@ -16,13 +16,13 @@ pub use schedule::Schedule;
 pub use situation::{Mode, Situation};
 pub use tuning::Tuning;
 
-use crate::layout::{Engine, Layout, LayoutSummary, Leg, Step, device_steps};
+use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, device_steps};
 use crate::pack::Stores;
 use crate::platform::{Heap, Memory};
 use crate::sides::Sides;
 use crate::{BoxCopy, Result, error};
 
-/// The way that a transfer's bytes take.
+/// The path of a transfer's bytes from the source to the destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Route {
     /// The vendor's copies, from the source to the destination.
@@ -73,7 +73,7 @@ pub enum Start {
 /// How the host and the stream tell each other of their progress between slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncMethod {
-    /// They need not, since the host has no part.
+    /// There is no synchronisation, since the host does none of the work.
     None,
     /// The calling thread polls events, and enqueues each slot when it is ready.
     Events,
@@ -110,7 +110,7 @@ pub struct Plan {
     pub start: Start,
     /// How the host and the stream synchronise.
     pub sync: SyncMethod,
-    /// What makes its device steps.
+    /// Whether its device steps are copies or kernels.
     pub engine: Engine,
     /// Whether the copy engines move the slots to or from a bounce buffer on the device, which a
     /// kernel unpacks or packs once in each lap of the ring.
@@ -144,6 +144,12 @@ impl Plan {
             }
             _ => Ok(plan),
         }
+    }
+
+    /// The plan for a transfer whose `host` side is known to need staging.
+    #[inline]
+    pub(crate) fn staged(summary: &LayoutSummary, situation: &Situation<'_>, host: Side) -> Self {
+        planner::Planner { summary, situation, tuning: situation.tuning }.staged(host)
     }
 
     /// Whether the payload passes through a ring.
@@ -201,7 +207,7 @@ impl Plan {
         })
     }
 
-    /// Whether the plan might be another if the workers were asleep.
+    /// Whether the planner might choose differently if the workers were asleep.
     pub fn assumes_warmth(&self, situation: &Situation<'_>) -> bool {
         let staged_by_vendor = (self.route, situation.sides.src)
             == (Route::Vendor, Memory::Pageable)
@@ -211,7 +217,7 @@ impl Plan {
             || self.workers > usize::from(self.sync == SyncMethod::Flags)
     }
 
-    /// Whether the plan would be another if the stream were idle.
+    /// Whether the planner would choose differently if the stream were idle.
     pub fn assumes_busy_stream(&self, summary: &LayoutSummary, situation: &Situation<'_>) -> bool {
         self.packs_later() && situation.suits_packing_at_once(summary)
     }

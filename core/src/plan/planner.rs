@@ -145,7 +145,7 @@ impl Planner<'_> {
             (Mode::DeviceOnly, Memory::Pinned, Memory::Pinned) => {
                 self.device_only(self.situation.kernel(Some(Side::Dst)))
             }
-            // Only the device can write the destination later without the source.
+            // The source is read now and the destination written later, which takes a staged copy.
             (Mode::Buffered, ..) => self.staged(Side::Src),
             _ => self.on_host(),
         }
@@ -189,7 +189,7 @@ impl Planner<'_> {
     }
 
     /// Whether the vendor's own handling of pageable memory keeps the mode's promise, and is as quick
-    /// as a ring. It blocks, whatever the call's name says, unless it can take the source at once.
+    /// as a ring. Even the vendor's async call blocks, unless it can read the whole source at once.
     fn suits_vendors_staging(&self, host: Side) -> bool {
         let Self { summary, situation, tuning } = *self;
         let payload = summary.payload_bytes;
@@ -219,8 +219,8 @@ impl Planner<'_> {
         let Self { summary, situation, tuning } = *self;
         let AccessPattern { blocks, block_bytes, footprint_bytes, .. } = summary.pattern(host);
         let threads = situation.workers + usize::from(situation.mode == Mode::Blocking);
-        // The link then carries the whole footprint, which enough cores get through sooner, unless
-        // each block is a miss of its own.
+        // A kernel that reads in place pulls the whole footprint across the link. Enough cores pack
+        // it sooner than that, unless each block is a cache miss of its own.
         let far_apart = footprint_bytes / divisor(blocks) >= block_bytes + CACHE_LINE_BYTES;
         let whole_lines = host == Side::Src
             && summary.word_bytes >= tuning.in_place_word_bytes

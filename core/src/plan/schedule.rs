@@ -25,10 +25,12 @@ pub struct Schedule {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Targets {
     pub(super) piece_bytes: usize,
-    /// The rows of a pitched copy, or 0. A slot that cuts through a row takes two more copies.
+    /// The width of a pitched copy's rows, or 0. A slot that cuts through a row takes two more copies.
     pub(super) row_bytes: usize,
+    /// A power of two that divides the payload, the ring and a row, and must divide each piece.
+    pub(super) alignment_bytes: usize,
     pub(super) slot_bytes: usize,
-    /// The first and the last slot.
+    /// The size of the first and the last slot.
     pub(super) least_bytes: usize,
 }
 
@@ -38,13 +40,13 @@ impl Targets {
     /// Slots that each fill the whole ring.
     pub(super) const fn whole_ring(piece_bytes: usize) -> Self {
         let slot_bytes = Self::WHOLE_RING;
-        Self { piece_bytes, row_bytes: 0, slot_bytes, least_bytes: slot_bytes }
+        Self { piece_bytes, row_bytes: 0, alignment_bytes: 1, slot_bytes, least_bytes: slot_bytes }
     }
 }
 
 impl Schedule {
     /// The whole payload as one piece.
-    pub(super) const fn whole(payload_bytes: usize) -> Self {
+    pub(crate) const fn whole(payload_bytes: usize) -> Self {
         Self { payload_bytes, piece_bytes: payload_bytes, pieces: 1, window: 1, slot: 1, least: 1 }
     }
 
@@ -52,11 +54,11 @@ impl Schedule {
         // With fewer than two slots in the ring, packing and moving could not overlap.
         let halved = payload_bytes > ring_bytes && targets.least_bytes != Targets::WHOLE_RING;
         let room = if halved { ring_bytes / 2 } else { ring_bytes };
-        let piece_bytes = targets.piece_bytes.min(room).max(1);
-        // Whole cache lines keep threads off each other's, and every slot aligned for any word.
+        let piece_bytes = divisor(targets.piece_bytes.min(room).max(targets.alignment_bytes));
+        // Pieces of whole cache lines prevent false sharing, and align every slot for any word.
         let grain = match targets.row_bytes {
             row @ 1.. if row <= piece_bytes => row,
-            _ => 1 << piece_bytes.min(CACHE_LINE_BYTES).ilog2(),
+            _ => targets.alignment_bytes.max(1 << piece_bytes.min(CACHE_LINE_BYTES).ilog2()),
         };
         let piece_bytes = divisor(piece_bytes - piece_bytes % divisor(grain));
         let pieces = payload_bytes.div_ceil(piece_bytes);
@@ -76,7 +78,7 @@ impl Schedule {
             pieces,
             window,
             slot,
-            least: targets.least_bytes.div_ceil(piece_bytes).clamp(1, slot),
+            least: targets.least_bytes.div_ceil(piece_bytes).min(slot).max(1),
         }
     }
 
@@ -128,17 +130,23 @@ impl Schedule {
 
     /// The slots, as runs of pieces. They double up to their full size, and halve towards the end.
     pub fn slots(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let Self { pieces, window, slot, least, .. } = *self;
-        let mut start = 0;
+        let (schedule, mut start) = (*self, 0);
         iter::from_fn(move || {
-            let left = pieces - start;
-            let size = start.min(left.div_ceil(2)).max(least).min(slot);
-            // A remnant goes with its neighbour, and saves a gap.
-            let size = if left <= size.saturating_add(least / 2) { left } else { size };
-            let run = start..start + size.min(window - start % divisor(window));
+            let run = schedule.slot_at(start);
             start = run.end;
             (!run.is_empty()).then_some(run)
         })
+    }
+
+    /// The slot that starts at this piece. It is empty at the end of the payload.
+    #[inline]
+    pub(crate) fn slot_at(&self, start: usize) -> Range<usize> {
+        let Self { pieces, window, slot, least, .. } = *self;
+        let left = pieces - start;
+        let size = start.min(left.div_ceil(2)).max(least).min(slot);
+        // A short remainder joins the slot before it, which saves the gap between two slots.
+        let size = if left <= size.saturating_add(least / 2) { left } else { size };
+        start..start + size.min(window - start % divisor(window))
     }
 }
 
@@ -155,6 +163,7 @@ mod tests {
                 let targets = Targets {
                     piece_bytes,
                     row_bytes: ring % 5,
+                    alignment_bytes: 1,
                     slot_bytes,
                     least_bytes: slot_bytes / 4,
                 };
@@ -179,7 +188,13 @@ mod tests {
         let schedule = Schedule::new(
             40,
             100,
-            Targets { piece_bytes: 1, row_bytes: 0, slot_bytes: 8, least_bytes: 2 },
+            Targets {
+                piece_bytes: 1,
+                row_bytes: 0,
+                alignment_bytes: 1,
+                slot_bytes: 8,
+                least_bytes: 2,
+            },
         );
         let sizes: Vec<_> = schedule.slots().map(|slot| slot.len()).collect();
         assert_eq!(sizes, [2, 2, 4, 8, 8, 8, 4, 2, 2]);

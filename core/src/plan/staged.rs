@@ -66,7 +66,7 @@ impl Planner<'_> {
         let left_in_ring =
             (at_once || situation.mode == Mode::Buffered) && situation.ring_is_pinned;
         let waits_at_end = sync == SyncMethod::Events && flow == Flow::Upload && !left_in_ring;
-        // Walking narrow blocks would take longer than the wait.
+        // Prefetching narrow blocks would take longer than the wait for the device.
         let prefetches = (flow, sync, workers, stores)
             == (Flow::Download, SyncMethod::Events, 0, Stores::Cached)
             && summary.dst.block_bytes >= CACHE_LINE_BYTES;
@@ -100,13 +100,14 @@ impl Planner<'_> {
             SyncMethod::Callbacks => tuning.callback_gap_bytes,
             _ => tuning.slot_gap_bytes,
         };
-        // Sparse blocks take longer to pack, which makes a gap cheaper beside a slot.
+        // Sparse blocks take longer to pack, so the gap between two slots matters less.
         let gap_bytes = gap_bytes / self.sparseness(footprint_bytes).min(2);
         let slot_bytes = self.slot_bytes(gap_bytes);
         let least_bytes =
             (slot_bytes >> tuning.ramp).max(gap_bytes).min(self.summary.payload_bytes);
         let piece_bytes = self.piece_bytes(footprint_bytes, least_bytes, workers);
-        Targets { piece_bytes, row_bytes, slot_bytes, least_bytes }
+        let alignment_bytes = self.situation.abilities.alignment_bytes;
+        Targets { piece_bytes, row_bytes, alignment_bytes, slot_bytes, least_bytes }
     }
 
     /// A transfer that the host does alone.
@@ -137,7 +138,12 @@ impl Planner<'_> {
             Engine::Kernel { .. } => Targets::whole_ring(piece_bytes),
             Engine::Copy { .. } => {
                 let row_bytes = summary.block_bytes;
-                Targets { piece_bytes, row_bytes, slot_bytes, least_bytes: slot_bytes }
+                Targets {
+                    row_bytes,
+                    slot_bytes,
+                    least_bytes: slot_bytes,
+                    ..Targets::whole_ring(piece_bytes)
+                }
             }
         };
         let schedule = Schedule::new(summary.payload_bytes, situation.ring_bytes, targets);
@@ -190,7 +196,8 @@ impl Planner<'_> {
 
     fn slot_bytes(&self, gap_bytes: usize) -> usize {
         let best = self.summary.payload_bytes.isqrt().saturating_mul(gap_bytes.isqrt());
-        // Four slots let the faster side run ahead, unless that would make their gaps too dear.
+        // A ring of four slots lets the faster side run ahead. But no slot shrinks for that to
+        // where the gaps between slots would dominate.
         best.min((self.situation.ring_bytes / 4).max(gap_bytes.saturating_mul(4)))
     }
 

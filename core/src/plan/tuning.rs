@@ -24,16 +24,18 @@ pub struct Tuning {
     pub in_place_block_bytes: usize,
     /// Up to this many blocks, even short packets cost less than packing first.
     pub in_place_blocks: usize,
-    /// The bytes of cache that one core gets through in the time of one short packet. Where cores
-    /// are few, packets win.
+    /// The bytes of cache lines that one core packs while the link carries one short packet. With
+    /// few cores, a kernel that sends short packets is faster than packing.
     pub packet_bytes: usize,
     /// Up to this size the vendor's own staging of a wide pageable upload is quicker than a ring.
     pub vendor_upload_bytes: usize,
     /// The same for a call that follows no other closely, whose source is probably not in the cache.
     pub vendor_cold_upload_bytes: usize,
-    /// From this size on it is as quick either way for wide, aligned blocks, if there are no workers.
+    /// From this size on, the vendor's staging of wide, aligned blocks is as quick as a ring without
+    /// workers, in both directions.
     pub vendor_alone_bytes: usize,
-    /// From `small_bytes` up to this size it is as quick for wide blocks, if the workers are asleep.
+    /// From `small_bytes` up to this size, the vendor's staging of wide blocks is as quick as a ring
+    /// whose workers are asleep.
     pub vendor_cold_bytes: usize,
     /// Below this much work, in bytes of cache lines, the caller is done before sleeping workers
     /// could help.
@@ -71,8 +73,9 @@ pub struct Tuning {
     /// Slots that a kernel empties go through the cache while they take up no more than this. See
     /// [`with_cache`](Self::with_cache).
     pub cached_ring_bytes: usize,
-    /// So do slots whose source has this many bytes of cache for each of the payload. Reading is then
-    /// nearly all the work, and streaming stores would take the core's few line buffers from it.
+    /// Slots also go through the cache if the source has this many bytes of cache lines for each byte
+    /// of the payload. Reading is then nearly all the work, and streaming stores would compete with
+    /// it for the core's few line buffers.
     pub cached_sparseness: usize,
     /// From this size on, a destination would only flush the cache, and is written around it.
     pub streaming_download_bytes: usize,

@@ -10,4 +10,5 @@ mod pieces;
 mod requests;
 mod routes;
 mod seeded;
+mod standalone;
 mod trial;

@@ -7,6 +7,7 @@
 mod arguments;
 mod device;
 mod dice;
+mod dma;
 #[path = "../../../check/src/kit/generate.rs"]
 pub mod generate;
 #[path = "../../../check/src/kit/layout.rs"]
@@ -16,14 +17,17 @@ mod moves;
 mod plans;
 mod rules;
 mod sample;
+mod standalone;
 mod valid;
 
 pub use dice::{Dice, Dice as Rng};
+pub use dma::{Dma, Fault};
 pub use layout::{Axis, Layout};
 pub use list::list;
 pub use plans::{huge_plans_stay_in_bounds, steps_move_each_byte_once, tuning};
 pub use rules::validation_follows_the_contract;
 pub use sample::{Described, Sample};
+pub use standalone::{Bench, Way, transfers_keep_an_engines_limits};
 pub use wharf_core::layout::Side;
 
 /// The order of every pair in these models.
