@@ -37,7 +37,7 @@ pub(super) struct Resources {
     pub(super) abilities: Abilities,
     /// The part of the buffer that is aligned for the engine and consists of whole cache lines.
     pub(super) staging: *mut [u8],
-    /// Whether the processor may use one slot of the buffer while the engine uses another.
+    /// Whether the processor works on one slot of the buffer before it waits for the other.
     pub(super) double_buffers: bool,
 }
 

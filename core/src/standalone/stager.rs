@@ -41,7 +41,7 @@ impl<'a> Stager<'a> {
             return Err(error!(InvalidSize, "staging is empty"; "a transfer needs some room"));
         }
         // A driver that says nothing of its reach may maintain the cache within `copy`. That works
-        // only if the processor stays off the buffer while the engine uses it.
+        // only if the processor does not unpack from the buffer while the engine writes it.
         let double_buffers = driver.reaches(addresses(staging));
         let resources = Resources::new(abilities, staging, double_buffers)?;
         Ok(Self { driver, stream, resources, staging: PhantomData })

@@ -82,7 +82,7 @@ const OVERLAPPED: [Stage; 8] = {
     ]
 };
 
-/// A round in which the processor works only while the engine is idle.
+/// A round in which the processor waits for the engine before it packs or unpacks.
 const IN_TURNS: [Stage; 8] = {
     use Stage::*;
     [
@@ -151,6 +151,7 @@ impl Plan {
     fn step_of(&self, stage: Stage, cursor: &Cursor) -> Option<Step> {
         let Cursor { previous, current, copied_bytes, .. } = cursor;
         let (is_first, is_last) = (previous.is_empty(), current.is_empty());
+        let rest_fits = self.schedule.pieces() - previous.start <= self.schedule.window();
         let (payload, slot) = self.locate(current);
         let staged = |(payload, slot): (Range<usize>, *mut u8)| {
             self.lines(&(slot.addr()..slot.addr() + payload.len()))
@@ -164,6 +165,8 @@ impl Plan {
             (Stage::CleanPacked, Flow::Upload) if !is_last => {
                 staged((payload, slot)).map(Step::Clean)
             }
+            // An upload waits for room in the buffer, and has enough once the rest of it fits.
+            (Stage::WaitForPrevious, Flow::Upload) if rest_fits && !is_last => None,
             (Stage::WaitForPrevious, _) if !is_first => Some(Step::Wait),
             (Stage::InvalidateWritten, Flow::Download) if !is_first => {
                 staged(self.locate(previous)).map(Step::Invalidate)

@@ -6,7 +6,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
 use wharf_core::{
-    Abilities, BoxCopy, Channel, Driver, Pending, Region, Request, Result, Status, Step,
+    Abilities, BoxCopy, Channel, Driver, Pending, Plan, Region, Request, Result, Stager, Status,
+    Step, Stream,
 };
 
 use crate::model::{self, Bench, Dice, Dma, Fault, Side, Way};
@@ -30,15 +31,18 @@ fn bench(abilities: Abilities, region: &Region, staging_bytes: usize) -> Bench {
 
 /// A letter for each step that moves bytes or waits.
 fn letters(bench: &mut Bench, region: &Region, way: Way) -> String {
-    let letter = |step| match step {
+    bench.transfer(region, way).unwrap().unwrap().into_iter().filter_map(letter).collect()
+}
+
+fn letter(step: Step) -> Option<char> {
+    match step {
         Step::Copy(_) => Some('C'),
         Step::Wait => Some('w'),
         Step::Pack { .. } => Some('p'),
         Step::Unpack { .. } => Some('u'),
         Step::ProcessorCopy { .. } => Some('m'),
         _ => None,
-    };
-    bench.transfer(region, way).unwrap().unwrap().into_iter().filter_map(letter).collect()
+    }
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn a_frame_in_reachable_memory_takes_one_copy() {
 #[test]
 fn the_processor_works_on_one_slot_while_the_engine_moves_the_other() {
     let frame = rows(3, 128, [160, 160]);
-    for (unreached, expected) in [(0, "pCpwCpwCw"), (1, "CwCuwCuwu")] {
+    for (unreached, expected) in [(0, "pCpwCpCw"), (1, "CwCuwCuwu")] {
         let mut bench = bench(pitched(), &frame, 256);
         bench.dma.reach.remove(unreached);
         assert_eq!(letters(&mut bench, &frame, Way::Blocking), expected);
@@ -78,13 +82,13 @@ fn the_processor_works_on_one_slot_while_the_engine_moves_the_other() {
 
 #[test]
 fn a_stager_takes_turns_with_a_driver_that_says_nothing_of_its_reach() -> Result<()> {
-    struct Released;
+    struct Plain;
     // SAFETY: nothing is ever enqueued.
-    unsafe impl Driver for Released {
-        unsafe fn copy(&self, _: wharf_core::Stream, _: &BoxCopy) -> Result<()> {
+    unsafe impl Driver for Plain {
+        unsafe fn copy(&self, _: Stream, _: &BoxCopy) -> Result<()> {
             unreachable!("a plan enqueues nothing")
         }
-        unsafe fn wait_stream(&self, _: wharf_core::Stream) -> Result<()> {
+        unsafe fn wait_stream(&self, _: Stream) -> Result<()> {
             unreachable!("a plan waits for nothing")
         }
     }
@@ -92,16 +96,10 @@ fn a_stager_takes_turns_with_a_driver_that_says_nothing_of_its_reach() -> Result
     let request = Request::vector(128 + 64, 1, x, 1, y, 1)?.unwrap();
     assert_eq!((request.src_span(), request.dst_span()), (4096..4288, 8192..8384));
     // SAFETY: the stager only plans.
-    let stager = unsafe {
-        wharf_core::Stager::new(&Released, wharf_core::Stream::null(0), Abilities::MINIMAL, staging)
-    }?;
-    for plan in [stager.plan_set(&request)?, stager.plan_get(&request)?] {
-        let steps: Vec<_> = plan.steps().collect();
-        assert_eq!(steps.len(), 9, "{plan:?}");
-        let is_awaited =
-            |pair: &[Step]| matches!(pair, [Step::Copy(BoxCopy { width: 64, .. }), Step::Wait]);
-        assert_eq!(steps.windows(2).filter(|pair| is_awaited(pair)).count(), 3, "{plan:?}");
-    }
+    let stager = unsafe { Stager::new(&Plain, Stream::null(0), Abilities::MINIMAL, staging) }?;
+    let letters = |plan: Plan| plan.steps().filter_map(letter).collect::<String>();
+    assert_eq!(letters(stager.plan_set(&request)?), "pCwpCpCw");
+    assert_eq!(letters(stager.plan_get(&request)?), "CwuCwuCwu");
     Ok(())
 }
 
@@ -139,7 +137,8 @@ fn a_fault_in_any_call_leaves_the_engine_idle_and_the_next_transfer_exact() {
         for (fault, unreached) in
             [Fault::Error, Fault::Panic].into_iter().flat_map(|f| [(f, 0), (f, 1)])
         {
-            for calls in 0..12 {
+            // Either direction takes six copies. An upload waits five times, and a download six.
+            for calls in 0..11 + unreached {
                 let mut bench = bench(pitched(), &frame, 256);
                 bench.dma.reach.remove(unreached);
                 bench.dma.fault.set(Some((calls, fault)));
