@@ -199,8 +199,8 @@ unsafe impl Send for Callback {}
 ///   can then run any copy that keeps the limits of [`engine_abilities`](Self::engine_abilities),
 ///   between ranges for which `reaches` returned true.
 /// - If the device is not coherent with the processor's cache, the host's writes and the device's
-///   need be visible to each other only after [`clean_cache`](Self::clean_cache) and
-///   [`invalidate_cache`](Self::invalidate_cache). The abilities then give the true size of a line.
+///   need be visible to each other only after [`clean_for_engine`](Self::clean_for_engine) and
+///   [`invalidate_after_engine`](Self::invalidate_after_engine). The abilities then give the true size of a line.
 pub unsafe trait Driver {
     /// Enqueues a copy.
     ///
@@ -243,7 +243,7 @@ pub unsafe trait Driver {
     /// done. The range consists of whole lines. The default does nothing.
     ///
     /// Wharf maintains the cache only if [`Abilities::cache_line_bytes`] is above 1.
-    fn clean_cache(&self, _addresses: Range<usize>) {}
+    fn clean_for_engine(&self, _addresses: Range<usize>) {}
 
     /// Discards the cache lines at these addresses, so that the processor next reads them from
     /// memory. The range consists of whole lines. The default does nothing.
@@ -251,7 +251,7 @@ pub unsafe trait Driver {
     /// # Safety
     ///
     /// The caller has exclusive access to the range, and has not written it since it was cleaned.
-    unsafe fn invalidate_cache(&self, _addresses: Range<usize>) {}
+    unsafe fn invalidate_after_engine(&self, _addresses: Range<usize>) {}
 
     /// Enqueues a kernel.
     ///

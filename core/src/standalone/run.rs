@@ -73,8 +73,8 @@ impl<'a, D: Driver + ?Sized> Run<'a, D> {
                     Step::Pack { payload, slot } => on_host(Leg::Pack(slot), payload),
                     Step::Unpack { payload, slot } => on_host(Leg::Unpack(slot), payload),
                     Step::ProcessorCopy { payload } => on_host(Leg::Direct, payload),
-                    Step::Clean(lines) => driver.clean_cache(lines),
-                    Step::Invalidate(lines) => driver.invalidate_cache(lines),
+                    Step::Clean(lines) => driver.clean_for_engine(lines),
+                    Step::Invalidate(lines) => driver.invalidate_after_engine(lines),
                 }
             }
             *cursor = next;
@@ -104,7 +104,7 @@ impl<D: Driver + ?Sized> Drop for StopOnDrop<'_, D> {
         unsafe {
             let _ = self.driver.wait_stream(self.stream);
             if let Some(lines) = self.plan.written_lines() {
-                self.driver.invalidate_cache(lines);
+                self.driver.invalidate_after_engine(lines);
             }
         }
     }

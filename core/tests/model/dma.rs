@@ -206,7 +206,7 @@ unsafe impl Driver for Dma {
         self.reach.iter().any(|reach| holds(reach, &addresses))
     }
 
-    fn clean_cache(&self, addresses: Range<usize>) {
+    fn clean_for_engine(&self, addresses: Range<usize>) {
         for line in self.lines(addresses).filter(|line| self.is_dirty(line)) {
             for copy in [&self.ram, &self.clean] {
                 copy.borrow_mut()[self.indices(&line)].copy_from_slice(&self.read(&line));
@@ -214,7 +214,7 @@ unsafe impl Driver for Dma {
         }
     }
 
-    unsafe fn invalidate_cache(&self, addresses: Range<usize>) {
+    unsafe fn invalidate_after_engine(&self, addresses: Range<usize>) {
         assert!(
             self.lent.iter().any(|lent| holds(lent, &addresses)),
             "a line is not the transfer's"
