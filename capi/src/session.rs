@@ -64,7 +64,9 @@ impl Session {
     #[inline(never)]
     pub(crate) fn get() -> Result<Arc<Self>> {
         raw::watch_forks()?;
-        SESSION.get()
+        SESSION.get().map_err(
+            |_| error!(NotInitialized, "Wharf is not initialised"; "call wharf_init first"),
+        )
     }
 
     #[inline(never)]

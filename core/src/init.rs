@@ -112,7 +112,7 @@ impl<T: Clone> InitCount<T> {
     pub fn get(&self) -> Result<T> {
         match &*self.0.lock() {
             State::Up { value, .. } => Ok(value.clone()),
-            _ => Err(error!(NotInitialized, "Wharf is not initialised"; "call wharf_init first")),
+            _ => Err(error!(NotInitialized, "the init count is 0"; "an init must come first")),
         }
     }
 }

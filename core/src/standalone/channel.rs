@@ -35,7 +35,8 @@ unsafe impl<D: Sync + ?Sized> Send for Channel<'_, D> {}
 unsafe impl<D: Sync + ?Sized> Sync for Channel<'_, D> {}
 
 impl<'a, D: Driver + ?Sized> Channel<'a, D> {
-    /// A channel on the driver's `Stream::null(0)`.
+    /// A channel on the driver's `Stream::null(0)`. All channels of one driver share that stream, so
+    /// a driver that serves several must go on reporting a failure until the program resets it.
     ///
     /// The driver must reach the staging buffer, which may be empty. A larger one means fewer
     /// copies. Only its whole cache lines and aligned words are used.

@@ -1,11 +1,13 @@
 //! Checks the limits that a driver states, and cuts copies down to them.
 
 use crate::size::divisor;
-use crate::{Abilities, BoxCopy, Pitched, Result, error};
+use crate::{Abilities, BoxCopy, Pitched, Request, Result, error};
 
 /// How many heights are tried in search of one that folds a long run with no remainder. Each try
 /// is a division, and success saves only one copy.
 const FOLD_TRIES: usize = 256;
+/// Narrower rows would slow an engine by more than that one copy.
+const MIN_ROW_BYTES: usize = 64;
 
 impl Abilities {
     /// Refuses limits that no copy could keep.
@@ -30,10 +32,21 @@ impl Abilities {
         Err(error!(InvalidValue, "{name} is {value}"; rule))
     }
 
+    /// The widest of a request's own rows that a copy could have, or 0. A dense frame is one long run
+    /// once its axes are merged, and these rows fold it again with no remainder.
+    pub(super) fn frame_row_bytes(&self, request: &Request) -> usize {
+        let fits = |&bytes: &usize| {
+            (MIN_ROW_BYTES..=self.max_width.min(self.max_pitch)).contains(&bytes)
+                && bytes & (self.alignment_bytes - 1) == 0
+        };
+        request.axes.iter().map(|axis| axis.dst.unsigned_abs()).filter(fits).fold(0, usize::max)
+    }
+
     /// The start of an aligned copy, as a copy that keeps the limits on width, height and depth.
-    pub(super) fn clip(&self, copy: BoxCopy) -> BoxCopy {
+    /// `row_bytes` is from [`frame_row_bytes`](Self::frame_row_bytes).
+    pub(super) fn clip(&self, copy: BoxCopy, row_bytes: usize) -> BoxCopy {
         if copy.width > self.max_width {
-            self.fold_first_row(&copy)
+            self.fold_first_row(&copy, row_bytes)
         } else if copy.height > self.max_height {
             BoxCopy { height: self.max_height, depth: 1, ..copy }
         } else {
@@ -42,7 +55,7 @@ impl Abilities {
     }
 
     /// Moves as much as possible of a row that is too wide, as adjacent rows if that moves more.
-    fn fold_first_row(&self, copy: &BoxCopy) -> BoxCopy {
+    fn fold_first_row(&self, copy: &BoxCopy, row_bytes: usize) -> BoxCopy {
         let aligned = |bytes: usize| bytes & !(self.alignment_bytes - 1);
         let (bytes, single_row) = (copy.width, aligned(self.max_width));
         let widest = aligned(self.max_width.min(self.max_pitch));
@@ -51,7 +64,11 @@ impl Abilities {
         } else {
             let (widest, units) = (divisor(widest), bytes / divisor(self.alignment_bytes));
             let mut heights = (bytes.div_ceil(widest)..=self.max_height).take(FOLD_TRIES);
-            match heights.find(|&height| units % divisor(height) == 0) {
+            let divides = |&height: &usize| units % divisor(height) == 0;
+            let frame_height = bytes
+                .checked_div(row_bytes)
+                .filter(|&height| height * row_bytes == bytes && height <= self.max_height);
+            match heights.find(divides).or(frame_height) {
                 Some(height) => (bytes / divisor(height), height),
                 None => (widest, (bytes / widest).min(self.max_height)),
             }

@@ -124,6 +124,7 @@ unsafe impl<D: Sync + ?Sized, T: Send, S: Send> Send for Pending<D, T, S> {}
 impl<D: Driver + ?Sized, T: Pod, S: Source<T>> Pending<D, T, S> {
     /// Takes every step that needs no waiting, and says whether the transfer has ended, successfully
     /// or not. It may pack and unpack, but it blocks only if [`Driver::is_stream_idle`] does.
+    /// After an error or a panic in the driver, however, it calls [`Driver::wait_stream`].
     ///
     /// `Poll::Pending` means that a copy is running, so poll again when the engine signals its end.
     /// A transfer may end with no copy at all, so poll once before waiting for that signal.

@@ -81,6 +81,8 @@ pub struct Plan {
     pub(super) schedule: Schedule,
     pub(super) stores: Stores,
     pub(super) resources: Resources,
+    /// The rows into which a run is folded if it is too wide for one, or 0.
+    row_bytes: usize,
     /// The spans of the sides that the engine uses and the processor may cache. Others are empty.
     pub(super) cached_src: Range<usize>,
     pub(super) cached_dst: Range<usize>,
@@ -148,7 +150,8 @@ impl Plan {
         };
         let cached_src = cached(src, Flow::Download, request.src_span());
         let cached_dst = cached(dst, Flow::Upload, request.dst_span());
-        Ok(Self { layout, flow, schedule, stores, resources: *resources, cached_src, cached_dst })
+        let (resources, row_bytes) = (*resources, abilities.frame_row_bytes(request));
+        Ok(Self { layout, flow, schedule, stores, resources, row_bytes, cached_src, cached_dst })
     }
 
     /// Whether the engine's copies are worth their setting up. A single copy always is.
@@ -161,11 +164,8 @@ impl Plan {
     /// The copy that moves the start of a range of the payload, which is staged at `place`.
     pub(super) fn next_copy(&self, place: *mut u8, range: Range<usize>) -> BoxCopy {
         let abilities = &self.resources.abilities;
-        abilities.clip(self.layout.copy_step(
-            engine_leg(self.flow, place),
-            range,
-            abilities.max_pitch,
-        ))
+        let leg = engine_leg(self.flow, place);
+        abilities.clip(self.layout.copy_step(leg, range, abilities.max_pitch), self.row_bytes)
     }
 }
 

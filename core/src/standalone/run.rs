@@ -102,10 +102,22 @@ impl<D: Driver + ?Sized> Drop for StopOnDrop<'_, D> {
         // SAFETY: `Run::new` was promised the stream and these lines. They were cleaned before the
         // first copy, and no step writes them with the processor.
         unsafe {
+            let again = WaitOnDrop(self.driver, self.stream);
             let _ = self.driver.wait_stream(self.stream);
+            mem::forget(again);
             if let Some(lines) = self.plan.written_lines() {
                 self.driver.invalidate_after_engine(lines);
             }
         }
+    }
+}
+
+/// Repeats a wait that has panicked, since the engine may still be running. A second panic aborts.
+struct WaitOnDrop<'a, D: Driver + ?Sized>(&'a D, Stream);
+
+impl<D: Driver + ?Sized> Drop for WaitOnDrop<'_, D> {
+    fn drop(&mut self) {
+        // SAFETY: `Run::new` was promised the stream.
+        let _ = unsafe { self.0.wait_stream(self.1) };
     }
 }

@@ -16,11 +16,14 @@ use crate::{Abilities, Driver, Request, Result, Stream, error};
 /// processor's memory, use a [`Channel`](crate::Channel), which is safe.
 ///
 /// If the driver [`reaches`](Driver::reaches) the buffer, packing overlaps the copies. If it reaches
-/// the processor's side, and the engine moves the layout well, nothing is staged.
+/// the processor's side, and the engine moves the layout well, nothing is staged. Both need the
+/// stream to be `Stream::null(0)`, and the abilities to have the driver's size of a cache line.
 pub struct Stager<'a> {
     driver: &'a dyn Driver,
     stream: Stream,
     resources: Resources,
+    /// Whether the driver's answers to `reaches` hold for this stream and these abilities.
+    knows_reach: bool,
     staging: PhantomData<&'a mut [u8]>,
 }
 
@@ -40,11 +43,13 @@ impl<'a> Stager<'a> {
         if staging.is_empty() {
             return Err(error!(InvalidSize, "staging is empty"; "a transfer needs some room"));
         }
+        let knows_reach = stream == Stream::null(0)
+            && abilities.cache_line_bytes == driver.engine_abilities().cache_line_bytes;
         // A driver that says nothing of its reach may maintain the cache within `copy`. That works
         // only if the processor does not unpack from the buffer while the engine writes it.
-        let double_buffers = driver.reaches(addresses(staging));
+        let double_buffers = knows_reach && driver.reaches(addresses(staging));
         let resources = Resources::new(abilities, staging, double_buffers)?;
-        Ok(Self { driver, stream, resources, staging: PhantomData })
+        Ok(Self { driver, stream, resources, knows_reach, staging: PhantomData })
     }
 
     /// Copies from the processor's memory to the device's, after the stream's earlier work, and
@@ -72,7 +77,7 @@ impl<'a> Stager<'a> {
 
     /// The plan that [`set`](Self::set) would follow, once the stream's earlier work is done.
     pub fn plan_set(&self, request: &Request) -> Result<Plan> {
-        let src = Access::of_host(self.driver.reaches(request.src_span()));
+        let src = Access::of_host(self.knows_reach && self.driver.reaches(request.src_span()));
         Plan::new(request, [src, Access::Engine], &self.resources)
     }
 
@@ -82,7 +87,7 @@ impl<'a> Stager<'a> {
         // The caller lends only the elements, so a line that holds a gap is not the transfer's.
         let is_dense = span.len() == request.payload_bytes();
         let is_owned = line_bytes == 1 || (is_dense && owns_lines(&span, &span, line_bytes));
-        let dst = Access::of_host(is_owned && self.driver.reaches(span));
+        let dst = Access::of_host(is_owned && self.knows_reach && self.driver.reaches(span));
         Plan::new(request, [Access::Engine, dst], &self.resources)
     }
 

@@ -1,13 +1,15 @@
 //! `Channel`, `Stager` and their plans, on the strict engine.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::mem::{self, discriminant};
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
 use wharf_core::{
-    Abilities, BoxCopy, Channel, Driver, Pending, Plan, Region, Request, Result, Stager, Status,
-    Step, Stream,
+    Abilities, BoxCopy, Channel, Driver, Error, Pending, Plan, Region, Request, Result, Stager,
+    Status, Step, Stream,
 };
 
 use crate::model::{self, Bench, Dice, Dma, Fault, Side, Way};
@@ -63,7 +65,14 @@ fn any_region_keeps_any_limits_by_every_way() {
 #[test]
 fn a_frame_in_reachable_memory_takes_one_copy() {
     // The dense frame is one run that is wider than the engine's rows.
-    for frame in [rows(64, 256, [320, 256]), rows(480, 640, [640, 640]), rows(1, 8, [0, 0])] {
+    let dense = |height, width| rows(height, width, [width as isize; 2]);
+    for frame in [
+        rows(64, 256, [320, 256]),
+        dense(480, 640),
+        dense(1024, 2048),
+        dense(1021, 2036),
+        dense(1, 8),
+    ] {
         for way in [Way::Blocking, Way::Polled(usize::MAX), Way::Stager(Side::Dst)] {
             assert_eq!(letters(&mut bench(pitched(), &frame, 256), &frame, way), "Cw", "{frame:?}");
         }
@@ -267,5 +276,49 @@ fn a_channel_counts_in_elements_and_needs_to_reach_its_staging() -> Result<()> {
     assert!(channel.plan::<u8>(&empty, &[], &[])?.is_none());
     let sizeless = channel.copy(&reversed, &[(); 3], &mut [(); 4]);
     assert_eq!(sizeless.map_err(|error| error.status()), Err(Status::InvalidSize));
+    Ok(())
+}
+
+#[test]
+fn a_stager_stages_where_the_drivers_reach_may_not_hold() -> Result<()> {
+    let frame = rows(1, 64, [0, 0]);
+    let mut bench = bench(pitched(), &frame, 256);
+    bench.dma.reach.push(1..usize::MAX);
+    let [x, y] = [4096, 8192].map(ptr::without_provenance_mut);
+    let (request, staging) = (Request::vector(64, 1, x, 1, y, 1)?.unwrap(), &mut [0; 256]);
+    for (device, abilities, is_staged) in
+        [(0, pitched(), false), (1, pitched(), true), (0, Abilities::MINIMAL, true)]
+    {
+        // SAFETY: the stager only plans.
+        let stager = unsafe { Stager::new(&bench.dma, Stream::null(device), abilities, staging) }?;
+        for plan in [stager.plan_set(&request)?, stager.plan_get(&request)?] {
+            assert_eq!(plan.steps().any(|step| matches!(letter(step), Some('p' | 'u'))), is_staged);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_wait_after_an_error_is_repeated_if_it_panics() -> Result<()> {
+    #[derive(Default)]
+    struct Failing(Cell<u32>);
+    // SAFETY: nothing is ever enqueued.
+    unsafe impl Driver for Failing {
+        unsafe fn copy(&self, _: Stream, _: &BoxCopy) -> Result<()> {
+            Err(Error::new(Status::DriverError, format_args!("on purpose"), ""))
+        }
+        unsafe fn wait_stream(&self, _: Stream) -> Result<()> {
+            assert!(self.0.replace(self.0.get() + 1) > 0, "on purpose");
+            Ok(())
+        }
+        fn reaches(&self, _: Range<usize>) -> bool {
+            true
+        }
+    }
+    let (driver, frame) = (Failing::default(), rows(1, 64, [0, 0]));
+    let mut channel = Channel::new(&driver, &mut [])?;
+    let copy = AssertUnwindSafe(|| channel.copy(&frame, &[0u8; 64], &mut [0; 64]));
+    assert!(panic::catch_unwind(copy).is_err());
+    assert_eq!(driver.0.get(), 2);
     Ok(())
 }
