@@ -6,6 +6,11 @@
 
 #include "front.h"
 
+/* The C library of older Jetsons does not have this number. */
+#ifndef EM_CUDA
+#define EM_CUDA 190
+#endif
+
 enum { PARAM_END, PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE };
 enum { MAX_THREADS = 1024 };
 enum { JIT_INPUT_PTX = 1 };
