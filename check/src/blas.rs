@@ -10,7 +10,8 @@ use wharf_core::{Request, Result};
 
 use crate::Case;
 use crate::kit::{
-    Arena, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Side, Stop, Trial, Verdict, ensure_eq,
+    Arena, Context, Fixture, KIB, Kind, Layout, MODES, Mode, Op, Side, Stop, Trial, Verdict,
+    ensure_eq,
 };
 
 /// Float counts that just overflow 32 bits: `P` as a stride in bytes, `Q` as a span at a stride of
@@ -135,27 +136,28 @@ fn vectors(lengths: &[i64], incxs: &[i64], incys: &[i64], incds: &[i64]) -> Vec<
 
 /// Runs each leg blocking with pageable memory and async with pinned, as the vendors' suites do.
 fn exact(context: &Context, rows: &[Row], widths: &[i64]) -> Verdict {
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     for leg in Leg::all(rows, widths) {
         for (mode, host) in [(Mode::Blocking, Kind::Pageable), (Mode::Async, Kind::Pinned)] {
             let (trial, (src, dst)) = (leg.trial(mode), leg.sides(host, Kind::DEVICE));
-            let src = rig.arena(src, trial.room(Side::Src))?;
-            let dst = rig.arena(dst, trial.room(Side::Dst))?;
-            rig.verify_request(&trial, &leg.request_for(&trial, &src, &dst)?, &src, &dst)?;
+            let src = fixture.arena(src, trial.room(Side::Src))?;
+            let dst = fixture.arena(dst, trial.room(Side::Dst))?;
+            fixture.verify_request(&trial, &leg.request_for(&trial, &src, &dst)?, &src, &dst)?;
         }
     }
     Ok(())
 }
 
 /// Runs legs between two arenas of a little over 8 GiB.
-fn probed(rig: &Rig, legs: &[Leg]) -> Verdict {
+fn probed(fixture: &Fixture, legs: &[Leg]) -> Verdict {
     let bytes = usize::try_from(4 * W + 4 * KIB as i64)
         .map_err(|_| Stop::Skip("needs 64-bit addresses".into()))?;
-    let (host, device) = (rig.arena(Kind::Pageable, bytes)?, rig.arena(Kind::DEVICE, bytes)?);
+    let (host, device) =
+        (fixture.arena(Kind::Pageable, bytes)?, fixture.arena(Kind::DEVICE, bytes)?);
     for leg in legs {
         for mode in MODES {
             let (trial, (src, dst)) = (leg.trial(mode), leg.sides(&host, &device));
-            rig.probe(&trial, &leg.request_for(&trial, src, dst)?, src, dst)?;
+            fixture.probe(&trial, &leg.request_for(&trial, src, dst)?, src, dst)?;
         }
     }
     Ok(())
@@ -167,15 +169,15 @@ fn strides_of_gigabytes(context: &Context) -> Verdict {
         [vectors(&[3], &[P], &[1], &[3, P]), vectors(&[3], &[1], &[P], &[3, P])].concat();
     rows.extend([[W, W, 1], [1, W, W], [1, 1, W]].map(|increments| (Vector(2), increments)));
     rows.extend([[P, 1, 1], [1, P, 1], [1, 1, P]].map(|lds| (Matrix(1, 3), lds)));
-    probed(&context.rig()?, &Leg::all(&rows, &[4]))
+    probed(&context.fixture()?, &Leg::all(&rows, &[4]))
 }
 
 /// These transfers write to every page of 8 GiB, on the host and on the device.
 fn payloads_across_gigabytes(context: &Context) -> Verdict {
     const NEEDED: u64 = 12 << 30;
-    let rig = context.rig()?;
-    let device = rig.queue.device();
-    let own_memory = rig.wharf.backend() != Backend::Host && !device.properties().integrated;
+    let fixture = context.fixture()?;
+    let device = fixture.queue.device();
+    let own_memory = fixture.wharf.backend() != Backend::Host && !device.properties().integrated;
     if !own_memory || device.memory_usage()?.free_bytes.min(available_host_bytes()) < NEEDED {
         return Err(Stop::Skip("needs 12 GiB free on the host, and 12 GiB of a GPU's own".into()));
     }
@@ -183,7 +185,7 @@ fn payloads_across_gigabytes(context: &Context) -> Verdict {
         [vectors(&[Q], &[32], &[1], &[1, 32]), vectors(&[Q], &[1], &[32], &[1, 32])].concat();
     rows.push((Vector(W), [1; 3]));
     rows.extend([[32, 1, 1], [1, 32, 1], [1, 1, 32]].map(|lds| (Matrix(1, Q), lds)));
-    probed(&rig, &[Leg::all(&rows, &[4]), Leg::all(&[(Matrix(W, 1), [W; 3])], &[2])].concat())
+    probed(&fixture, &[Leg::all(&rows, &[4]), Leg::all(&[(Matrix(W, 1), [W; 3])], &[2])].concat())
 }
 
 /// The memory that Linux can provide without swapping, or 0 if Linux does not report it.
@@ -195,12 +197,12 @@ fn available_host_bytes() -> u64 {
 
 fn bad_arguments(context: &Context) -> Verdict {
     use Status::{InvalidPointer, InvalidSize, Success};
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     let statuses = |row: Row, address: *mut u8| {
         MODES.map(|mode| {
             Leg::both(&row, 4).map(|leg| {
                 // SAFETY: `address` is either null or points to one element.
-                let call = |request| unsafe { rig.complete(leg.op, &request, mode) };
+                let call = |request| unsafe { fixture.complete(leg.op, &request, mode) };
                 let result = leg.request(address, address).and_then(|r| r.map_or(Ok(()), call));
                 result.map_or_else(|error| error.status(), |()| Success)
             })

@@ -10,8 +10,8 @@ use wharf_core::sides::Sides;
 
 use crate::Case;
 use crate::kit::{
-    Context, Detail, Kind, Layout, MIB, MODES, Op, Rig, Seen, Setup, Side, Stop, Trial, Verdict,
-    ensure, ensure_eq, refused,
+    Context, Detail, DriverCall, Fixture, Kind, Layout, MIB, MODES, Op, Setup, Side, Stop, Trial,
+    Verdict, ensure, ensure_eq, refused,
 };
 
 pub(crate) fn cases() -> Vec<Case> {
@@ -39,16 +39,16 @@ fn both_ways(
     })
 }
 
-fn exact(rig: &Rig, layout: &Layout, host: Kind) -> Verdict {
-    both_ways(layout, host, |trial, src, dst| rig.verify_between(trial, src, dst).map(drop))
+fn exact(fixture: &Fixture, layout: &Layout, host: Kind) -> Verdict {
+    both_ways(layout, host, |trial, src, dst| fixture.verify_between(trial, src, dst).map(drop))
 }
 
 /// As [`exact`], for a few elements that are very far apart.
-fn probed(rig: &Rig, layout: &Layout, host: Kind) -> Verdict {
+fn probed(fixture: &Fixture, layout: &Layout, host: Kind) -> Verdict {
     both_ways(layout, host, |trial, src, dst| {
-        let src = rig.arena(src, trial.room(Side::Src))?;
-        let dst = rig.arena(dst, trial.room(Side::Dst))?;
-        rig.probe(trial, &trial.request(&src, &dst)?, &src, &dst)
+        let src = fixture.arena(src, trial.room(Side::Src))?;
+        let dst = fixture.arena(dst, trial.room(Side::Dst))?;
+        fixture.probe(trial, &trial.request(&src, &dst)?, &src, &dst)
     })
 }
 
@@ -58,8 +58,8 @@ fn need_64_bits() -> Verdict {
 
 fn a_plan_counts_bytes_in_64_bits(context: &Context) -> Verdict {
     need_64_bits()?;
-    let rig = context.rig()?;
-    let (abilities, settings) = (rig.spy.behind().abilities(0)?, raw::settings(&rig.wharf));
+    let fixture = context.fixture()?;
+    let (abilities, settings) = (fixture.spy.behind().abilities(0)?, raw::settings(&fixture.wharf));
     let layouts = [
         (Layout::new(8, &[(16_700, 1, 1), (16_700, 16_700, 16_700)]), 2_231_120_000),
         (Layout::new(8, &[(16_700, 1, 1), (16_700, 16_701, 16_704)]), 2_231_120_000),
@@ -88,9 +88,9 @@ fn a_plan_counts_bytes_in_64_bits(context: &Context) -> Verdict {
 fn an_offset_has_64_bits(context: &Context) -> Verdict {
     const FAR: isize = (1 << 30) + 1;
     need_64_bits()?;
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     for (host, device) in [(FAR, 1), (1, FAR), (FAR, FAR)] {
-        probed(&rig, &Layout::new(1, &[(3, host, device)]), Kind::Pageable)?;
+        probed(&fixture, &Layout::new(1, &[(3, host, device)]), Kind::Pageable)?;
     }
     // An offset that overflows is refused when the request is built, before any driver call.
     let mut doubles = [0f64; 3];
@@ -104,13 +104,14 @@ fn an_offset_has_64_bits(context: &Context) -> Verdict {
 
 fn an_element_larger_than_the_ring(context: &Context) -> Verdict {
     const RING: usize = 32 * MIB;
-    let rig = context.rig_with(|config| config.with_staging_bytes(RING))?;
+    let fixture = context.fixture_with(|config| config.with_staging_bytes(RING))?;
     let mut allocated = 0;
     both_ways(&Layout::new(40 * MIB, &[(3, 2, 2)]), Kind::Pageable, |trial, src, dst| {
-        rig.verify_between(trial, src, dst)?;
-        let bytes =
-            |seen: Seen| if let Detail::Allocation(_, bytes) = seen.detail { bytes } else { 0 };
-        allocated += rig.spy.take().into_iter().map(bytes).sum::<usize>();
+        fixture.verify_between(trial, src, dst)?;
+        let bytes = |seen: DriverCall| {
+            if let Detail::Allocation(_, bytes) = seen.detail { bytes } else { 0 }
+        };
+        allocated += fixture.spy.take().into_iter().map(bytes).sum::<usize>();
         Ok(())
     })?;
     ensure!(allocated < 2 * RING, "four transfers allocated {allocated} bytes, more than a ring");
@@ -120,36 +121,36 @@ fn an_element_larger_than_the_ring(context: &Context) -> Verdict {
 fn the_largest_pitch(context: &Context) -> Verdict {
     need_64_bits()?;
     // Rows this narrow are certain to use the vendor's pitched copy only if kernels are disabled.
-    for rig in [context.rig()?, context.rig_with(wharf::Config::without_kernels)?] {
-        let largest = rig.spy.behind().abilities(0)?.max_pitch as isize;
+    for fixture in [context.fixture()?, context.fixture_with(wharf::Config::without_kernels)?] {
+        let largest = fixture.spy.behind().abilities(0)?.max_pitch as isize;
         for pitch in [largest, largest + 1] {
             let rows = |host| Layout::new(1, &[(4, 1, 1), (2, host, pitch)]);
-            probed(&rig, &rows(pitch), Kind::Pageable)?;
-            probed(&rig, &rows(4), Kind::Pinned)?;
+            probed(&fixture, &rows(pitch), Kind::Pageable)?;
+            probed(&fixture, &rows(4), Kind::Pinned)?;
         }
     }
     Ok(())
 }
 
 fn the_largest_grid(context: &Context) -> Verdict {
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     let row = Layout::new(4, &[(1, 1, 1), (524_281, 1, 2)]);
     let hypercube = Layout::new(1, &[(2, 1, 1), (2, 2, 3), (256, 4, 7), (256, 1024, 1793)]);
     for host in [Kind::Pageable, Kind::Pinned] {
-        exact(&rig, &row, host)?;
-        exact(&rig, &hypercube, host)?;
+        exact(&fixture, &row, host)?;
+        exact(&fixture, &hypercube, host)?;
     }
     Ok(())
 }
 
 fn narrow_rows_take_a_handful_of_calls(context: &Context) -> Verdict {
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     for (host, pitch) in
         [(Kind::Pageable, 1), (Kind::Pageable, 3), (Kind::Pinned, 1), (Kind::Pinned, 3)]
     {
         both_ways(&Layout::new(1, &[(4096, pitch, 3)]), host, |trial, src, dst| {
-            rig.verify_between(trial, src, dst)?;
-            let mut steps = rig.spy.take();
+            fixture.verify_between(trial, src, dst)?;
+            let mut steps = fixture.spy.take();
             steps.retain(|seen| ["copy", "launch"].contains(&seen.call));
             let tall = steps.iter().any(|seen| matches!(seen.detail, Detail::Rows(2..)));
             ensure!((1..=4).contains(&steps.len()) && !tall, "{trial} took {steps:?}");
@@ -161,9 +162,9 @@ fn narrow_rows_take_a_handful_of_calls(context: &Context) -> Verdict {
 
 fn little_or_no_pinning(context: &Context) -> Verdict {
     for pin_limit in [MIB, 0] {
-        let rig = Setup { pin_limit, ..Setup::DEFAULT }.rig(context)?;
-        exact(&rig, &Layout::new(8, &[(MIB / 2, 2, 1)]), Kind::Pageable)?;
-        exact(&rig, &Layout::new(8, &[(512, 1, 1), (1024, 600, 520)]), Kind::Pageable)?;
+        let fixture = Setup { pin_limit, ..Setup::DEFAULT }.fixture(context)?;
+        exact(&fixture, &Layout::new(8, &[(MIB / 2, 2, 1)]), Kind::Pageable)?;
+        exact(&fixture, &Layout::new(8, &[(512, 1, 1), (1024, 600, 520)]), Kind::Pageable)?;
     }
     Ok(())
 }

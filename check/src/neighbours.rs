@@ -22,8 +22,8 @@ pub(crate) fn cases() -> Vec<Case> {
 /// A transfer that read a gap and wrote it back would lose some of the other thread's increments.
 fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
     const BYTES: usize = 48 * KIB;
-    let rig = context.rig()?;
-    let device = rig.arena(Kind::DEVICE, BYTES)?;
+    let fixture = context.fixture()?;
+    let device = fixture.arena(Kind::DEVICE, BYTES)?;
     for width in [1, 2, 4, 8, 24] {
         let host: Vec<_> = (0..BYTES).map(|_| AtomicU8::new(0)).collect();
         let gaps = || host.iter().skip(width).step_by(2 * width);
@@ -38,7 +38,7 @@ fn another_thread_may_own_the_gaps(context: &Context) -> Verdict {
                 })
             })?;
             // SAFETY: both sides outlive the calls, and the other thread touches only gaps.
-            let get = |mode| unsafe { rig.complete(Op::Get, &request, mode) };
+            let get = |mode| unsafe { fixture.complete(Op::Get, &request, mode) };
             let done = MODES.repeat(50).into_iter().try_for_each(get);
             over.store(true, Relaxed);
             Verdict::Ok(done.map(|()| counter.join().unwrap_or(true))?)
@@ -53,10 +53,10 @@ fn pages_without_an_element(context: &Context) -> Verdict {
     const ROWS: usize = 40;
     let page = page_bytes();
     for setup in [Setup::DEFAULT, Setup::TINY] {
-        let rig = setup.rig(context)?;
+        let fixture = setup.fixture(context)?;
         let (host, device) = (
-            rig.arena(Kind::Pageable, (2 * ROWS + 1) * page)?,
-            rig.arena(Kind::DEVICE, ROWS * page)?,
+            fixture.arena(Kind::Pageable, (2 * ROWS + 1) * page)?,
+            fixture.arena(Kind::DEVICE, ROWS * page)?,
         );
         (0..=ROWS).try_for_each(|row| host.forbid(2 * row * page..(2 * row + 1) * page))?;
         let rows = || (0..ROWS).map(|row| (2 * row + 1) * page);
@@ -71,21 +71,21 @@ fn pages_without_an_element(context: &Context) -> Verdict {
             let across = Axis { extent: ROWS, src: 2 * page as isize, dst: page as isize };
             let layout = Layout { axes: vec![row.axes[0], across], ..row };
             for start in [page, 2 * page - row.span(Side::Src)] {
-                let mut image = rig.noise(host.bytes());
+                let mut image = fixture.noise(host.bytes());
                 rows().try_for_each(|at| host.write(at, &image[at..at + page]))?;
-                let mut expected = rig.scramble(&device)?;
+                let mut expected = fixture.scramble(&device)?;
                 layout.apply(&image[start..], &mut expected);
                 // SAFETY: the arenas hold the elements.
                 unsafe {
-                    rig.complete(Op::Set, &layout.request(host.at(start), device.at(0))?, mode)
+                    fixture.complete(Op::Set, &layout.request(host.at(start), device.at(0))?, mode)
                 }?;
                 device.holds("the device", &expected).map_err(|stop| stop.during(&layout))?;
 
                 let back = layout.reversed();
-                back.apply(&rig.scramble(&device)?, &mut image[start..]);
+                back.apply(&fixture.scramble(&device)?, &mut image[start..]);
                 // SAFETY: as above.
                 unsafe {
-                    rig.complete(Op::Get, &back.request(device.at(0), host.at(start))?, mode)
+                    fixture.complete(Op::Get, &back.request(device.at(0), host.at(start))?, mode)
                 }?;
                 for at in rows() {
                     let what = format_args!("the page at {at}, after {back},");
@@ -99,16 +99,16 @@ fn pages_without_an_element(context: &Context) -> Verdict {
 
 /// Uses three pages, first with page 0 pinned, and then with page 2 pinned as well.
 fn memory_may_be_pinned_in_part(context: &Context) -> Verdict {
-    let (rig, page) = (context.rig()?, page_bytes());
+    let (fixture, page) = (context.fixture()?, page_bytes());
     let (mut host, device) =
-        (rig.arena(Kind::Pageable, 3 * page)?, rig.arena(Kind::DEVICE, 3 * page)?);
+        (fixture.arena(Kind::Pageable, 3 * page)?, fixture.arena(Kind::DEVICE, 3 * page)?);
     for pinned in [0, 2 * page] {
         host.pin(pinned..pinned + page)?;
         for (mode, at) in MODES.into_iter().flat_map(|mode| [(mode, 0), (mode, page)]) {
             let layout = Layout::new(1, &[(3 * page - at, 1, 1)]);
             let set = Trial { op: Op::Set, mode, layout, src_at: at, dst_at: at };
-            rig.verify(&set, &host, &device)?;
-            rig.verify(&Trial { op: Op::Get, ..set }, &device, &host)?;
+            fixture.verify(&set, &host, &device)?;
+            fixture.verify(&Trial { op: Op::Get, ..set }, &device, &host)?;
         }
     }
     Ok(())
@@ -116,14 +116,18 @@ fn memory_may_be_pinned_in_part(context: &Context) -> Verdict {
 
 fn half_of_a_managed_buffer(context: &Context) -> Verdict {
     const HALF: usize = 64 * 64 * 8;
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     let (host, managed) =
-        (rig.arena(Kind::Pageable, 2 * HALF)?, rig.arena(Kind::Managed, 2 * HALF)?);
+        (fixture.arena(Kind::Pageable, 2 * HALF)?, fixture.arena(Kind::Managed, 2 * HALF)?);
     for mode in MODES {
         let layout = Layout::new(8, &[(64, 1, 1), (64, 70, 64)]);
         let back = Trial { op: Op::Get, mode, layout: layout.reversed(), src_at: HALF, dst_at: 0 };
-        rig.verify(&Trial { op: Op::Set, mode, layout, src_at: 0, dst_at: HALF }, &host, &managed)?;
-        rig.verify(&back, &managed, &host)?;
+        fixture.verify(
+            &Trial { op: Op::Set, mode, layout, src_at: 0, dst_at: HALF },
+            &host,
+            &managed,
+        )?;
+        fixture.verify(&back, &managed, &host)?;
     }
     Ok(())
 }

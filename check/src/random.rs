@@ -5,7 +5,8 @@ use wharf_core::error;
 
 use crate::Case;
 use crate::kit::{
-    Arena, Axis, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Side, Trial, Verdict, generate,
+    Arena, Axis, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Side, Trial, Verdict,
+    generate,
 };
 
 /// Every kind of memory that all devices have.
@@ -16,59 +17,66 @@ pub(crate) fn cases() -> Vec<Case> {
     let mut cases = vec![
         Case::small("a_sample_matches_the_oracle", |context| {
             let kinds = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
-            between(&context.rig()?, &mut context.rng(), &kinds, ROOM, 3)
+            between(&context.fixture()?, &mut context.rng(), &kinds, ROOM, 3)
         }),
         Case::small("a_sample_matches_the_oracle_through_a_tiny_ring", |context| {
             let kinds = [Kind::Pageable, Kind::DEVICE];
-            between(&Setup::TINY.rig(context)?, &mut context.rng(), &kinds, 8 * KIB, 3)
+            between(&Setup::TINY.fixture(context)?, &mut context.rng(), &kinds, 8 * KIB, 3)
         }),
         Case::large("managed_memory_matches_the_oracle", |context| {
-            between(&context.rig()?, &mut context.rng(), &Kind::ALL, ROOM, 8)
+            between(&context.fixture()?, &mut context.rng(), &Kind::ALL, ROOM, 8)
         }),
         Case::large("megabytes_match_the_oracle", |context| {
             let kinds = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
-            between(&context.rig()?, &mut context.rng(), &kinds, 6 * MIB, 6)
+            between(&context.fixture()?, &mut context.rng(), &kinds, 6 * MIB, 6)
         }),
         Case::large("three_devices_match_the_oracle", |context| {
             let kinds = [Kind::Pageable, Kind::Device(0), Kind::Device(1), Kind::Device(2)];
-            between(&context.rig_of(3)?, &mut context.rng(), &kinds, ROOM, 16)
+            between(&context.fixture_of(3)?, &mut context.rng(), &kinds, ROOM, 16)
         }),
         Case::large("a_queue_of_the_copy_engines_launches_nothing", |context| {
-            let (mut rig, mut rng) = (context.rig()?, context.rng());
+            let (mut fixture, mut rng) = (context.fixture()?, context.rng());
             let options = QueueOptions::default().with_flags(QueueFlags::COPY_ENGINES_ONLY);
-            rig.queue = rig.queue.device().queue_with(&options)?;
-            rig.spy.rule(|seen| match seen.call {
+            fixture.queue = fixture.queue.device().queue_with(&options)?;
+            fixture.spy.rule(|seen| match seen.call {
                 "launch" => Err(error!(InternalError, "the queue launched a kernel")),
                 _ => Ok(()),
             });
-            between(&rig, &mut rng, &COMMON, ROOM / 4, 6)?;
-            within(&rig, &mut rng, 4)
+            between(&fixture, &mut rng, &COMMON, ROOM / 4, 6)?;
+            within(&fixture, &mut rng, 4)
         }),
     ];
     cases.extend(Setup::ALL.map(|setup| {
         Case::large(format!("layouts_match_the_oracle_{}", setup.name), move |context| {
-            let (rig, mut rng) = (setup.rig(context)?, context.rng());
-            between(&rig, &mut rng, &COMMON, ROOM, 12)?;
+            let (fixture, mut rng) = (setup.fixture(context)?, context.rng());
+            between(&fixture, &mut rng, &COMMON, ROOM, 12)?;
             // This pair has the most routes, and is Wharf's main use.
-            between(&rig, &mut rng, &[Kind::Pageable, Kind::DEVICE], 4 * ROOM, 24)?;
-            within(&rig, &mut rng, 12)
+            between(&fixture, &mut rng, &[Kind::Pageable, Kind::DEVICE], 4 * ROOM, 24)?;
+            within(&fixture, &mut rng, 12)
         })
     }));
     cases
 }
 
 /// For each pair of kinds, runs `rounds` trials in each mode that the pair supports.
-fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
-    let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
+fn between(
+    fixture: &Fixture,
+    rng: &mut Rng,
+    kinds: &[Kind],
+    room: usize,
+    rounds: usize,
+) -> Verdict {
+    let arenas =
+        || kinds.iter().map(|&kind| fixture.arena(kind, room)).collect::<Verdict<Vec<_>>>();
     let (sources, destinations) = (arenas()?, arenas()?);
     for src in &sources {
         for dst in &destinations {
             for mode in MODES.repeat(rounds) {
-                rig.verify(&trial(rng, mode, src, dst), src, dst)?;
+                fixture.verify(&trial(rng, mode, src, dst), src, dst)?;
             }
             for _ in (0..rounds).filter(|_| Op::Set.suits(src.kind(), dst.kind())) {
                 let buffered = Trial { op: Op::Set, ..trial(rng, Mode::Buffered, src, dst) };
-                rig.verify(&buffered, src, dst)?;
+                fixture.verify(&buffered, src, dst)?;
             }
         }
     }
@@ -76,9 +84,9 @@ fn between(rig: &Rig, rng: &mut Rng, kinds: &[Kind], room: usize, rounds: usize)
 }
 
 /// For each kind, runs trials whose two sides are in one arena, and usually overlap.
-fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
+fn within(fixture: &Fixture, rng: &mut Rng, rounds: usize) -> Verdict {
     for kind in COMMON {
-        let arena = rig.arena(kind, ROOM)?;
+        let arena = fixture.arena(kind, ROOM)?;
         for mode in MODES.repeat(rounds) {
             let mut trial = trial(rng, mode, &arena, &arena);
             if rng.bool() {
@@ -88,9 +96,13 @@ fn within(rig: &Rig, rng: &mut Rng, rounds: usize) -> Verdict {
             let near =
                 if rng.bool() { trial.dst_at + shift } else { trial.dst_at.saturating_sub(shift) };
             trial.src_at = near.min(ROOM - trial.layout.span(Side::Src));
-            rig.verify(&trial, &arena, &arena)?;
+            fixture.verify(&trial, &arena, &arena)?;
             if Op::Set.suits(kind, kind) {
-                rig.verify(&Trial { op: Op::Set, mode: Mode::Buffered, ..trial }, &arena, &arena)?;
+                fixture.verify(
+                    &Trial { op: Op::Set, mode: Mode::Buffered, ..trial },
+                    &arena,
+                    &arena,
+                )?;
             }
         }
     }

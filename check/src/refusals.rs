@@ -9,7 +9,7 @@ use wharf_core::{Request, Result};
 
 use crate::Case;
 use crate::kit::{
-    Arena, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Trial, Verdict, ensure, ensure_eq,
+    Arena, Context, Fixture, KIB, Kind, Layout, MODES, Mode, Op, Trial, Verdict, ensure, ensure_eq,
     refused,
 };
 
@@ -148,8 +148,8 @@ pub(crate) fn cases() -> Vec<Case> {
 
 /// Tries each fault alone, and combined with each fault of a later row.
 fn in_order(context: &Context, form: &Form) -> Verdict {
-    let rig = context.rig()?;
-    let (host, device) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
+    let fixture = context.fixture()?;
+    let (host, device) = (fixture.arena(Kind::Pageable, ROOM)?, fixture.arena(Kind::DEVICE, ROOM)?);
     let faults = || form.faults.iter().chain(&SHARED);
     for (op, mode) in [Op::Set, Op::Get].into_iter().flat_map(|op| MODES.map(|t| (op, t))) {
         let call = |arguments: &Arguments| {
@@ -163,12 +163,12 @@ fn in_order(context: &Context, form: &Form) -> Verdict {
             });
             let request = (form.request)(arguments, src, dst)?;
             // SAFETY: a call that is not refused lies within the arenas.
-            request.map_or(Ok(()), |request| unsafe { rig.complete(op, &request, mode) })
+            request.map_or(Ok(()), |request| unsafe { fixture.complete(op, &request, mode) })
         };
         call(&Arguments::VALID)?;
 
         let [src, dst] = form.names;
-        changing_nothing(&rig, [&host, &device], || {
+        changing_nothing(&fixture, [&host, &device], || {
             for &(row, status, words, spoil) in faults() {
                 let words = words.replace("DEVICE", if op == Op::Set { dst } else { src });
                 let words = words.replace("SRC", src).replace("DST", dst);
@@ -190,32 +190,38 @@ fn in_order(context: &Context, form: &Form) -> Verdict {
 }
 
 /// Fails if `calls` give the device any work, or change a byte of these arenas.
-fn changing_nothing(rig: &Rig, arenas: [&Arena; 2], calls: impl FnOnce() -> Verdict) -> Verdict {
-    let before = [rig.scramble(arenas[0])?, rig.scramble(arenas[1])?];
-    rig.spy.take();
+fn changing_nothing(
+    fixture: &Fixture,
+    arenas: [&Arena; 2],
+    calls: impl FnOnce() -> Verdict,
+) -> Verdict {
+    let before = [fixture.scramble(arenas[0])?, fixture.scramble(arenas[1])?];
+    fixture.spy.take();
     calls()?;
     for work in ["copy", "launch", "call_back", "allocate"] {
-        ensure!(rig.spy.count(work) == 0, "a refused call reached the driver's {work}");
+        ensure!(fixture.spy.count(work) == 0, "a refused call reached the driver's {work}");
     }
-    rig.queue.wait()?;
+    fixture.queue.wait()?;
     arenas.iter().zip(&before).try_for_each(|(arena, before)| arena.holds("a side", before))
 }
 
 fn rank_0_needs_no_arrays(context: &Context) -> Verdict {
-    let rig = context.rig()?;
-    let (src, dst) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
+    let fixture = context.fixture()?;
+    let (src, dst) = (fixture.arena(Kind::Pageable, ROOM)?, fixture.arena(Kind::DEVICE, ROOM)?);
     let trial = Trial::new(Op::Set, Mode::Blocking, Layout::new(8, &[]));
     let arguments = Arguments { rank: 0, shape: None, strides: [None; 2], ..Arguments::VALID };
     let request = (STRIDED.request)(&arguments, src.at(trial.src_at), dst.at(trial.dst_at))?;
     ensure_eq!(request.as_ref().map(Request::payload_bytes), Some(8));
-    request.iter().try_for_each(|request| rig.verify_request(&trial, request, &src, &dst).map(drop))
+    request
+        .iter()
+        .try_for_each(|request| fixture.verify_request(&trial, request, &src, &dst).map(drop))
 }
 
 /// The device side overruns its allocation by one byte, at either end.
 fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
-    let rig = context.rig()?;
-    let (host, device) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::DEVICE, ROOM)?);
-    changing_nothing(&rig, [&host, &device], || {
+    let fixture = context.fixture()?;
+    let (host, device) = (fixture.arena(Kind::Pageable, ROOM)?, fixture.arena(Kind::DEVICE, ROOM)?);
+    changing_nothing(&fixture, [&host, &device], || {
         for (stride, lowest) in [(1, device.at(1)), (-1, device.at(0).wrapping_sub(1))] {
             let layout = Layout::new(1, &[(ROOM, 1, stride)]);
             let (up, down) = (
@@ -232,7 +238,7 @@ fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
             for (op, request, name) in calls {
                 for mode in MODES {
                     // SAFETY: by the contract, the call is refused before it touches memory.
-                    let result = unsafe { rig.complete(op, request, mode) };
+                    let result = unsafe { fixture.complete(op, request, mode) };
                     refused(result, InvalidSize, &format!("{name} is 0x"))?;
                 }
             }
@@ -242,15 +248,19 @@ fn a_side_leaves_its_allocation(context: &Context) -> Verdict {
 }
 
 fn a_device_side_is_out_of_reach(context: &Context) -> Verdict {
-    let rig = context.rig_of(3)?;
-    let (host, far) = (rig.arena(Kind::Pageable, ROOM)?, rig.arena(Kind::Device(2), ROOM)?);
+    let fixture = context.fixture_of(3)?;
+    let (host, far) = (fixture.arena(Kind::Pageable, ROOM)?, fixture.arena(Kind::Device(2), ROOM)?);
     let trial = Trial::new(Op::Set, Mode::Blocking, Layout::new(8, &[(100, 2, 3)]));
-    if rig.spy.behind().enable_peer_access(0, 2)? {
-        return rig.verify(&trial, &host, &far).map(drop);
+    if fixture.spy.behind().enable_peer_access(0, 2)? {
+        return fixture.verify(&trial, &host, &far).map(drop);
     }
     let request = trial.request(&host, &far)?;
-    changing_nothing(&rig, [&host, &far], || {
+    changing_nothing(&fixture, [&host, &far], || {
         // SAFETY: the arenas hold the elements.
-        refused(unsafe { rig.complete(Op::Set, &request, trial.mode) }, InvalidPointer, "dst is 0x")
+        refused(
+            unsafe { fixture.complete(Op::Set, &request, trial.mode) },
+            InvalidPointer,
+            "dst is 0x",
+        )
     })
 }

@@ -10,7 +10,7 @@ use wharf_core::platform::Heap;
 use wharf_core::sides::Direction;
 
 use crate::Case;
-use crate::kit::{Detail, MIB, Mode, Rig, Verdict, ensure};
+use crate::kit::{Detail, Fixture, MIB, Mode, Verdict, ensure};
 
 /// Words in a column of the payload, in a member of a batch, and in a queue's transfer.
 const COLUMN: usize = 4096;
@@ -48,11 +48,11 @@ pub struct Cost {
 }
 
 impl Load {
-    /// Runs the workload `runs` times, at least once, on a rig that has not been used yet.
-    pub fn cost(&self, rig: &Rig, size: usize, runs: usize) -> Verdict<Cost> {
-        let time = (self.run)(&rig.queue, size, runs)?.into_iter().min().unwrap_or_default();
+    /// Runs the workload `runs` times, at least once, on a fixture that has not been used yet.
+    pub fn cost(&self, fixture: &Fixture, size: usize, runs: usize) -> Verdict<Cost> {
+        let time = (self.run)(&fixture.queue, size, runs)?.into_iter().min().unwrap_or_default();
         let pinned =
-            Vec::from_iter(rig.spy.take().into_iter().filter_map(|seen| match seen.detail {
+            Vec::from_iter(fixture.spy.take().into_iter().filter_map(|seen| match seen.detail {
                 Detail::Allocation(Heap::Pinned, bytes) => Some(bytes),
                 _ => None,
             }));
@@ -66,8 +66,8 @@ pub(crate) fn cases() -> Vec<Case> {
     let case = |load: Load| {
         Case::large(format!("ten_times_the_{}_take_no_more_staging", load.name), move |context| {
             let staging = |size| {
-                let rig = context.rig_with(|config| config.with_staging_bytes(MIB))?;
-                load.cost(&rig, size, 1).map(|cost| cost.staging_bytes)
+                let fixture = context.fixture_with(|config| config.with_staging_bytes(MIB))?;
+                load.cost(&fixture, size, 1).map(|cost| cost.staging_bytes)
             };
             let (usual, tenfold) = (staging(load.usual / 50)?, staging(load.usual / 50 * 10)?);
             ensure!(

@@ -7,8 +7,8 @@ use wharf::raw::RawBatch;
 use wharf::{Queue, Result};
 use wharf_core::sides::Direction;
 
-use crate::batches::lot::Lot;
-pub use crate::batches::lot::{FORMS, Form};
+use crate::batches::random::RandomBatch;
+pub use crate::batches::random::{FORMS, Form};
 use crate::kit::{Arena, Mode, Op, Rng, Trial};
 use crate::{matrices, random};
 
@@ -17,7 +17,7 @@ pub struct Shape(Any);
 
 enum Any {
     Strided(Trial),
-    Batch { lot: Lot, prepared: bool },
+    Batch { sample: RandomBatch, prepared: bool },
     Converted(matrices::random::Trial),
 }
 
@@ -28,8 +28,8 @@ impl Shape {
         Self(match rng.u8(..4) {
             0 => {
                 let form = FORMS[rng.usize(..FORMS.len())];
-                let lot = Lot::random(rng, form, room, std::ptr::eq(src, dst));
-                Any::Batch { lot, prepared: rng.bool() }
+                let sample = RandomBatch::random(rng, form, room, std::ptr::eq(src, dst));
+                Any::Batch { sample, prepared: rng.bool() }
             }
             // Avoid empty conversions: unlike other blocking calls, they do not wait for the queue.
             1 => loop {
@@ -54,9 +54,11 @@ impl Shape {
     /// A batch between two arenas, which moves about a quarter of `room`.
     pub fn batch(form: Form, room: usize, prepared: bool) -> Self {
         let mut rng = Rng::with_seed(1);
-        let mut lots = std::iter::repeat_with(|| Lot::random(&mut rng, form, room, false));
-        let lot = lots.find(|lot| lot.is_typical(room / 4)).expect("there is no end of them");
-        Self(Any::Batch { lot, prepared })
+        let mut batches =
+            std::iter::repeat_with(|| RandomBatch::random(&mut rng, form, room, false));
+        let sample =
+            batches.find(|sample| sample.is_typical(room / 4)).expect("there is no end of them");
+        Self(Any::Batch { sample, prepared })
     }
 
     /// A conversion of an `n` by `n` matrix of doubles, at the start of each arena.
@@ -75,7 +77,7 @@ impl Shape {
     pub fn apply(&self, src: &[u8], dst: &mut [u8]) {
         match &self.0 {
             Any::Strided(trial) => trial.apply(src, dst),
-            Any::Batch { lot, .. } => lot.apply(src, dst),
+            Any::Batch { sample, .. } => sample.apply(src, dst),
             Any::Converted(trial) => trial.apply(src, dst),
         }
     }
@@ -92,15 +94,15 @@ impl Shape {
         [src, dst]: [&Arena; 2],
         mode: Mode,
     ) -> Result<Option<RawBatch>> {
-        // SAFETY: the caller's contract is the same, and a lot's members are disjoint.
+        // SAFETY: the caller's contract is the same, and a random batch's members are disjoint.
         unsafe {
             match &self.0 {
                 Any::Strided(trial) => trial.op.call(queue, &trial.request(src, dst)?, mode)?,
                 Any::Converted(trial) => {
                     queue.transfer(Direction::Copy, &trial.converted([src, dst])?, mode)?;
                 }
-                Any::Batch { lot, prepared } => {
-                    let mut batch = lot.batch(src, dst)?;
+                Any::Batch { sample, prepared } => {
+                    let mut batch = sample.batch(src, dst)?;
                     if *prepared {
                         batch.prepare(queue)?;
                     }
@@ -119,7 +121,7 @@ impl fmt::Debug for Shape {
             Any::Strided(Trial { op, layout, src_at, dst_at, .. }) => {
                 write!(f, "{op:?} of {layout}, from byte {src_at} to byte {dst_at}")
             }
-            Any::Batch { lot, prepared } => write!(f, "{lot}, prepared: {prepared}"),
+            Any::Batch { sample, prepared } => write!(f, "{sample}, prepared: {prepared}"),
             Any::Converted(trial) => trial.fmt(f),
         }
     }

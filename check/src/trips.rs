@@ -13,11 +13,11 @@ use wharf::{Queue, Result, View, ViewMut};
 use crate::order::launches::{copier_on, launch_copy};
 
 /// The objects that a trip created. The caller drops them, since a drop cannot report an error.
-pub type Remains = Box<dyn Any>;
+pub type LiveObjects = Box<dyn Any>;
 
 /// Sends words through the devices of two queues, and back into a slice of the same length. The
 /// length is at least 64, and a multiple of 4. On return, even with an error, nothing is in flight.
-pub type Trip = fn(&[Queue; 2], &[u32], &mut [u32]) -> Result<Remains>;
+pub type Trip = fn(&[Queue; 2], &[u32], &mut [u32]) -> Result<LiveObjects>;
 
 /// Every trip, with its name.
 pub const TRIPS: &[(&str, Trip)] = &[
@@ -31,14 +31,14 @@ pub const TRIPS: &[(&str, Trip)] = &[
     ("user_kernel", user_kernel),
 ];
 
-fn buffers([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn buffers([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let (device, mut pinned) = (first.upload(sent)?, second.pinned_zeros(sent.len())?);
     second.copy(&device, &mut pinned)?;
     back.copy_from_slice(&pinned);
     Ok(Box::new((device, pinned)))
 }
 
-fn tokens([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn tokens([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let mut device = first.zeros::<u32>(2 * sent.len())?;
     let spread = ViewMut::vector(&mut device, sent.len(), 2)?;
     wharf::scope(|scope| {
@@ -48,7 +48,7 @@ fn tokens([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Resul
     Ok(Box::new(device))
 }
 
-fn buffered([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn buffered([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let mut device = first.zeros::<u32>(2 * sent.len())?;
     let spread = ViewMut::vector(&mut device, sent.len(), 2)?;
     wharf::scope(|scope| {
@@ -59,7 +59,7 @@ fn buffered([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Res
     Ok(Box::new(device))
 }
 
-fn events([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn events([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let (arrived, returned) = (first.device().event()?, second.device().event()?);
     let mut device = first.zeros::<u32>(sent.len())?;
     // SAFETY: the last wait covers both transfers, and after an error the buffer's drop does.
@@ -74,7 +74,7 @@ fn events([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Resul
     Ok(Box::new(device))
 }
 
-fn pooled([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn pooled([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let (near, mut far) = (first.pooled_upload(sent)?, second.pooled_zeros(sent.len())?);
     wharf::scope(|scope| {
         let (_, far) = scope.copy(first, &near, &mut far)?;
@@ -83,7 +83,7 @@ fn pooled([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Resul
     Ok(Box::new((near, far)))
 }
 
-fn futures([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn futures([first, second]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     // Dropping a device buffer waits, which would hide a transfer that an error had left in flight.
     let (_, copied) = first.copy_owned(sent.to_vec(), vec![0; sent.len()]).wait()?;
     let (_, device) = block_on(first.copy_owned(copied, first.zeros(sent.len())?))?;
@@ -108,7 +108,7 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
-fn block_cyclic(queues: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn block_cyclic(queues: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let (distribution, rows, cols) = (Distribution::by_columns(7, 2)?, 4, sent.len() / 4);
     let grid = DeviceGrid::new(distribution, queues)?;
     let mut locals = [queues[0].zeros::<u32>(sent.len())?, queues[1].zeros(sent.len())?];
@@ -123,7 +123,7 @@ fn block_cyclic(queues: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<R
 }
 
 /// Launches an application kernel, or uses a plain copy on a device that cannot run one.
-fn user_kernel([queue, _]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<Remains> {
+fn user_kernel([queue, _]: &[Queue; 2], sent: &[u32], back: &mut [u32]) -> Result<LiveObjects> {
     let copier = copier_on(queue.device())?;
     let (src, mut dst) = (queue.upload(sent)?, queue.zeros::<u32>(sent.len())?);
     match &copier {

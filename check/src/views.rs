@@ -21,7 +21,7 @@ pub(crate) fn cases() -> Vec<Case> {
 }
 
 fn new_buffers(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     // Free a nonzero buffer first, since the allocator is likely to reuse its memory.
     drop(queue.upload(&[u64::MAX; 1000])?);
     ensure_eq!(queue.download(&queue.zeros::<u64>(1000)?)?, [0; 1000]);
@@ -35,7 +35,7 @@ fn new_buffers(context: &Context) -> Verdict {
 }
 
 fn derived_views(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     // Element (i, j) is 10 i + j, counting from 1, and each column ends with a gap.
     let host: [u16; 15] = [11, 21, 31, 0, 12, 22, 32, 0, 13, 23, 33, 0, 14, 24, 34];
     let device = queue.upload(&host)?;
@@ -64,7 +64,7 @@ fn derived_views(context: &Context) -> Verdict {
 }
 
 fn gaps_keep_their_values(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     let (mut host, mut device) = ([9; 8], queue.upload(&[9; 8])?);
     queue.set(&[1, 2, 3, 4], device.matrix_mut(2, 2, 4)?)?;
     ensure_eq!(queue.download(&device)?, [1, 2, 9, 9, 3, 4, 9, 9]);
@@ -76,7 +76,7 @@ fn gaps_keep_their_values(context: &Context) -> Verdict {
 }
 
 fn a_repeated_source(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     let (mut row, mut device) = ([0, 1, 2, 3], queue.zeros::<i32>(8)?);
     let row_major = ViewMut::strided(&mut device, 0, &[2, 4], &[4, 1])?;
     queue.set(View::strided(&row, 0, &[2, 4], &[0, 1])?, row_major)?;
@@ -86,20 +86,20 @@ fn a_repeated_source(context: &Context) -> Verdict {
 
 /// The borrow checker forbids these overlapping copies, so they use a raw request.
 fn within_one_array(context: &Context) -> Verdict {
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     let examples = [
         ("a shift", (8, 1, 1), (0, 1), [0, 0, 1, 2, 3, 4, 5, 6, 7]),
         ("a column onto another", (3, 3, 3), (2, 0), [2, 1, 2, 5, 4, 5, 8, 7, 8]),
         ("a reversal", (9, 1, -1), (0, 0), [8, 7, 6, 5, 4, 3, 2, 1, 0]),
     ];
     for kind in [Kind::Pageable, Kind::Pinned, Kind::DEVICE] {
-        let array = rig.arena(kind, 9)?;
+        let array = fixture.arena(kind, 9)?;
         for (what, axis, (from, to), expected) in examples {
             let request = Layout::new(1, &[axis]).request(array.at(from), array.at(to))?;
             for mode in MODES {
                 array.write(0, &[0, 1, 2, 3, 4, 5, 6, 7, 8])?;
                 // SAFETY: the arena holds both sides.
-                unsafe { rig.complete(Op::Copy, &request, mode) }?;
+                unsafe { fixture.complete(Op::Copy, &request, mode) }?;
                 array
                     .holds(what, &expected)
                     .map_err(|stop| stop.during(format_args!("{array:?}")))?;
@@ -110,16 +110,16 @@ fn within_one_array(context: &Context) -> Verdict {
 }
 
 fn empty_transfers(context: &Context) -> Verdict {
-    let rig = context.rig()?;
+    let fixture = context.fixture()?;
     let (shape, strides) = ([3, 0, 2], [isize::MIN, 0, isize::MAX]);
-    rig.spy.take();
+    fixture.spy.take();
     // SAFETY: neither view has an element.
     unsafe {
         let src = View::<f64>::from_raw_parts(ptr::null(), &shape, &strides)?;
-        rig.queue.copy(src, ViewMut::from_raw_parts(ptr::null_mut(), &shape, &strides)?)?;
+        fixture.queue.copy(src, ViewMut::from_raw_parts(ptr::null_mut(), &shape, &strides)?)?;
     }
-    ensure_eq!(rig.queue.download(&rig.queue.upload::<f64>(&[])?)?, []);
-    ensure_eq!(rig.spy.take(), []);
+    ensure_eq!(fixture.queue.download(&fixture.queue.upload::<f64>(&[])?)?, []);
+    ensure_eq!(fixture.spy.take(), []);
 
     let strides = [i64::MIN, 0, i64::MAX];
     ensure_eq!(
@@ -130,7 +130,7 @@ fn empty_transfers(context: &Context) -> Verdict {
 }
 
 fn views_that_do_not_fit(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     let (short, mut device) = (queue.zeros::<f64>(8)?, queue.zeros::<f64>(14)?);
     refused(View::matrix(&[0.0; 8], 2, 4, 4), Status::InvalidSize, "needs 14")?;
     refused(short.matrix(2, 4, 4), Status::InvalidSize, "needs 14")?;

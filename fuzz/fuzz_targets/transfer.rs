@@ -7,7 +7,7 @@ use std::ptr;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Indices, Queue, Result, Status};
 use wharf_check::Options;
-use wharf_check::kit::{Arena, Context, Kind, MODES, Mode, Op, Rig, Setup, Verdict};
+use wharf_check::kit::{Arena, Context, Fixture, Kind, MODES, Mode, Op, Setup, Verdict};
 use wharf_core::sides::Direction;
 use wharf_fuzz::model::{Described, Dice, Sample, tuning};
 
@@ -24,13 +24,13 @@ const KINDS: [Kind; 9] = [
     Kind::Device(2),
 ];
 
-fn rig(dice: &mut Dice, setup: Setup) -> Verdict<Rig> {
+fn fixture(dice: &mut Dice, setup: Setup) -> Verdict<Fixture> {
     let (tuning, threads, staging_bytes) = (tuning(dice), dice.usize(..4), dice.usize(4096..8192));
-    let rig = Context::new(&Options::default(), "transfer").rig_with(|config| {
+    let fixture = Context::new(&Options::default(), "transfer").fixture_with(|config| {
         let config = (setup.change)(config).with_host_devices(3);
         config.with_threads(threads).with_staging_bytes(staging_bytes).tuning(tuning)
     })?;
-    Ok(setup.limit(rig))
+    Ok(setup.limit(fixture))
 }
 
 /// # Safety
@@ -62,7 +62,7 @@ unsafe fn submit(queue: &Queue, call: Direction, mode: Mode, described: Describe
 
 fn verify(
     dice: &mut Dice,
-    rig: &Rig,
+    fixture: &Fixture,
     setup: Setup,
     room: usize,
     [src, dst]: [&Arena; 2],
@@ -76,8 +76,8 @@ fn verify(
     let call = if op.suits(src.kind(), dst.kind()) { call } else { Direction::Copy };
     let sample = Sample::new(dice, room, shared);
 
-    let source = rig.scramble(src)?;
-    let before = if shared { source.clone() } else { rig.scramble(dst)? };
+    let source = fixture.scramble(src)?;
+    let before = if shared { source.clone() } else { fixture.scramble(dst)? };
     let mut expected = before.clone();
     for ([from, to], bytes) in sample.elements() {
         expected[to..to + bytes].copy_from_slice(&source[from..from + bytes]);
@@ -89,7 +89,7 @@ fn verify(
             && [src.kind(), dst.kind()].contains(&Kind::Device(2))
             && !matches!(described, Described::Strided(_) | Described::Converted(_));
         // SAFETY: the arenas hold the sample, and wait for it when they are dropped.
-        match unsafe { submit(&rig.queue, call, mode, described) } {
+        match unsafe { submit(&fixture.queue, call, mode, described) } {
             Err(error) if may_lack_memory && error.status() == Status::MemoryError => {
                 return dst.holds("the destination of a refused batch", &before);
             }
@@ -97,13 +97,13 @@ fn verify(
         }
         // A blocking call gets no wait, which would hide that it had returned too soon.
         if mode == Mode::Async {
-            rig.queue.wait()?;
+            fixture.queue.wait()?;
         }
         dst.holds("the destination", &expected)?;
         if shared { Ok(()) } else { src.holds("the source", &source) }
     };
     done().map_err(|stop| {
-        let routes = rig.take_routes();
+        let routes = fixture.take_routes();
         stop.during(format_args!("{mode:?} {call} of {sample:?}, {src:?} to {dst:?}, {routes:?}"))
     })
 }
@@ -111,11 +111,11 @@ fn verify(
 /// A few transfers on one runtime, so that the later ones meet a ring that has been used.
 fn run(dice: &mut Dice) -> Verdict {
     let setup = dice.pick(&Setup::ALL);
-    let (rig, room) = (rig(dice, setup)?, dice.pick(&[256, 4096, 16384, 32768]));
+    let (fixture, room) = (fixture(dice, setup)?, dice.pick(&[256, 4096, 16384, 32768]));
     for _ in 0..4 {
-        let src = rig.arena(dice.pick(&KINDS), room)?;
-        let dst = (dice.u8(..4) > 0).then(|| rig.arena(dice.pick(&KINDS), room)).transpose()?;
-        verify(dice, &rig, setup, room, [&src, dst.as_ref().unwrap_or(&src)])?;
+        let src = fixture.arena(dice.pick(&KINDS), room)?;
+        let dst = (dice.u8(..4) > 0).then(|| fixture.arena(dice.pick(&KINDS), room)).transpose()?;
+        verify(dice, &fixture, setup, room, [&src, dst.as_ref().unwrap_or(&src)])?;
         if !dice.is_loaded() {
             break;
         }

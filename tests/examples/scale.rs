@@ -27,7 +27,7 @@ fn main() -> Result<ExitCode, Stop> {
     println!("On {backend}, with the staging of each transfer:");
     for load in LOADS.iter().filter(|load| load.name.contains(&filter)) {
         let cost = |size| {
-            let cost @ Cost { time, staging_bytes } = load.cost(&context.rig()?, size, RUNS)?;
+            let cost @ Cost { time, staging_bytes } = load.cost(&context.fixture()?, size, RUNS)?;
             println!("{size:>8} {:<21} {time:>9.2?} {:>6} KiB", load.name, staging_bytes >> 10);
             Ok::<_, Stop>(cost)
         };

@@ -73,10 +73,10 @@ fn measured(mut transfer: impl FnMut() -> wharf::Result<()>) -> Verdict<(usize, 
 #[test]
 fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
     on_standin(|context, queue| {
-        let (rig, mut taken) = (context.rig()?, Vec::new());
+        let (fixture, mut taken) = (context.fixture()?, Vec::new());
         let kinds = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
         for (src, dst) in kinds.into_iter().flat_map(|src| kinds.map(|dst| (src, dst))) {
-            let (src, dst) = (rig.arena(src, 32 * KIB)?, rig.arena(dst, 32 * KIB)?);
+            let (src, dst) = (fixture.arena(src, 32 * KIB)?, fixture.arena(dst, 32 * KIB)?);
             for axis in [(1, 1, 1), (600, 1, 1), (5, 2, -3), (600, 2, 1), (600, 1, 3), (600, 2, 3)]
             {
                 for op in [Op::Set, Op::Get, Op::Copy] {
@@ -84,7 +84,7 @@ fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
                         continue;
                     }
                     let trial = Trial::new(op, Mode::Blocking, Layout::new(8, &[axis]));
-                    let routes = rig.verify(&trial, &src, &dst)?;
+                    let routes = fixture.verify(&trial, &src, &dst)?;
                     // SAFETY: the arenas hold the elements.
                     let cost = unsafe { cost(queue, &trial, &trial.request(&src, &dst)?) }?;
                     assert_eq!(cost, (0, 0), "{trial}, {src:?} to {dst:?}, {routes:?}");
@@ -102,11 +102,11 @@ fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
 #[test]
 fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
     on_standin(|context, queue| {
-        let rig = context.rig()?;
+        let fixture = context.fixture()?;
         let layout = |payload_bytes| Layout::new(8, &[(payload_bytes / 8, 2, 1)]);
         let largest = Trial::new(Op::Set, Mode::Blocking, layout(256 * MIB));
-        let host = rig.arena(Kind::Pageable, largest.room(Side::Src))?;
-        let device = rig.arena(Kind::DEVICE, largest.room(Side::Dst))?;
+        let host = fixture.arena(Kind::Pageable, largest.room(Side::Src))?;
+        let device = fixture.arena(Kind::DEVICE, largest.room(Side::Dst))?;
         for mode in MODES {
             let peaks = |payload_bytes| -> Verdict<usize> {
                 let set = Trial::new(Op::Set, mode, layout(payload_bytes));

@@ -27,8 +27,8 @@ fn pieces(side: usize, depth: usize) -> impl Iterator<Item = ([usize; 3], [usize
 
 fn halo(context: &Context) -> Verdict {
     const SIDE: usize = 12;
-    let (rig, cells) = (context.rig()?, (0..(SIDE as u64).pow(3)).collect::<Vec<_>>());
-    let (queue, strides) = (&rig.queue, [1, SIDE as isize, (SIDE * SIDE) as isize]);
+    let (fixture, cells) = (context.fixture()?, (0..(SIDE as u64).pow(3)).collect::<Vec<_>>());
+    let (queue, strides) = (&fixture.queue, [1, SIDE as isize, (SIDE * SIDE) as isize]);
     let mut grid = queue.upload(&cells)?;
     let buffers = pieces(SIDE, 1).map(|(_, shape)| queue.zeros::<u64>(shape.iter().product()));
     let mut buffers = buffers.collect::<Result<Vec<_>, _>>()?;
@@ -52,13 +52,13 @@ fn halo(context: &Context) -> Verdict {
     }
     unpack.prepare(queue)?;
 
-    rig.spy.take();
+    fixture.spy.take();
     scope(|scope| {
         let packed = scope.copy_batch(queue, &mut pack)?;
         scope.copy_batch(queue, packed).map(drop)
     })?;
     queue.copy_batch(&mut unpack)?;
-    let calls = ["launch", "copy", "allocate", "locate"].map(|call| rig.spy.count(call));
+    let calls = ["launch", "copy", "allocate", "locate"].map(|call| fixture.spy.count(call));
     ensure_eq!(calls, [3, 0, 0, 0]);
 
     let wrapped = |index: usize| (index + SIDE - 3) % (SIDE - 2) + 1;
@@ -74,8 +74,8 @@ fn halo(context: &Context) -> Verdict {
 }
 
 fn widths(context: &Context) -> Verdict {
-    let (rig, host) = (context.rig()?, [11u16, 21, 31, 0, 12, 22, 32, 0, 13, 23, 33]);
-    let (queue, matrix) = (&rig.queue, View::matrix(&host, 3, 3, 4)?);
+    let (fixture, host) = (context.fixture()?, [11u16, 21, 31, 0, 12, 22, 32, 0, 13, 23, 33]);
+    let (queue, matrix) = (&fixture.queue, View::matrix(&host, 3, 3, 4)?);
     let (mut device, mut back) = (queue.zeros::<u16>(9)?, [9; 9]);
 
     queue.set_batch(&mut Batch::gather(matrix, 0, &[2u32, 2, 0], device.matrix_mut(3, 3, 3)?)?)?;
@@ -112,9 +112,9 @@ fn bad_indices(_: &Context) -> Verdict {
 }
 
 fn wrong_memory(context: &Context) -> Verdict {
-    let rig = context.rig()?;
-    let (queue, host) = (&rig.queue, [1u8; 8]);
-    let (stray, pinned) = (queue.upload(&[2u8; 8])?, rig.arena(Kind::Pinned, 8)?);
+    let fixture = context.fixture()?;
+    let (queue, host) = (&fixture.queue, [1u8; 8]);
+    let (stray, pinned) = (queue.upload(&[2u8; 8])?, fixture.arena(Kind::Pinned, 8)?);
     pinned.write(0, &[3; 8])?;
     // SAFETY: the arena holds the elements, and outlives the view.
     let pinned = unsafe { View::from_raw_parts(pinned.at(0), &[8], &[1]) }?;
@@ -137,7 +137,7 @@ fn wrong_memory(context: &Context) -> Verdict {
 }
 
 fn overlapping(context: &Context) -> Verdict {
-    let (rig, mut cells) = (context.rig()?, [0u8; 64]);
+    let (fixture, mut cells) = (context.fixture()?, [0u8; 64]);
     let start = cells.as_mut_ptr();
     // Each member is four bytes, as `(first, step)` on each side.
     let prepare = |members: &[[(usize, isize); 2]]| {
@@ -149,7 +149,7 @@ fn overlapping(context: &Context) -> Verdict {
                 batch.push(src, ViewMut::from_raw_parts(start.add(dst.0), &[4], &[dst.1])?)?;
             }
         }
-        batch.prepare(&rig.queue)
+        batch.prepare(&fixture.queue)
     };
     prepare(&[[(32, 1), (0, 2)], [(32, 1), (1, 2)], [(40, 1), (41, 1)]])?;
     let invalid = Status::InvalidValue;
@@ -158,21 +158,21 @@ fn overlapping(context: &Context) -> Verdict {
 }
 
 fn empty(context: &Context) -> Verdict {
-    let (rig, mut host) = (context.rig()?, [7u8; 2]);
+    let (fixture, mut host) = (context.fixture()?, [7u8; 2]);
     let mut batch = Batch::new();
-    rig.queue.copy_batch(&mut batch)?;
+    fixture.queue.copy_batch(&mut batch)?;
     batch.push(&[0u8; 0], &mut host[..0])?;
-    batch.prepare(&rig.queue)?;
-    scope(|scope| scope.copy_batch(&rig.queue, &mut batch)?.wait().map(drop))?;
-    rig.queue.set_batch(&mut Batch::scatter(&[0u8; 0], 0, &[0u32; 0], &mut host)?)?;
-    ensure_eq!((host, rig.take_routes().len()), ([7; 2], 0));
+    batch.prepare(&fixture.queue)?;
+    scope(|scope| scope.copy_batch(&fixture.queue, &mut batch)?.wait().map(drop))?;
+    fixture.queue.set_batch(&mut Batch::scatter(&[0u8; 0], 0, &[0u32; 0], &mut host)?)?;
+    ensure_eq!((host, fixture.take_routes().len()), ([7; 2], 0));
     Ok(())
 }
 
 fn many(context: &Context) -> Verdict {
     const COUNT: usize = 100_000;
-    let rig = context.rig()?;
-    let (queue, host) = (&rig.queue, rig.noise(COUNT * 16));
+    let fixture = context.fixture()?;
+    let (queue, host) = (&fixture.queue, fixture.noise(COUNT * 16));
     let mut device = queue.zeros::<u8>(host.len())?;
     let (mut batch, mut rest) = (Batch::new(), device.view_mut());
     for member in host.rchunks(16) {
@@ -181,11 +181,11 @@ fn many(context: &Context) -> Verdict {
         rest = others;
     }
     queue.set_batch(&mut batch)?;
-    rig.spy.take();
+    fixture.spy.take();
     queue.set_batch(&mut batch)?;
-    let steps = rig.spy.count("launch") + rig.spy.count("copy");
+    let steps = fixture.spy.count("launch") + fixture.spy.count("copy");
     ensure!(steps <= 32, "the members took {steps} copies and launches");
-    ensure_eq!(rig.spy.count("allocate") + rig.spy.count("free"), 0);
+    ensure_eq!(fixture.spy.count("allocate") + fixture.spy.count("free"), 0);
     ensure!(queue.download(&device)?.chunks(16).eq(host.rchunks(16)), "a member is wrong");
     Ok(())
 }

@@ -13,7 +13,7 @@ use wharf_core::platform::{Heap, Platform, StreamOptions};
 use wharf_core::{BoxCopy, Stream};
 
 use super::mapping::{Mapping, page_bytes};
-use super::{Rig, Rng, Stop, Verdict, pinning, same_bytes};
+use super::{Fixture, Rng, Stop, Verdict, pinning, same_bytes};
 
 /// A kind of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,10 +64,11 @@ pub struct Arena {
     wharf: Wharf,
 }
 
-// SAFETY: an arena owns its allocation and its stream, and the platform takes calls from any thread.
+// SAFETY: an arena owns its allocation and its stream, and the platform takes calls from any
+// thread.
 unsafe impl Send for Arena {}
 
-impl Rig {
+impl Fixture {
     /// Allocates an arena without writing to it. Skips the case if the machine has no such memory.
     pub fn arena(&self, kind: Kind, bytes: usize) -> Verdict<Arena> {
         Arena::on(&self.wharf, self.spy.behind(), kind, bytes)
@@ -80,8 +81,8 @@ impl Rig {
 }
 
 impl Arena {
-    /// As [`Rig::arena`], for a runtime that has no rig. Any wrapper around the runtime's back end
-    /// sees the arena's calls.
+    /// As [`Fixture::arena`], for a runtime that has no fixture. Any wrapper around the runtime's
+    /// back end sees the arena's calls.
     pub fn new(wharf: &Wharf, kind: Kind, bytes: usize) -> Verdict<Self> {
         Self::on(wharf, raw::platform(wharf)?, kind, bytes)
     }

@@ -37,12 +37,12 @@ impl Context {
     }
 
     /// A runtime with the default settings.
-    pub fn rig(&self) -> Verdict<Rig> {
-        self.rig_with(|config| config)
+    pub fn fixture(&self) -> Verdict<Fixture> {
+        self.fixture_with(|config| config)
     }
 
-    /// A runtime with changed settings. The rig overrides the log and the platform wrapper.
-    pub fn rig_with(&self, change: impl FnOnce(Config) -> Config) -> Verdict<Rig> {
+    /// A runtime with changed settings. The fixture overrides the log and the platform wrapper.
+    pub fn fixture_with(&self, change: impl FnOnce(Config) -> Config) -> Verdict<Fixture> {
         let (spy, log) = (Arc::new(Spy::default()), Arc::new(Mutex::new(Vec::new())));
         let (watcher, lines) = (Arc::clone(&spy), Arc::clone(&log));
         let config = change(self.config())
@@ -51,24 +51,24 @@ impl Context {
             .wrap_platform(move |platform| watcher.watch(platform));
         let wharf = Wharf::private(&config)?;
         let queue = wharf.device(0)?.queue()?;
-        Ok(Rig { queue, wharf, spy, log, rng: RefCell::new(self.rng()) })
+        Ok(Fixture { queue, wharf, spy, log, rng: RefCell::new(self.rng()) })
     }
 
     /// A runtime with at least this many devices. With fewer, the case is skipped.
-    pub fn rig_of(&self, devices: u32) -> Verdict<Rig> {
-        let rig = self.rig_with(|config| config.with_host_devices(devices))?;
-        match rig.wharf.device_count() {
+    pub fn fixture_of(&self, devices: u32) -> Verdict<Fixture> {
+        let fixture = self.fixture_with(|config| config.with_host_devices(devices))?;
+        match fixture.wharf.device_count() {
             count if count < devices => {
                 Err(Stop::Skip(format!("needs {devices} devices, and the machine has {count}")))
             }
-            _ => Ok(rig),
+            _ => Ok(fixture),
         }
     }
 }
 
 /// A private runtime, with a queue, a captured log and a spy on its driver calls.
 #[derive(Debug)]
-pub struct Rig {
+pub struct Fixture {
     /// The queue that trials run on. Initially a queue of device 0 with default options.
     pub queue: Queue,
     /// The runtime.
@@ -79,7 +79,7 @@ pub struct Rig {
     rng: RefCell<Rng>,
 }
 
-impl Rig {
+impl Fixture {
     /// Takes the lines that were logged since the log was last taken, warnings included.
     pub fn take_log(&self) -> Vec<String> {
         mem::take(&mut lock(&self.log))

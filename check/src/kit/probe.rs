@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use wharf_core::Request;
 
-use super::{Arena, Layout, Rig, Rng, Side, Stop, Trial, Verdict, same_bytes};
+use super::{Arena, Fixture, Layout, Rng, Side, Stop, Trial, Verdict, same_bytes};
 
 /// The most gap bytes that are checked on each side of an element.
 const AROUND: usize = 64;
@@ -19,7 +19,7 @@ struct Probe {
     expected: Vec<u8>,
 }
 
-impl Rig {
+impl Fixture {
     /// As [`verify_request`](Self::verify_request), but touches only the pages of a sample of the
     /// elements. The trial has margins, and its elements run forwards on both sides.
     pub(crate) fn probe(

@@ -5,7 +5,7 @@ use wharf_core::error;
 use wharf_core::plan::Tuning;
 use wharf_core::platform::Heap;
 
-use super::{Context, Detail, KIB, Rig, Verdict};
+use super::{Context, Detail, Fixture, KIB, Verdict};
 
 /// Settings for a runtime, and limits of its driver.
 #[derive(Clone, Copy, Debug)]
@@ -43,20 +43,20 @@ impl Setup {
     }
 
     /// Starts a runtime with this setup.
-    pub fn rig(self, context: &Context) -> Verdict<Rig> {
-        context.rig_with(self.change).map(|rig| self.limit(rig))
+    pub fn fixture(self, context: &Context) -> Verdict<Fixture> {
+        context.fixture_with(self.change).map(|fixture| self.limit(fixture))
     }
 
-    /// Applies this setup's pinning limit to a rig's driver.
+    /// Applies this setup's pinning limit to a fixture's driver.
     #[must_use]
-    pub fn limit(self, rig: Rig) -> Rig {
-        rig.spy.rule(move |seen| match seen.detail {
+    pub fn limit(self, fixture: Fixture) -> Fixture {
+        fixture.spy.rule(move |seen| match seen.detail {
             Detail::Allocation(Heap::Pinned, bytes) if bytes > self.pin_limit => {
                 Err(error!(MemoryError, "the case refuses to pin {bytes} bytes"))
             }
             _ => Ok(()),
         });
-        rig
+        fixture
     }
 
     /// Thresholds so low that a small payload is treated as a large one.

@@ -23,7 +23,7 @@ use super::lock;
 
 /// One call to the back end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seen {
+pub struct DriverCall {
     /// The name of the method, such as `launch`.
     pub call: &'static str,
     /// The sizes in the call's arguments.
@@ -41,7 +41,7 @@ pub enum Detail {
     Rows(usize),
 }
 
-impl Seen {
+impl DriverCall {
     /// Whether the call releases one of the driver's objects, or some of a pool's memory.
     pub fn releases(&self) -> bool {
         self.call.starts_with("destroy_")
@@ -51,7 +51,7 @@ impl Seen {
 
 /// One of the driver's objects: its kind, and its handle or address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Made(pub &'static str, pub usize);
+pub struct DriverObject(pub &'static str, pub usize);
 
 /// What a call did to the driver's objects, or revealed about their work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,15 +59,15 @@ pub enum Effect {
     /// None of the effects below.
     None,
     /// The call created this object.
-    Made(Made),
+    Created(DriverObject),
     /// The call released this object.
-    Released(Made),
+    Released(DriverObject),
     /// The call enqueued work that touches memory.
     Enqueued(Stream),
     /// The call recorded the event on the stream.
     Recorded(Stream, Event),
     /// The call made the stream wait for the event.
-    Followed(Stream, Event),
+    WaitEnqueued(Stream, Event),
     /// The call polled, and the work was not complete.
     NotYet,
     /// The call found the stream's work complete.
@@ -79,21 +79,21 @@ pub enum Effect {
 }
 
 fn made<T>(kind: &'static str, address: *mut T) -> Effect {
-    Effect::Made(Made(kind, address.addr()))
+    Effect::Created(DriverObject(kind, address.addr()))
 }
 
 fn released<T>(kind: &'static str, address: *mut T) -> Effect {
-    Effect::Released(Made(kind, address.addr()))
+    Effect::Released(DriverObject(kind, address.addr()))
 }
 
 type Observer = Box<dyn Fn(Effect, bool) + Send + Sync>;
-type Rule = Arc<dyn Fn(&Seen) -> Result<()> + Send + Sync>;
+type Rule = Arc<dyn Fn(&DriverCall) -> Result<()> + Send + Sync>;
 
 /// Records each fallible call to the back end, except `kernel_image` and `compile`.
 #[derive(Default)]
 pub struct Spy {
     behind: OnceLock<Arc<dyn Platform>>,
-    seen: Mutex<Vec<Seen>>,
+    seen: Mutex<Vec<DriverCall>>,
     rule: Mutex<Option<Rule>>,
     observer: OnceLock<Observer>,
 }
@@ -111,7 +111,7 @@ impl Spy {
     }
 
     /// Takes the calls that were recorded since the last `take`, refused ones included.
-    pub fn take(&self) -> Vec<Seen> {
+    pub fn take(&self) -> Vec<DriverCall> {
         mem::take(&mut lock(&self.seen))
     }
 
@@ -122,7 +122,7 @@ impl Spy {
 
     /// Runs `rule` before each later call, replacing any earlier rule. If `rule` returns an error,
     /// the call fails with that error.
-    pub fn rule(&self, rule: impl Fn(&Seen) -> Result<()> + Send + Sync + 'static) {
+    pub fn rule(&self, rule: impl Fn(&DriverCall) -> Result<()> + Send + Sync + 'static) {
         *lock(&self.rule) = Some(Arc::new(rule));
     }
 
@@ -135,7 +135,7 @@ impl Spy {
     /// Records a call, applies the rule and forwards the call. `effect` gets the result, if any.
     fn pass<T>(
         &self,
-        seen: Seen,
+        seen: DriverCall,
         call: impl FnOnce() -> Result<T>,
         effect: impl FnOnce(Option<&T>) -> Option<Effect>,
     ) -> Result<T> {
@@ -149,7 +149,7 @@ impl Spy {
         result
     }
 
-    fn admit(&self, seen: Seen) -> Result<()> {
+    fn admit(&self, seen: DriverCall) -> Result<()> {
         lock(&self.seen).push(seen);
         let rule = lock(&self.rule).clone();
         rule.map_or(Ok(()), |rule| rule(&seen))
@@ -173,7 +173,8 @@ macro_rules! forward {
     ($($([$unsafe:tt])? fn $name:ident($($arg:ident: $type:ty),*) -> $out:ty
         $(=> $detail:expr)? $(, { $($effect:tt)+ })?;)*) => {$(
         $($unsafe)? fn $name(&self, $($arg: $type),*) -> Result<$out> {
-            let seen = Seen { call: stringify!($name), detail: forward!(@detail $($detail)?) };
+            let detail = forward!(@detail $($detail)?);
+            let seen = DriverCall { call: stringify!($name), detail };
             // SAFETY: the caller's contract is the same.
             let call = || $($unsafe)? { self.behind().$name($($arg),*) };
             self.pass(seen, call, forward!(@effect $($($effect)+)?))
@@ -194,7 +195,7 @@ unsafe impl Driver for Spy {
         [unsafe] fn poll_event(event: Event) -> bool,
             { for done: if done { Effect::EventDone(event) } else { Effect::NotYet } };
         [unsafe] fn stream_wait_event(stream: Stream, event: Event) -> (),
-            { Effect::Followed(stream, event) };
+            { Effect::WaitEnqueued(stream, event) };
         [unsafe] fn stream_write_value(stream: Stream, flag: &AtomicU32, value: u32) -> (),
             { Effect::Enqueued(stream) };
         [unsafe] fn stream_wait_value(stream: Stream, flag: &AtomicU32, value: u32) -> (),

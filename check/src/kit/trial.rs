@@ -6,7 +6,7 @@ use wharf::Queue;
 use wharf_core::sides::Direction;
 use wharf_core::{Request, Result};
 
-use super::{Arena, Axis, Kind, Layout, Mode, Rig, Side, Stop, Verdict};
+use super::{Arena, Axis, Fixture, Kind, Layout, Mode, Side, Stop, Verdict};
 
 /// The modes that every operation supports. `Mode::Buffered` is only for uploads.
 pub const MODES: [Mode; 2] = [Mode::Blocking, Mode::Async];
@@ -115,8 +115,8 @@ impl fmt::Display for Trial {
     }
 }
 
-impl Rig {
-    /// Runs a transfer to completion on the rig's queue.
+impl Fixture {
+    /// Runs a transfer to completion on the fixture's queue.
     ///
     /// # Safety
     ///

@@ -10,9 +10,9 @@ use super::{Stop, Verdict, catching, lock, no_thread};
 
 /// The heartbeat of watched work: the number of steps so far, and each thread's latest step.
 #[derive(Debug, Default)]
-pub struct Pulse(Mutex<(u64, BTreeMap<usize, String>)>);
+pub struct Heartbeat(Mutex<(u64, BTreeMap<usize, String>)>);
 
-impl Pulse {
+impl Heartbeat {
     /// Says what the thread with this number is about to do.
     pub fn beat(&self, thread: usize, doing: String) {
         let (beats, latest) = &mut *lock(&self.0);
@@ -25,17 +25,17 @@ impl Pulse {
 /// `patience`. A hung thread is left running.
 pub fn watch<T: Send + 'static>(
     patience: Duration,
-    work: impl FnOnce(&Pulse) -> Verdict<T> + Send + 'static,
+    work: impl FnOnce(&Heartbeat) -> Verdict<T> + Send + 'static,
 ) -> Verdict<T> {
-    let (pulse, (running, ended)) = (Arc::new(Pulse::default()), mpsc::channel::<()>());
-    let watched = Arc::clone(&pulse);
+    let (heartbeat, (running, ended)) = (Arc::new(Heartbeat::default()), mpsc::channel::<()>());
+    let watched = Arc::clone(&heartbeat);
     let thread = thread::Builder::new().spawn(move || {
         let _running = running;
         catching(|| work(&watched))
     });
     let (thread, mut seen) = (thread.map_err(no_thread)?, 0);
     while ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
-        let (beats, latest) = &*lock(&pulse.0);
+        let (beats, latest) = &*lock(&heartbeat.0);
         if *beats == seen {
             let threads =
                 latest.iter().map(|(thread, doing)| format!("\n  thread {thread}: {doing}"));

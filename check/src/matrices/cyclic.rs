@@ -5,7 +5,7 @@ use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
 use wharf::{DeviceBuffer, Queue, Status, View, ViewMut};
 
 use crate::Case;
-use crate::kit::{Context, Rig, Setup, Verdict, ensure, ensure_eq, refused};
+use crate::kit::{Context, Fixture, Setup, Verdict, ensure, ensure_eq, refused};
 use crate::order::gate::{hold, needs_overtaking};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -14,21 +14,23 @@ pub(super) fn cases() -> Vec<Case> {
         Case::small("a_grid_with_one_bad_share_writes_none", one_bad_share),
         Case::small("a_held_device_delays_no_other_share", a_held_device).alone(),
         Case::large("distributions_match_the_oracle", |context| {
-            let rigs = [
+            let fixtures = [
                 three(context)?,
-                context.rig_with(|config| (Setup::TINY.change)(config).with_host_devices(3))?,
+                context.fixture_with(|config| (Setup::TINY.change)(config).with_host_devices(3))?,
             ];
-            rigs.iter().try_for_each(|rig| (0..60).try_for_each(|round| at_random(rig, round % 3)))
+            fixtures
+                .iter()
+                .try_for_each(|fixture| (0..60).try_for_each(|round| at_random(fixture, round % 3)))
         }),
     ]
 }
 
-fn three(context: &Context) -> Verdict<Rig> {
-    context.rig_with(|config| config.with_host_devices(3))
+fn three(context: &Context) -> Verdict<Fixture> {
+    context.fixture_with(|config| config.with_host_devices(3))
 }
 
-fn grid_of(rig: &Rig, distribution: Distribution) -> Verdict<DeviceGrid> {
-    let queue = |place| rig.wharf.device(place as u32 % rig.wharf.device_count())?.queue();
+fn grid_of(fixture: &Fixture, distribution: Distribution) -> Verdict<DeviceGrid> {
+    let queue = |place| fixture.wharf.device(place as u32 % fixture.wharf.device_count())?.queue();
     let queues: Vec<_> = (0..distribution.devices()).map(queue).collect::<Result<_, _>>()?;
     Ok(DeviceGrid::new(distribution, &queues)?)
 }
@@ -87,13 +89,13 @@ fn one_bad_share(context: &Context) -> Verdict {
 
 fn a_held_device(context: &Context) -> Verdict {
     needs_overtaking()?;
-    let rig = three(context)?;
-    let grid = grid_of(&rig, Distribution::by_columns(2, 3)?)?;
-    let (mut locals, mut whole) = (buffers(&grid, 2)?, rig.queue.pinned_zeros::<u32>(6)?);
+    let fixture = three(context)?;
+    let grid = grid_of(&fixture, Distribution::by_columns(2, 3)?)?;
+    let (mut locals, mut whole) = (buffers(&grid, 2)?, fixture.queue.pinned_zeros::<u32>(6)?);
     whole.copy_from_slice(&[1, 2, 3, 4, 5, 6]);
     let (whole, shares) = (View::matrix(&whole, 1, 6, 1)?, rows(&mut locals, [2; 3])?);
     wharf::scope(|scope| {
-        hold(&rig, &grid.queues()[0], || {
+        hold(&fixture, &grid.queues()[0], || {
             let (whole, mut shares) = scope.set_cyclic(&grid, whole, shares)?;
             shares.drain(1..).try_for_each(|share| share.wait().map(drop))?;
             ensure!(!whole.poll()? && !shares[0].poll()?, "the held share has ended");
@@ -105,8 +107,8 @@ fn a_held_device(context: &Context) -> Verdict {
 }
 
 /// Distributes a matrix and gathers it again: blocking, async or in a scope, for `way` 0, 1 or 2.
-fn at_random(rig: &Rig, way: usize) -> Verdict {
-    let mut rng = rig.rng();
+fn at_random(fixture: &Fixture, way: usize) -> Verdict {
+    let mut rng = fixture.rng();
     let [(rows, mb, p), (cols, nb, q)] = [0; 2].map(|_| {
         let most = [2, 20, 150][rng.usize(..3)];
         (rng.usize(..=most), rng.usize(1..12), rng.usize(1..=3))
@@ -116,7 +118,7 @@ fn at_random(rig: &Rig, way: usize) -> Verdict {
         (_, 1) => Distribution::by_rows(mb, p)?,
         _ => Distribution { rows: Cyclic::new(mb, p)?, cols: Cyclic::new(nb, q)? },
     };
-    let (grid, ld) = (grid_of(rig, distribution)?, rows + rng.usize(..3));
+    let (grid, ld) = (grid_of(fixture, distribution)?, rows + rng.usize(..3));
     let mut noise = || Vec::from_iter((0..ld * cols).map(|_| rng.u32(..)));
     let (whole, mut back, blank) = (noise(), noise(), noise());
     let (mut expected, mut collected) = (vec![blank.clone(); p * q], back.clone());

@@ -20,7 +20,7 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 fn views_convert(context: &Context) -> Verdict {
-    let (queue, a) = (context.rig()?.queue, View::matrix(&A, 3, 3, 3)?);
+    let (queue, a) = (context.fixture()?.queue, View::matrix(&A, 3, 3, 3)?);
     let (mut stored, mut back) = (queue.upload(&[-1; 6])?, [0; 9]);
     let band = Band::half(Uplo::Upper, 1);
     queue.set_as(Conversion::ToBanded(band), a, stored.matrix_mut(2, 3, 2)?)?;
@@ -54,8 +54,8 @@ fn views_convert(context: &Context) -> Verdict {
 }
 
 fn tokens_order_conversions(context: &Context) -> Verdict {
-    let rig = context.rig()?;
-    let (up, down) = (&rig.queue, &rig.wharf.device(0)?.queue()?);
+    let fixture = context.fixture()?;
+    let (up, down) = (&fixture.queue, &fixture.wharf.device(0)?.queue()?);
     let (mut host, mut packed) = (A, up.zeros(6)?);
     wharf::scope(|scope| {
         let host = ViewMut::matrix(&mut host, 3, 3, 3)?;
@@ -70,7 +70,7 @@ fn tokens_order_conversions(context: &Context) -> Verdict {
 
 fn conversions_that_do_not_fit(context: &Context) -> Verdict {
     use Status::{InvalidPointer, InvalidSize, InvalidValue};
-    let (queue, a) = (context.rig()?.queue, View::matrix(&A, 3, 3, 3)?);
+    let (queue, a) = (context.fixture()?.queue, View::matrix(&A, 3, 3, 3)?);
     let (mut b, packing) = (queue.zeros::<i32>(9)?, Conversion::ToPacked(Uplo::Lower));
     let (upper, band) =
         (Conversion::Triangle(Uplo::Upper), Conversion::ToBanded(Band { kl: 1, ku: 1 }));
@@ -96,21 +96,22 @@ fn conversions_that_do_not_fit(context: &Context) -> Verdict {
 
 fn no_copy_for_each_column(context: &Context) -> Verdict {
     const N: usize = 400;
-    let rig = context.rig()?;
-    let (host, mut device) = (vec![1.0f64; N * N], rig.queue.zeros(N * N)?);
+    let fixture = context.fixture()?;
+    let (host, mut device) = (vec![1.0f64; N * N], fixture.queue.zeros(N * N)?);
     let upper = Conversion::Triangle(Uplo::Upper);
-    rig.spy.take();
-    rig.queue.set_as(upper, View::matrix(&host, N, N, N)?, device.matrix_mut(N, N, N)?)?;
-    let moves =
-        |seen: &&crate::kit::Seen| seen.call == "launch" || matches!(seen.detail, Detail::Rows(_));
-    let steps = rig.spy.take().iter().filter(moves).count();
+    fixture.spy.take();
+    fixture.queue.set_as(upper, View::matrix(&host, N, N, N)?, device.matrix_mut(N, N, N)?)?;
+    let moves = |seen: &&crate::kit::DriverCall| {
+        seen.call == "launch" || matches!(seen.detail, Detail::Rows(_))
+    };
+    let steps = fixture.spy.take().iter().filter(moves).count();
     ensure!((1..N / 20).contains(&steps), "it took {steps} steps");
-    ensure_eq!(rig.queue.download(&device)?.iter().sum::<f64>(), (N * (N + 1) / 2) as f64);
+    ensure_eq!(fixture.queue.download(&device)?.iter().sum::<f64>(), (N * (N + 1) / 2) as f64);
     Ok(())
 }
 
 fn matrices_print(context: &Context) -> Verdict {
-    let queue = context.rig()?.queue;
+    let queue = context.fixture()?.queue;
     let (device, printer) = (queue.upload(&A)?, Printer::new().on(&queue).limit(2));
     let a = device.matrix(3, 3, 3)?;
     ensure_eq!(printer.matrix(a)?, "3 x 3\n1 2 ...\n4 5 ...\n...\n");

@@ -9,7 +9,7 @@ use wharf_core::sides::Direction;
 
 use crate::Case;
 use crate::kit::{
-    Arena, KIB, Kind, MIB, MODES, Mode, Op, Rig, Rng, Setup, Stop, Verdict, ensure, generate,
+    Arena, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Stop, Verdict, ensure, generate,
 };
 
 const COMMON: [Kind; 3] = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
@@ -17,29 +17,29 @@ const COMMON: [Kind; 3] = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = vec![
         Case::small("a_sample_of_conversions_matches_the_oracle", |context| {
-            between(&context.rig()?, &COMMON, 64 * KIB, 4)
+            between(&context.fixture()?, &COMMON, 64 * KIB, 4)
         }),
         Case::small("transposes_of_every_word_match_the_oracle", |context| {
-            transposes(&context.rig()?, Kind::DEVICE, &[(70, 33), (65, 65)])
+            transposes(&context.fixture()?, Kind::DEVICE, &[(70, 33), (65, 65)])
         }),
         Case::large("transposes_in_every_memory_match_the_oracle", |context| {
             let sizes = [(16, 300), (129, 64), (1, 1), (2, 2), (32, 32), (257, 257)];
-            let rig = Setup::TINY.rig(context)?;
-            Kind::ALL.into_iter().try_for_each(|kind| transposes(&rig, kind, &sizes))
+            let fixture = Setup::TINY.fixture(context)?;
+            Kind::ALL.into_iter().try_for_each(|kind| transposes(&fixture, kind, &sizes))
         }),
         Case::large("conversions_in_every_memory_match_the_oracle", |context| {
-            between(&context.rig()?, &Kind::ALL, 64 * KIB, 4)
+            between(&context.fixture()?, &Kind::ALL, 64 * KIB, 4)
         }),
         Case::large("megabytes_of_conversions_match_the_oracle", |context| {
-            between(&context.rig()?, &COMMON, 6 * MIB, 2)
+            between(&context.fixture()?, &COMMON, 6 * MIB, 2)
         }),
         Case::large("conversions_between_devices_match_the_oracle", |context| {
-            between(&context.rig_of(3)?, &[Kind::Device(1), Kind::Device(2)], 64 * KIB, 8)
+            between(&context.fixture_of(3)?, &[Kind::Device(1), Kind::Device(2)], 64 * KIB, 8)
         }),
     ];
     cases.extend(Setup::ALL.map(|setup| {
         Case::large(format!("conversions_match_the_oracle_{}", setup.name), move |context| {
-            between(&setup.rig(context)?, &COMMON, 64 * KIB, 8)
+            between(&setup.fixture(context)?, &COMMON, 64 * KIB, 8)
         })
     }));
     cases
@@ -131,22 +131,22 @@ impl Trial {
     /// Runs the trial between arenas of random bytes, checks both in full, and returns the routes.
     fn verify(
         &self,
-        rig: &Rig,
+        fixture: &Fixture,
         call: Direction,
         mode: Mode,
         [src, dst]: [&Arena; 2],
     ) -> Verdict<Vec<String>> {
-        let (source, apart) = (rig.scramble(src)?, !ptr::eq(src, dst));
-        let mut expected = if apart { rig.scramble(dst)? } else { source.clone() };
+        let (source, apart) = (fixture.scramble(src)?, !ptr::eq(src, dst));
+        let mut expected = if apart { fixture.scramble(dst)? } else { source.clone() };
         self.apply(&source, &mut expected);
 
-        rig.take_log();
+        fixture.take_log();
         let done = self.converted([src, dst]).and_then(|converted| {
             // SAFETY: the arenas are borrowed, and the oracle has found every element in them.
-            unsafe { rig.queue.transfer(call, &converted, mode) }?;
-            if mode == Mode::Blocking { Ok(()) } else { rig.queue.wait() }
+            unsafe { fixture.queue.transfer(call, &converted, mode) }?;
+            if mode == Mode::Blocking { Ok(()) } else { fixture.queue.wait() }
         });
-        let routes = rig.take_routes();
+        let routes = fixture.take_routes();
         done.map_err(Stop::from)
             .and_then(|()| dst.holds("the destination", &expected))
             .and_then(|()| if apart { src.holds("the source", &source) } else { Ok(()) })
@@ -158,9 +158,10 @@ impl Trial {
 }
 
 /// Runs `rounds` trials in each mode, for each pair of kinds and within one arena of each kind.
-fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
-    let arenas = || kinds.iter().map(|&kind| rig.arena(kind, room)).collect::<Verdict<Vec<_>>>();
-    let (sources, destinations, mut rng) = (arenas()?, arenas()?, rig.rng());
+fn between(fixture: &Fixture, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
+    let arenas =
+        || kinds.iter().map(|&kind| fixture.arena(kind, room)).collect::<Verdict<Vec<_>>>();
+    let (sources, destinations, mut rng) = (arenas()?, arenas()?, fixture.rng());
     for src in &sources {
         for dst in destinations.iter().chain([src]) {
             for mode in MODES.repeat(rounds) {
@@ -175,7 +176,7 @@ fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
                     .into_iter()
                     .find(|(op, _)| op.suits(src.kind(), dst.kind()) && rng.bool());
                 trial.verify(
-                    rig,
+                    fixture,
                     call.map_or(Direction::Copy, |(_, call)| call),
                     mode,
                     [src, dst],
@@ -187,16 +188,16 @@ fn between(rig: &Rig, kinds: &[Kind], room: usize, rounds: usize) -> Verdict {
 }
 
 /// Transposes within one kind of memory, with the square ones in place.
-fn transposes(rig: &Rig, kind: Kind, sizes: &[(usize, usize)]) -> Verdict {
+fn transposes(fixture: &Fixture, kind: Kind, sizes: &[(usize, usize)]) -> Verdict {
     let mut modes = MODES.into_iter().cycle();
     for &size @ (rows, cols) in sizes {
         for (elem_bytes, mode) in [1, 2, 4, 8, 12, 16, 40].into_iter().zip(&mut modes) {
             let (lds, starts) = ([rows + 1, cols + 1], [16; 2]);
             let trial = Trial { conversion: Conversion::Transpose, size, elem_bytes, lds, starts };
-            let arena = || rig.arena(kind, 32 + (rows + 1) * (cols + 1) * elem_bytes);
+            let arena = || fixture.arena(kind, 32 + (rows + 1) * (cols + 1) * elem_bytes);
             let (src, other) = (arena()?, arena()?);
             let routes = trial.verify(
-                rig,
+                fixture,
                 Direction::Copy,
                 mode,
                 [&src, if rows == cols { &src } else { &other }],

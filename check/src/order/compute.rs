@@ -6,12 +6,12 @@ use wharf::{Batch, Error, InFlight, Queue, QueueFlags, Status, View, ViewMut};
 
 use super::gate::{delay, waits_for_queue};
 use super::launches::{copier_on, launch_copy};
-use super::{STAGED, on_rigs, queue_with};
+use super::{STAGED, on_fixtures, queue_with};
 use crate::Case;
-use crate::kit::{Rig, Verdict, ensure_eq, same_bytes};
+use crate::kit::{Fixture, Verdict, ensure_eq, same_bytes};
 
 pub(super) fn cases() -> Vec<Case> {
-    on_rigs![
+    on_fixtures![
         large: panels_pass_through_two_buffers_and_a_kernel_whichever_queue_is_slow,
         a_scoped_fill_takes_its_turn_between_other_queues_transfers,
         a_batchs_token_orders_the_applications_work,
@@ -26,11 +26,12 @@ type Token<'a> = InFlight<ViewMut<'a, u8>>;
 type Work = Box<dyn Fn(&Queue, &(Token<'_>, Token<'_>)) -> wharf::Result<()> + Sync>;
 
 /// A kernel if the device has one, and otherwise a copy that the scope does not know of.
-fn applications_copy(rig: &Rig) -> Verdict<Work> {
-    let copier = copier_on(rig.queue.device())?;
+fn applications_copy(fixture: &Fixture) -> Verdict<Work> {
+    let copier = copier_on(fixture.queue.device())?;
     Ok(Box::new(move |queue, (src, dst)| {
         let (from, to, shape) = (src.as_ptr(), dst.as_mut_ptr(), src.shape());
-        // SAFETY: the tokens are contiguous device memory of one size, and the scope orders its uses.
+        // SAFETY: the tokens are contiguous device memory of one size, and the scope orders its
+        // uses.
         unsafe {
             match &copier {
                 Some(copier) => launch_copy(queue, copier, from, to, shape[0]),
@@ -43,19 +44,24 @@ fn applications_copy(rig: &Rig) -> Verdict<Work> {
     }))
 }
 
-fn panels_pass_through_two_buffers_and_a_kernel_whichever_queue_is_slow(rig: &Rig) -> Verdict {
+fn panels_pass_through_two_buffers_and_a_kernel_whichever_queue_is_slow(
+    fixture: &Fixture,
+) -> Verdict {
     const PANEL: usize = STAGED / 5 + 99;
-    let work = applications_copy(rig)?;
+    let work = applications_copy(fixture)?;
     let (passing, unordered) = (QueueFlags::NON_BLOCKING, QueueFlags::OUT_OF_ORDER);
-    let queues @ [up, compute, down] =
-        &[rig.queue.clone(), queue_with(rig, passing | unordered)?, queue_with(rig, unordered)?];
+    let queues @ [up, compute, down] = &[
+        fixture.queue.clone(),
+        queue_with(fixture, passing | unordered)?,
+        queue_with(fixture, unordered)?,
+    ];
     for slow in queues {
-        let (input, mut output) = (rig.noise(STAGED), vec![0; STAGED]);
+        let (input, mut output) = (fixture.noise(STAGED), vec![0; STAGED]);
         let mut memory = up.zeros::<u8>(4 * PANEL)?;
         wharf::scope(|scope| {
             let (first, second) = InFlight::from(memory.view_mut()).split_at(0, 2 * PANEL)?;
             let (mut this, mut next) = (first.split_at(0, PANEL)?, second.split_at(0, PANEL)?);
-            delay(rig, slow, || {
+            delay(fixture, slow, || {
                 slow.barrier()?;
                 for (input, output) in input.chunks(PANEL).zip(output.chunks_mut(PANEL)) {
                     let (_, src) = scope.copy(up, input, this.0.range(0, ..input.len())?)?;
@@ -73,13 +79,14 @@ fn panels_pass_through_two_buffers_and_a_kernel_whichever_queue_is_slow(rig: &Ri
     Ok(())
 }
 
-fn a_scoped_fill_takes_its_turn_between_other_queues_transfers(rig: &Rig) -> Verdict {
-    let queues @ [first, second] = &[rig.queue.clone(), queue_with(rig, QueueFlags::empty())?];
+fn a_scoped_fill_takes_its_turn_between_other_queues_transfers(fixture: &Fixture) -> Verdict {
+    let queues @ [first, second] =
+        &[fixture.queue.clone(), queue_with(fixture, QueueFlags::empty())?];
     for slow in queues {
-        let (mut expected, mut back) = (rig.noise(STAGED), vec![0; STAGED]);
+        let (mut expected, mut back) = (fixture.noise(STAGED), vec![0; STAGED]);
         let mut device = first.zeros::<u8>(STAGED)?;
         wharf::scope(|scope| {
-            delay(rig, slow, || {
+            delay(fixture, slow, || {
                 let (_, token) = scope.copy(first, &expected, &mut device)?;
                 let token = scope.fill(second, token.range(0, 5..999)?, 7)?;
                 Ok(scope.copy(first, token.whole(), &mut back).map(drop)?)
@@ -91,14 +98,14 @@ fn a_scoped_fill_takes_its_turn_between_other_queues_transfers(rig: &Rig) -> Ver
     Ok(())
 }
 
-fn a_batchs_token_orders_the_applications_work(rig: &Rig) -> Verdict {
-    let (gathering, compute) = (&rig.queue, &queue_with(rig, QueueFlags::NON_BLOCKING)?);
+fn a_batchs_token_orders_the_applications_work(fixture: &Fixture) -> Verdict {
+    let (gathering, compute) = (&fixture.queue, &queue_with(fixture, QueueFlags::NON_BLOCKING)?);
     let (table, mut picked) = (gathering.upload(&[10u8, 11, 12])?, gathering.zeros::<u8>(2)?);
     let (address, mut result) = (picked.as_ptr(), gathering.zeros::<u8>(2)?);
     let mut batch = Batch::gather(&table, 0, &[2, 0], &mut picked)?;
     batch.prepare(gathering)?;
     wharf::scope(|scope| {
-        delay(rig, gathering, || {
+        delay(fixture, gathering, || {
             let tokens =
                 (scope.copy_batch(gathering, &mut batch)?, InFlight::from(result.view_mut()));
             // SAFETY: both addresses are of two bytes, which the two tokens stand for.
@@ -112,8 +119,8 @@ fn a_batchs_token_orders_the_applications_work(rig: &Rig) -> Verdict {
     same_bytes("the copy of what was gathered", &compute.download(&result)?, &[12, 10])
 }
 
-fn a_scope_waits_for_the_applications_work_however_that_ends(rig: &Rig) -> Verdict {
-    let (queue, work, noise) = (&rig.queue, applications_copy(rig)?, rig.noise(999));
+fn a_scope_waits_for_the_applications_work_however_that_ends(fixture: &Fixture) -> Verdict {
+    let (queue, work, noise) = (&fixture.queue, applications_copy(fixture)?, fixture.noise(999));
     let endings: [fn() -> wharf::Result<()>; 3] = [
         || Ok(()),
         || Err(Error::new(Status::InvalidValue, format_args!("on purpose"), "")),
@@ -121,7 +128,7 @@ fn a_scope_waits_for_the_applications_work_however_that_ends(rig: &Rig) -> Verdi
     ];
     for end in endings {
         let (mut src, mut dst) = (queue.upload(&noise)?, queue.zeros::<u8>(999)?);
-        waits_for_queue(rig, "the scope", || {
+        waits_for_queue(fixture, "the scope", || {
             let ended = panic::catch_unwind(AssertUnwindSafe(|| {
                 let pair = (src.view_mut().into(), dst.view_mut().into());
                 wharf::scope(|scope| {

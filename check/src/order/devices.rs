@@ -7,16 +7,16 @@ use std::thread;
 use wharf::{Device, LogLevel, Status, Wharf};
 
 use super::gate::{delay, waits_for_queue};
-use super::{RING, STAGED, enqueue, near, noisy, on_rigs};
+use super::{RING, STAGED, device_memory, enqueue, on_fixtures, random_arena};
 use crate::Case;
 use crate::kit::{
-    self, Context, KIB, Kind, Layout, MODES, Mode, Op, Rig, Stop, Trial, Verdict, ensure,
+    self, Context, Fixture, KIB, Kind, Layout, MODES, Mode, Op, Stop, Trial, Verdict, ensure,
     ensure_eq, refused,
 };
 
 pub(super) fn cases() -> Vec<Case> {
-    let held = on_rigs![large: timers_wait_for_what_they_name];
-    let free = on_rigs![
+    let held = on_fixtures![large: timers_wait_for_what_they_name];
+    let free = on_fixtures![
         small: devices_describe_themselves_and_are_in_the_report,
         only_make_current_changes_a_threads_device,
         after_a_warm_up_nothing_is_pinned_or_loaded,
@@ -31,10 +31,10 @@ pub(super) fn cases() -> Vec<Case> {
     held.into_iter().chain(free).chain(own).collect()
 }
 
-fn timers_wait_for_what_they_name(rig: &Rig) -> Verdict {
-    let queue = &rig.queue;
+fn timers_wait_for_what_they_name(fixture: &Fixture) -> Verdict {
+    let queue = &fixture.queue;
     for whole_device in [false, true] {
-        waits_for_queue(rig, "the timer", || {
+        waits_for_queue(fixture, "the timer", || {
             let before = wharf::micros();
             let read = if whole_device { queue.device().micros() } else { queue.micros() }?;
             ensure!((before..=wharf::micros()).contains(&read), "the timers have different clocks");
@@ -44,21 +44,21 @@ fn timers_wait_for_what_they_name(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn devices_describe_themselves_and_are_in_the_report(rig: &Rig) -> Verdict {
-    let (count, report) = (rig.wharf.device_count(), rig.wharf.report());
+fn devices_describe_themselves_and_are_in_the_report(fixture: &Fixture) -> Verdict {
+    let (count, report) = (fixture.wharf.device_count(), fixture.wharf.report());
     ensure_eq!(
-        rig.wharf.devices().map(|device| device.index()).collect::<Vec<_>>(),
+        fixture.wharf.devices().map(|device| device.index()).collect::<Vec<_>>(),
         Vec::from_iter(0..count)
     );
     ensure_eq!(
         (report.backend, report.threads, report.staging_bytes),
-        (rig.wharf.backend(), 2, RING)
+        (fixture.wharf.backend(), 2, RING)
     );
     let text = report.to_string();
     for part in [wharf::VERSION, "Back end: ", "Workers: 2", "Date: 2"] {
         ensure!(text.contains(part), "the report lacks {part:?}: {text}");
     }
-    for device in rig.wharf.devices() {
+    for device in fixture.wharf.devices() {
         let (it, index) = (device.properties(), device.index());
         let plausible = !it.name().is_empty()
             && !it.architecture().is_empty()
@@ -79,15 +79,15 @@ fn devices_describe_themselves_and_are_in_the_report(rig: &Rig) -> Verdict {
             "device {index} is not in {text}"
         );
     }
-    let (device, _used) = (rig.queue.device(), rig.queue.zeros::<u8>(KIB)?);
+    let (device, _used) = (fixture.queue.device(), fixture.queue.zeros::<u8>(KIB)?);
     let usage = device.memory_usage()?;
     ensure!(usage.free_bytes < usage.total_bytes, "with a buffer in use, memory is {usage:?}");
     ensure!(usage.free_bytes < device.properties().memory_bytes, "more is free than there is");
-    refused(rig.wharf.device(count), Status::InvalidDevice, "numbered from 0")
+    refused(fixture.wharf.device(count), Status::InvalidDevice, "numbered from 0")
 }
 
-fn only_make_current_changes_a_threads_device(rig: &Rig) -> Verdict {
-    let (wharf, last) = (&rig.wharf, rig.queue.device());
+fn only_make_current_changes_a_threads_device(fixture: &Fixture) -> Verdict {
+    let (wharf, last) = (&fixture.wharf, fixture.queue.device());
     let use_every_device = |chosen: Option<&Device>| {
         chosen.map(Device::make_current).transpose()?;
         for device in wharf.devices() {
@@ -104,42 +104,42 @@ fn only_make_current_changes_a_threads_device(rig: &Rig) -> Verdict {
     })
 }
 
-fn after_a_warm_up_nothing_is_pinned_or_loaded(rig: &Rig) -> Verdict {
+fn after_a_warm_up_nothing_is_pinned_or_loaded(fixture: &Fixture) -> Verdict {
     let trial = Trial::new(Op::Set, Mode::Async, Layout::new(8, &[(STAGED / 8, 2, 3)]));
-    rig.verify_between(&trial, Kind::Pageable, near(rig))?;
-    ensure_eq!(["allocate", "load", "function"].map(|call| rig.spy.count(call)), [0; 3]);
+    fixture.verify_between(&trial, Kind::Pageable, device_memory(fixture))?;
+    ensure_eq!(["allocate", "load", "function"].map(|call| fixture.spy.count(call)), [0; 3]);
     Ok(())
 }
 
 /// On the host back end, devices 0 and 1 are peers, and device 2 has no peer.
 fn between_devices(context: &Context) -> Verdict {
-    let mut rig =
-        context.rig_with(|config| config.with_host_devices(3).with_staging_bytes(RING))?;
-    let count = rig.wharf.device_count().min(3);
+    let mut fixture =
+        context.fixture_with(|config| config.with_host_devices(3).with_staging_bytes(RING))?;
+    let count = fixture.wharf.device_count().min(3);
     if count < 2 {
         return Err(Stop::Skip("needs 2 devices, and the machine has 1".into()));
     }
     for (on, from, to) in (0..count).flat_map(|on| [(on, 0, 1), (on, count - 1, 0)]) {
-        rig.queue = rig.wharf.device(on)?.queue()?;
+        fixture.queue = fixture.wharf.device(on)?.queue()?;
         let (from, to, peers) = (Kind::Device(from), Kind::Device(to), (from, to));
-        let reaches = |a, b| rig.spy.behind().enable_peer_access(a, b);
+        let reaches = |a, b| fixture.spy.behind().enable_peer_access(a, b);
         let direct = reaches(peers.0, peers.1)? || reaches(peers.1, peers.0)?;
         for (mode, step) in MODES.into_iter().flat_map(|mode| [(mode, 1), (mode, 2)]) {
             let trial = Trial::new(Op::Copy, mode, Layout::new(8, &[(STAGED / 8, step, 1)]));
-            let routes = rig.verify_between(&trial, from, to)?;
+            let routes = fixture.verify_between(&trial, from, to)?;
             ensure!(
                 routes.len() == 1 && routes[0].starts_with("relay") != direct,
                 "{from:?} to {to:?} went by {routes:?}"
             );
         }
 
-        let (source, noise) = noisy(&rig, Kind::Pageable, STAGED)?;
-        let arena = |kind| rig.arena(kind, STAGED);
+        let (source, noise) = random_arena(&fixture, Kind::Pageable, STAGED)?;
+        let arena = |kind| fixture.arena(kind, STAGED);
         let chain = [source, arena(from)?, arena(to)?, arena(Kind::Pageable)?];
-        delay(&rig, &rig.queue, || {
-            chain.windows(2).try_for_each(|pair| enqueue(&rig.queue, &pair[0], &pair[1]))
+        delay(&fixture, &fixture.queue, || {
+            chain.windows(2).try_for_each(|pair| enqueue(&fixture.queue, &pair[0], &pair[1]))
         })?;
-        rig.queue.wait()?;
+        fixture.queue.wait()?;
         chain[3].holds(&format!("the chain through {from:?} and {to:?} on device {on}"), &noise)?;
     }
     Ok(())

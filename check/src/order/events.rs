@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use wharf::{QueueFlags, QueueOptions, Status};
 
 use super::gate::{delay, hold, linger, needs_overtaking, waits_for_queue};
-use super::{STAGED, enqueue, near, noisy, on_rigs, queue_with};
+use super::{STAGED, device_memory, enqueue, on_fixtures, queue_with, random_arena};
 use crate::Case;
-use crate::kit::{Kind, Rig, Verdict, ensure, ensure_eq, refused};
+use crate::kit::{Fixture, Kind, Verdict, ensure, ensure_eq, refused};
 
 pub(super) fn cases() -> Vec<Case> {
-    on_rigs![
+    on_fixtures![
         large: an_event_is_complete_unless_its_record_is_ahead,
         a_wait_keeps_the_record_that_it_found,
         a_queue_of_any_device_waits_for_an_event,
@@ -21,9 +21,9 @@ pub(super) fn cases() -> Vec<Case> {
     .into()
 }
 
-fn an_event_is_complete_unless_its_record_is_ahead(rig: &Rig) -> Verdict {
-    let (queue, event) = (&rig.queue, rig.queue.device().event()?);
-    hold(rig, queue, || {
+fn an_event_is_complete_unless_its_record_is_ahead(fixture: &Fixture) -> Verdict {
+    let (queue, event) = (&fixture.queue, fixture.queue.device().event()?);
+    hold(fixture, queue, || {
         ensure!(event.poll()?, "an event that was never recorded is not complete");
         event.wait()?;
         queue.wait_for(&event)?;
@@ -31,7 +31,7 @@ fn an_event_is_complete_unless_its_record_is_ahead(rig: &Rig) -> Verdict {
         ensure!(!event.poll()?, "an event behind a held queue is complete");
         Ok(())
     })?;
-    waits_for_queue(rig, "the wait for a later record", || {
+    waits_for_queue(fixture, "the wait for a later record", || {
         queue.record(&event)?;
         event.wait()?;
         ensure!(event.poll()?, "an event that was waited for is not complete");
@@ -39,13 +39,13 @@ fn an_event_is_complete_unless_its_record_is_ahead(rig: &Rig) -> Verdict {
     })
 }
 
-fn a_wait_keeps_the_record_that_it_found(rig: &Rig) -> Verdict {
+fn a_wait_keeps_the_record_that_it_found(fixture: &Fixture) -> Verdict {
     needs_overtaking()?;
     let (idle, follower) =
-        (queue_with(rig, QueueFlags::empty())?, queue_with(rig, QueueFlags::empty())?);
-    let (event, followed) = (rig.queue.device().event()?, rig.queue.device().event()?);
-    hold(rig, &rig.queue, || {
-        rig.queue.record(&event)?;
+        (queue_with(fixture, QueueFlags::empty())?, queue_with(fixture, QueueFlags::empty())?);
+    let (event, followed) = (fixture.queue.device().event()?, fixture.queue.device().event()?);
+    hold(fixture, &fixture.queue, || {
+        fixture.queue.record(&event)?;
         follower.wait_for(&event)?;
         follower.record(&followed)?;
         idle.record(&event)?;
@@ -60,15 +60,17 @@ fn a_wait_keeps_the_record_that_it_found(rig: &Rig) -> Verdict {
     Ok(follower.wait()?)
 }
 
-fn a_queue_of_any_device_waits_for_an_event(rig: &Rig) -> Verdict {
-    let (queue, event) = (&rig.queue, rig.queue.device().event()?);
-    for device in rig.wharf.devices() {
+fn a_queue_of_any_device_waits_for_an_event(fixture: &Fixture) -> Verdict {
+    let (queue, event) = (&fixture.queue, fixture.queue.device().event()?);
+    for device in fixture.wharf.devices() {
         let options = QueueOptions::default().with_flags(QueueFlags::OUT_OF_ORDER);
         for follower in [device.queue()?, device.queue_with(&options)?] {
-            let (source, noise) = noisy(rig, near(rig), 2)?;
-            let (host, target) =
-                (rig.arena(Kind::Pageable, 2)?, rig.arena(Kind::Device(device.index()), 2)?);
-            delay(rig, queue, || {
+            let (source, noise) = random_arena(fixture, device_memory(fixture), 2)?;
+            let (host, target) = (
+                fixture.arena(Kind::Pageable, 2)?,
+                fixture.arena(Kind::Device(device.index()), 2)?,
+            );
+            delay(fixture, queue, || {
                 enqueue(queue, &source, &host)?;
                 queue.record(&event)?;
                 follower.wait_for(&event)?;
@@ -84,10 +86,11 @@ fn a_queue_of_any_device_waits_for_an_event(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn elapsed_time_covers_the_work_between_two_events(rig: &Rig) -> Verdict {
-    let (queue, device) = (&rig.queue, rig.queue.device());
+fn elapsed_time_covers_the_work_between_two_events(fixture: &Fixture) -> Verdict {
+    let (queue, device) = (&fixture.queue, fixture.queue.device());
     let (start, end, untimed) = (device.timed_event()?, device.timed_event()?, device.event()?);
-    let (host, target) = (rig.arena(Kind::Pageable, STAGED)?, rig.arena(near(rig), STAGED)?);
+    let (host, target) =
+        (fixture.arena(Kind::Pageable, STAGED)?, fixture.arena(device_memory(fixture), STAGED)?);
     let before = Instant::now();
     queue.record(&start)?;
     refused(end.elapsed_since(&start), Status::InvalidValue, "never recorded")?;
@@ -104,19 +107,19 @@ fn elapsed_time_covers_the_work_between_two_events(rig: &Rig) -> Verdict {
     refused(untimed.elapsed_since(&start), Status::InvalidValue, "keeps no time")
 }
 
-fn a_lent_event_works_and_is_not_destroyed(rig: &Rig) -> Verdict {
-    let (queue, device) = (&rig.queue, rig.queue.device());
+fn a_lent_event_works_and_is_not_destroyed(fixture: &Fixture) -> Verdict {
+    let (queue, device) = (&fixture.queue, fixture.queue.device());
     let owner = device.event()?;
     // SAFETY: the owner outlives the lent event.
     let lent = unsafe { device.event_from_raw(owner.raw()) }?;
-    hold(rig, queue, || {
+    hold(fixture, queue, || {
         queue.record(&lent)?;
         ensure_eq!([lent.poll()?, owner.poll()?], [false; 2]);
         Ok(())
     })?;
-    rig.spy.take();
+    fixture.spy.take();
     drop(lent);
-    ensure_eq!(rig.spy.count("destroy_event"), 0);
+    ensure_eq!(fixture.spy.count("destroy_event"), 0);
     owner.wait()?;
     // SAFETY: null is refused.
     refused(unsafe { device.event_from_raw(ptr::null_mut()) }, Status::InvalidHandle, "null")

@@ -13,13 +13,18 @@ use wharf::{Queue, Status};
 use wharf_core::platform::{EventKind, Heap};
 use wharf_core::{Callback, Handle, Stream};
 
-use crate::kit::{self, Rig, Stop, Verdict, ensure};
+use crate::kit::{self, Fixture, Stop, Verdict, ensure};
 
 /// Runs `body` while the queue's stream is blocked, and fails if `body` waits for that stream.
 ///
-/// On a GPU, freeing, pinning and loading may wait for the whole device, so `body` does none of them.
-pub(crate) fn hold<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
-    hold_by(Gate::Flag, rig, queue, body)
+/// On a GPU, freeing, pinning and loading may wait for the whole device, so `body` does none of
+/// them.
+pub(crate) fn hold<T>(
+    fixture: &Fixture,
+    queue: &Queue,
+    body: impl FnOnce() -> Verdict<T>,
+) -> Verdict<T> {
+    hold_by(Gate::Flag, fixture, queue, body)
 }
 
 /// The mechanism that blocks a queue.
@@ -34,32 +39,37 @@ pub(super) enum Gate {
 /// As [`hold`], with this kind of gate.
 pub(super) fn hold_by<T>(
     gate: Gate,
-    rig: &Rig,
+    fixture: &Fixture,
     queue: &Queue,
     body: impl FnOnce() -> Verdict<T>,
 ) -> Verdict<T> {
-    let (result, forced) = behind_gate(gate, rig, queue, Duration::from_secs(20), body)?;
+    let (result, forced) = behind_gate(gate, fixture, queue, Duration::from_secs(20), body)?;
     ensure!(!forced, "a call waited for a queue that was held");
     result
 }
 
 /// As [`hold`], for a `body` that may have to pin a ring. If `body` waits for the stream, the gate
 /// opens after a timeout and the case does not fail.
-pub(super) fn delay<T>(rig: &Rig, queue: &Queue, body: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
-    behind_gate(Gate::Flag, rig, queue, Duration::from_millis(500), || {
+pub(super) fn delay<T>(
+    fixture: &Fixture,
+    queue: &Queue,
+    body: impl FnOnce() -> Verdict<T>,
+) -> Verdict<T> {
+    behind_gate(Gate::Flag, fixture, queue, Duration::from_millis(500), || {
         body().inspect(|_| linger())
     })?
     .0
 }
 
-/// Runs `work` on another thread, and fails if `work` finishes while the rig's queue is blocked.
+/// Runs `work` on another thread, and fails if `work` finishes while the fixture's queue is
+/// blocked.
 pub(super) fn waits_for_queue(
-    rig: &Rig,
+    fixture: &Fixture,
     what: &str,
     work: impl FnOnce() -> Verdict + Send,
 ) -> Verdict {
     thread::scope(|threads| {
-        let thread = hold(rig, &rig.queue, || {
+        let thread = hold(fixture, &fixture.queue, || {
             let thread = kit::spawn(threads, work)?;
             linger();
             ensure!(!thread.is_finished(), "{what} ended while its queue was held");
@@ -86,12 +96,12 @@ pub(crate) fn needs_overtaking() -> Verdict {
 /// Returns the result of `body`, and whether the watchdog had to open the gate.
 fn behind_gate<T>(
     gate: Gate,
-    rig: &Rig,
+    fixture: &Fixture,
     queue: &Queue,
     patience: Duration,
     body: impl FnOnce() -> T,
 ) -> Verdict<(T, bool)> {
-    let (platform, device) = (rig.spy.behind(), queue.device().index());
+    let (platform, device) = (fixture.spy.behind(), queue.device().index());
     let stream = Stream { device, handle: Handle(queue.raw_stream()?) };
     // Not an arena: its drop would wait for every transfer, and hide a wait that Wharf omitted.
     let word = platform.allocate(device, Heap::Pinned, size_of::<AtomicU32>())?;

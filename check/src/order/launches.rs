@@ -7,14 +7,14 @@ use wharf_core::kernel::{Arguments, Axis};
 use wharf_core::platform::ImageKind;
 
 use super::gate::{delay, hold, waits_for_queue};
-use super::{STAGED, on_rigs, queue_with};
+use super::{STAGED, on_fixtures, queue_with};
 use crate::Case;
-use crate::kit::{Rig, Stop, Verdict, ensure, ensure_eq, refused, same_bytes};
+use crate::kit::{Fixture, Stop, Verdict, ensure, ensure_eq, refused, same_bytes};
 
 const PTX: &str = include_str!("launches.ptx");
 
 pub(super) fn cases() -> Vec<Case> {
-    on_rigs![small:
+    on_fixtures![small:
         a_launch_takes_its_turn_among_async_transfers,
         a_launch_neither_waits_nor_loads,
         dropping_a_module_waits_for_its_launches,
@@ -40,8 +40,8 @@ pub(crate) fn copier_on(device: &Device) -> wharf::Result<Option<Kernel>> {
     image.map(|image| unsafe { device.load(image) }?.kernel("wharf_copy_1")).transpose()
 }
 
-pub(super) fn copier(rig: &Rig) -> Verdict<Kernel> {
-    copier_on(rig.queue.device())?
+pub(super) fn copier(fixture: &Fixture) -> Verdict<Kernel> {
+    copier_on(fixture.queue.device())?
         .ok_or_else(|| Stop::Skip("needs a GPU that Wharf has kernels for".into()))
 }
 
@@ -62,13 +62,14 @@ pub(crate) unsafe fn launch_copy(
     unsafe { queue.launch(copier, Grid::linear(8, 256), &[&arguments]) }
 }
 
-fn a_launch_takes_its_turn_among_async_transfers(rig: &Rig) -> Verdict {
-    let copier = copier(rig)?;
+fn a_launch_takes_its_turn_among_async_transfers(fixture: &Fixture) -> Verdict {
+    let copier = copier(fixture)?;
     for flags in [QueueFlags::empty(), QueueFlags::OUT_OF_ORDER] {
-        let (sent, mut back, queue) = (rig.noise(STAGED), vec![0; STAGED], queue_with(rig, flags)?);
+        let (sent, mut back, queue) =
+            (fixture.noise(STAGED), vec![0; STAGED], queue_with(fixture, flags)?);
         let (mut first, mut second) = (queue.zeros(STAGED)?, queue.zeros(STAGED)?);
         // SAFETY: the vectors outlive the queue. The queue and the buffers wait when dropped.
-        delay(rig, &queue, || unsafe {
+        delay(fixture, &queue, || unsafe {
             queue.barrier()?;
             queue.copy_async(&sent, &mut first)?;
             launch_copy(&queue, &copier, first.as_ptr(), second.as_mut_ptr(), STAGED)?;
@@ -81,23 +82,26 @@ fn a_launch_takes_its_turn_among_async_transfers(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn a_launch_neither_waits_nor_loads(rig: &Rig) -> Verdict {
-    let (copier, queue) = (copier(rig)?, &rig.queue);
+fn a_launch_neither_waits_nor_loads(fixture: &Fixture) -> Verdict {
+    let (copier, queue) = (copier(fixture)?, &fixture.queue);
     let (src, mut dst) = (queue.upload(&[7; 100])?, queue.zeros(100)?);
-    rig.spy.take();
-    hold(rig, queue, || {
+    fixture.spy.take();
+    hold(fixture, queue, || {
         // SAFETY: both buffers hold 100 bytes, and wait for the launch when dropped.
         Ok(unsafe { launch_copy(queue, &copier, src.as_ptr(), dst.as_mut_ptr(), 100) }?)
     })?;
-    ensure_eq!(["load", "function", "launch_grid"].map(|call| rig.spy.count(call)), [0, 0, 1]);
+    ensure_eq!(["load", "function", "launch_grid"].map(|call| fixture.spy.count(call)), [0, 0, 1]);
     same_bytes("the copy", &queue.download(&dst)?, &[7; 100])
 }
 
 /// Launches a copy behind a gate, and checks that `end` does not return before the copy has run.
-fn waits_for_launch(rig: &Rig, end: fn(Kernel, wharf::DeviceBuffer<u8>, &mut Rest)) -> Verdict {
-    let (copier, queue, mut rest) = (copier(rig)?, &rig.queue, Rest::default());
+fn waits_for_launch(
+    fixture: &Fixture,
+    end: fn(Kernel, wharf::DeviceBuffer<u8>, &mut Rest),
+) -> Verdict {
+    let (copier, queue, mut rest) = (copier(fixture)?, &fixture.queue, Rest::default());
     let (src, mut dst) = (queue.upload(&[7; 100])?, queue.zeros(100)?);
-    waits_for_queue(rig, "the drop", || {
+    waits_for_queue(fixture, "the drop", || {
         // SAFETY: both buffers hold 100 bytes, and wait for the launch when dropped.
         unsafe { launch_copy(queue, &copier, src.as_ptr(), dst.as_mut_ptr(), 100) }?;
         end(copier, src, &mut rest);
@@ -109,18 +113,18 @@ fn waits_for_launch(rig: &Rig, end: fn(Kernel, wharf::DeviceBuffer<u8>, &mut Res
 /// The objects that a case keeps alive while it drops the other one.
 type Rest = (Option<Kernel>, Option<wharf::DeviceBuffer<u8>>);
 
-fn dropping_a_module_waits_for_its_launches(rig: &Rig) -> Verdict {
-    waits_for_launch(rig, |_kernel, buffer, rest| rest.1 = Some(buffer))?;
-    ensure_eq!(rig.spy.count("unload"), 1);
+fn dropping_a_module_waits_for_its_launches(fixture: &Fixture) -> Verdict {
+    waits_for_launch(fixture, |_kernel, buffer, rest| rest.1 = Some(buffer))?;
+    ensure_eq!(fixture.spy.count("unload"), 1);
     Ok(())
 }
 
-fn dropping_a_buffer_waits_for_the_launches_on_it(rig: &Rig) -> Verdict {
-    waits_for_launch(rig, |kernel, _buffer, rest| rest.0 = Some(kernel))
+fn dropping_a_buffer_waits_for_the_launches_on_it(fixture: &Fixture) -> Verdict {
+    waits_for_launch(fixture, |kernel, _buffer, rest| rest.0 = Some(kernel))
 }
 
-fn a_kernel_gets_its_grid_its_shared_memory_and_its_arguments(rig: &Rig) -> Verdict {
-    let (queue, device) = (&rig.queue, rig.queue.device());
+fn a_kernel_gets_its_grid_its_shared_memory_and_its_arguments(fixture: &Fixture) -> Verdict {
+    let (queue, device) = (&fixture.queue, fixture.queue.device());
     if device.backend() != Backend::Cuda {
         return Err(Stop::Skip("needs a device that runs PTX".into()));
     }
@@ -139,8 +143,8 @@ fn a_kernel_gets_its_grid_its_shared_memory_and_its_arguments(rig: &Rig) -> Verd
     Ok(())
 }
 
-fn a_refused_launch_leaves_the_queue_working(rig: &Rig) -> Verdict {
-    let (copier, queue) = (copier(rig)?, &rig.queue);
+fn a_refused_launch_leaves_the_queue_working(fixture: &Fixture) -> Verdict {
+    let (copier, queue) = (copier(fixture)?, &fixture.queue);
     refused(copier.module().kernel("absent"), Status::InvalidValue, "absent")?;
     refused(copier.module().kernel("a\0b"), Status::InvalidValue, "NUL")?;
     let stranger = wharf::Wharf::private(&wharf::Config::new().with_backend(Backend::Host))?;
@@ -159,12 +163,12 @@ fn a_refused_launch_leaves_the_queue_working(rig: &Rig) -> Verdict {
         "shared_bytes",
     )?;
     launch(queue, Grid::linear(0, 1))?;
-    ensure_eq!(rig.spy.count("launch_grid"), 0);
+    ensure_eq!(fixture.spy.count("launch_grid"), 0);
     same_bytes("a later upload", &queue.download(&queue.upload(&[1, 2])?)?, &[1, 2])
 }
 
-fn a_broken_image_is_refused_with_the_drivers_log(rig: &Rig) -> Verdict {
-    let device = rig.queue.device();
+fn a_broken_image_is_refused_with_the_drivers_log(fixture: &Fixture) -> Verdict {
+    let device = fixture.queue.device();
     // SAFETY: the images are text.
     let load = |text: &str| unsafe { device.load(text.as_bytes()) };
     refused(load("").map_err(Into::into), Status::InvalidValue, "empty")?;
@@ -178,5 +182,5 @@ fn a_broken_image_is_refused_with_the_drivers_log(rig: &Rig) -> Verdict {
     };
     ensure!(failure.to_string().contains(words), "{failure:?} does not say {words:?}");
     refused(Err::<(), _>(failure.into()), status, "")?;
-    same_bytes("a later upload", &rig.queue.download(&rig.queue.upload(&[1, 2])?)?, &[1, 2])
+    same_bytes("a later upload", &fixture.queue.download(&fixture.queue.upload(&[1, 2])?)?, &[1, 2])
 }

@@ -8,16 +8,19 @@ use wharf::{Backend, LogLevel, Memory, PointerMode, Status, View, ViewMut, Wharf
 use wharf_core::platform::Heap;
 
 use super::gate::{hold, waits_for_queue};
-use super::{STAGED, enqueue, near, noisy, on_rigs, send};
+use super::{STAGED, device_memory, enqueue, on_fixtures, random_arena, send};
 use crate::Case;
 use crate::kit::{
-    Context, KIB, Kind, MODES, Rig, Stop, Verdict, ensure_eq, page_bytes, pinning, refused,
+    Context, Fixture, KIB, Kind, MODES, Stop, Verdict, ensure_eq, page_bytes, pinning, refused,
     same_bytes,
 };
 
 pub(super) fn cases() -> Vec<Case> {
-    let held = on_rigs![large: a_free_waits_for_the_transfers_in_flight, a_fill_takes_its_value_at_the_call];
-    let free = on_rigs![
+    let held = on_fixtures![large:
+        a_free_waits_for_the_transfers_in_flight,
+        a_fill_takes_its_value_at_the_call,
+    ];
+    let free = on_fixtures![
         small: each_allocation_is_what_it_says_and_is_freed_only_once,
         a_range_is_pinned_until_it_is_unpinned,
         a_read_only_range_is_pinned_as_a_source_only,
@@ -28,10 +31,10 @@ pub(super) fn cases() -> Vec<Case> {
     held.into_iter().chain(free).chain([leaks]).collect()
 }
 
-fn a_free_waits_for_the_transfers_in_flight(rig: &Rig) -> Verdict {
-    let (queue, noise) = (&rig.queue, rig.noise(STAGED));
+fn a_free_waits_for_the_transfers_in_flight(fixture: &Fixture) -> Verdict {
+    let (queue, noise) = (&fixture.queue, fixture.noise(STAGED));
     let device = queue.upload(&noise)?;
-    waits_for_queue(rig, "the free", || {
+    waits_for_queue(fixture, "the free", || {
         let mut host = vec![0; STAGED];
         // SAFETY: the drop waits for the transfer, and `host` outlives the drop.
         unsafe { queue.copy_async(&device, &mut host) }?;
@@ -40,13 +43,13 @@ fn a_free_waits_for_the_transfers_in_flight(rig: &Rig) -> Verdict {
     })
 }
 
-fn a_fill_takes_its_value_at_the_call(rig: &Rig) -> Verdict {
-    fn fill<const N: usize>(rig: &Rig) -> Verdict
+fn a_fill_takes_its_value_at_the_call(fixture: &Fixture) -> Verdict {
+    fn fill<const N: usize>(fixture: &Fixture) -> Verdict
     where
         [u8; N]: wharf::Pod,
     {
-        let (queue, mut device) = (&rig.queue, rig.queue.zeros::<[u8; N]>(5)?);
-        hold(rig, queue, || {
+        let (queue, mut device) = (&fixture.queue, fixture.queue.zeros::<[u8; N]>(5)?);
+        hold(fixture, queue, || {
             // SAFETY: the buffer outlives the download below.
             let fill = |at| unsafe {
                 queue.fill_async(device.view_mut().range(0, at..)?.step(0, 3)?, [at as u8 + 1; N])
@@ -60,11 +63,11 @@ fn a_fill_takes_its_value_at_the_call(rig: &Rig) -> Verdict {
         )
     }
     // The second element is too large to pass in a kernel's parameters.
-    fill::<3>(rig).and_then(|()| fill::<4096>(rig))
+    fill::<3>(fixture).and_then(|()| fill::<4096>(fixture))
 }
 
-fn each_allocation_is_what_it_says_and_is_freed_only_once(rig: &Rig) -> Verdict {
-    let (wharf, device) = (&rig.wharf, rig.queue.device());
+fn each_allocation_is_what_it_says_and_is_freed_only_once(fixture: &Fixture) -> Verdict {
+    let (wharf, device) = (&fixture.wharf, fixture.queue.device());
     let allocate = |heap: Option<Heap>, bytes| match heap {
         Some(heap) => raw::allocate(device, heap, bytes),
         None => raw::allocate_host(wharf, bytes, 4 * KIB),
@@ -95,25 +98,25 @@ fn each_allocation_is_what_it_says_and_is_freed_only_once(rig: &Rig) -> Verdict 
 }
 
 /// AMD documents that a device may see a registered range at another address than the host does.
-fn is_registered(rig: &Rig, memory: Memory) -> Verdict {
-    if (rig.wharf.backend(), memory) != (Backend::Hip, Memory::Unknown) {
+fn is_registered(fixture: &Fixture, memory: Memory) -> Verdict {
+    if (fixture.wharf.backend(), memory) != (Backend::Hip, Memory::Unknown) {
         ensure_eq!(memory, Memory::Pinned);
     }
     Ok(())
 }
 
-fn a_range_is_pinned_until_it_is_unpinned(rig: &Rig) -> Verdict {
+fn a_range_is_pinned_until_it_is_unpinned(fixture: &Fixture) -> Verdict {
     let bytes = 16 * page_bytes();
-    let (host, noise) = noisy(rig, Kind::Pageable, bytes)?;
-    let (wharf, device) = (&rig.wharf, rig.arena(near(rig), bytes)?);
+    let (host, noise) = random_arena(fixture, Kind::Pageable, bytes)?;
+    let (wharf, device) = (&fixture.wharf, fixture.arena(device_memory(fixture), bytes)?);
     // SAFETY: the range is the arena, and is unpinned before the arena is dropped.
     unsafe {
         refused(wharf.pin(host.at(0), 0), Status::InvalidSize, "bytes is 0")?;
         pinning(wharf.pin(host.at(0), bytes))?;
-        let used = (wharf.memory_at(host.at(bytes - 1)), enqueue(&rig.queue, &host, &device));
+        let used = (wharf.memory_at(host.at(bytes - 1)), enqueue(&fixture.queue, &host, &device));
         wharf.unpin(host.at(0))?;
         used.1?;
-        is_registered(rig, used.0?)?;
+        is_registered(fixture, used.0?)?;
         refused(wharf.unpin(host.at(0)), Status::InvalidPointer, "pinned range")?;
     }
     device.holds("the upload, right after unpinning", &noise)?;
@@ -121,35 +124,42 @@ fn a_range_is_pinned_until_it_is_unpinned(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn a_read_only_range_is_pinned_as_a_source_only(rig: &Rig) -> Verdict {
+fn a_read_only_range_is_pinned_as_a_source_only(fixture: &Fixture) -> Verdict {
     let bytes = 16 * page_bytes();
-    let (mut host, noise) = noisy(rig, Kind::Pageable, bytes)?;
-    let device = rig.arena(near(rig), bytes)?;
+    let (mut host, noise) = random_arena(fixture, Kind::Pageable, bytes)?;
+    let device = fixture.arena(device_memory(fixture), bytes)?;
     host.make_read_only()?;
     host.pin(0..bytes)?;
-    is_registered(rig, rig.wharf.memory_at(host.at(bytes - 1))?)?;
-    enqueue(&rig.queue, &host, &device)?;
-    rig.queue.wait()?;
+    is_registered(fixture, fixture.wharf.memory_at(host.at(bytes - 1))?)?;
+    enqueue(&fixture.queue, &host, &device)?;
+    fixture.queue.wait()?;
     device.holds("the upload", &noise)?;
     // SAFETY: the view is the arena, and the fill is refused.
-    let fill = rig.queue.fill(unsafe { ViewMut::from_raw_parts(host.at(0), &[bytes], &[1]) }?, 0);
+    let fill =
+        fixture.queue.fill(unsafe { ViewMut::from_raw_parts(host.at(0), &[bytes], &[1]) }?, 0);
     refused(fill, Status::InvalidPointer, "pinned for reading")
 }
 
-fn memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned(rig: &Rig) -> Verdict {
+fn memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned(fixture: &Fixture) -> Verdict {
     let page = page_bytes();
-    let (mut host, device) =
-        (rig.arena(Kind::Pageable, 3 * page)?, rig.arena(near(rig), 3 * page)?);
+    let (mut host, device) = (
+        fixture.arena(Kind::Pageable, 3 * page)?,
+        fixture.arena(device_memory(fixture), 3 * page)?,
+    );
     for pinned in [0, 2 * page] {
         host.pin(pinned..pinned + page)?;
-        // SAFETY: the range is in the arena, and is refused.
-        refused(unsafe { rig.wharf.pin(host.at(pinned), page) }, Status::InvalidPointer, "pinned")?;
-        is_registered(rig, rig.wharf.memory_at(host.at(pinned))?)?;
+        refused(
+            // SAFETY: the range is in the arena, and is refused.
+            unsafe { fixture.wharf.pin(host.at(pinned), page) },
+            Status::InvalidPointer,
+            "pinned",
+        )?;
+        is_registered(fixture, fixture.wharf.memory_at(host.at(pinned))?)?;
         for mode in MODES {
             for (src, dst) in [(&host, &device), (&device, &host)] {
-                let noise = rig.scramble(src)?;
-                send(&rig.queue, src, dst, mode)?;
-                rig.queue.wait()?;
+                let noise = fixture.scramble(src)?;
+                send(&fixture.queue, src, dst, mode)?;
+                fixture.queue.wait()?;
                 dst.holds("the destination", &noise)?;
             }
         }
@@ -157,24 +167,24 @@ fn memory_that_another_has_pinned_in_part_is_exact_and_stays_pinned(rig: &Rig) -
     Ok(())
 }
 
-fn a_matrix_goes_into_the_second_half_of_managed_memory(rig: &Rig) -> Verdict {
+fn a_matrix_goes_into_the_second_half_of_managed_memory(fixture: &Fixture) -> Verdict {
     const HALF: usize = 64 * 64;
-    if !rig.queue.device().properties().managed_memory {
+    if !fixture.queue.device().properties().managed_memory {
         return Err(Stop::Skip("needs managed memory".into()));
     }
-    let (noise, mut managed) = (rig.noise(HALF), rig.queue.managed_zeros::<u8>(2 * HALF)?);
+    let (noise, mut managed) = (fixture.noise(HALF), fixture.queue.managed_zeros::<u8>(2 * HALF)?);
     let half = ViewMut::matrix(managed.view_mut().range(0, HALF..)?, 64, 64, 64)?;
-    rig.queue.set(View::matrix(&noise, 64, 64, 64)?, half)?;
+    fixture.queue.set(View::matrix(&noise, 64, 64, 64)?, half)?;
     same_bytes(
         "the managed buffer",
-        &rig.queue.download(&managed)?,
+        &fixture.queue.download(&managed)?,
         &[vec![0; HALF], noise].concat(),
     )
 }
 
 fn leak_report(context: &Context) -> Verdict {
-    let (rig, (tell, told)) = (context.rig()?, mpsc::channel());
-    let range = rig.arena(Kind::Pageable, page_bytes())?;
+    let (fixture, (tell, told)) = (context.fixture()?, mpsc::channel());
+    let range = fixture.arena(Kind::Pageable, page_bytes())?;
     let config = context
         .config()
         .with_log(LogLevel::Warn)

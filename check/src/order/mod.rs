@@ -21,7 +21,7 @@ mod transfers;
 use wharf::{Backend, Config, Queue, QueueFlags, QueueOptions};
 
 use crate::Case;
-use crate::kit::{Arena, Context, Kind, Layout, MIB, Mode, Op, Rig, Verdict};
+use crate::kit::{Arena, Context, Fixture, Kind, Layout, MIB, Mode, Op, Verdict};
 
 /// The size of a ring in these cases.
 const RING: usize = MIB;
@@ -46,53 +46,53 @@ pub(crate) fn cases() -> Vec<Case> {
     groups.into_iter().flatten().map(Case::alone).collect()
 }
 
-/// Turns each function that takes a rig into a case with the function's name.
-macro_rules! on_rigs {
+/// Turns each function that takes a fixture into a case with the function's name.
+macro_rules! on_fixtures {
     ($size:ident: $($body:ident),* $(,)?) => {
         [$($crate::Case::$size(stringify!($body), |context| {
-            $crate::order::with_rigs(context, |config| config, $body)
+            $crate::order::with_fixtures(context, |config| config, $body)
         })),*]
     };
 }
-use on_rigs;
+use on_fixtures;
 
-/// Runs `body` on a warmed-up rig whose queue is on the last device. The host back end gets a
+/// Runs `body` on a warmed-up fixture whose queue is on the last device. The host back end gets a
 /// second run, with three devices.
-fn with_rigs(
+fn with_fixtures(
     context: &Context,
     change: fn(Config) -> Config,
-    body: fn(&Rig) -> Verdict,
+    body: fn(&Fixture) -> Verdict,
 ) -> Verdict {
     for devices in [1, 3] {
         let settings = |config: Config| {
             config.with_threads(2).with_staging_bytes(RING).with_host_devices(devices)
         };
-        let mut rig = context.rig_with(|config| change(settings(config)))?;
-        let device = rig.wharf.device(rig.wharf.device_count() - 1)?;
+        let mut fixture = context.fixture_with(|config| change(settings(config)))?;
+        let device = fixture.wharf.device(fixture.wharf.device_count() - 1)?;
         device.warm_up()?;
-        rig.queue = device.queue()?;
-        body(&rig).map_err(|stop| stop.during(format_args!("on device {}", device.index())))?;
-        if rig.wharf.backend() != Backend::Host {
+        fixture.queue = device.queue()?;
+        body(&fixture).map_err(|stop| stop.during(format_args!("on device {}", device.index())))?;
+        if fixture.wharf.backend() != Backend::Host {
             break;
         }
     }
     Ok(())
 }
 
-/// A new queue of the rig's device.
-fn queue_with(rig: &Rig, flags: QueueFlags) -> Verdict<Queue> {
-    Ok(rig.queue.device().queue_with(&QueueOptions::default().with_flags(flags))?)
+/// A new queue of the fixture's device.
+fn queue_with(fixture: &Fixture, flags: QueueFlags) -> Verdict<Queue> {
+    Ok(fixture.queue.device().queue_with(&QueueOptions::default().with_flags(flags))?)
 }
 
-/// The memory of the rig's device.
-fn near(rig: &Rig) -> Kind {
-    Kind::Device(rig.queue.device().index())
+/// The memory of the fixture's device.
+fn device_memory(fixture: &Fixture) -> Kind {
+    Kind::Device(fixture.queue.device().index())
 }
 
 /// Returns an arena filled with random bytes, and a copy of those bytes.
-fn noisy(rig: &Rig, kind: Kind, bytes: usize) -> Verdict<(Arena, Vec<u8>)> {
-    let arena = rig.arena(kind, bytes)?;
-    rig.scramble(&arena).map(|noise| (arena, noise))
+fn random_arena(fixture: &Fixture, kind: Kind, bytes: usize) -> Verdict<(Arena, Vec<u8>)> {
+    let arena = fixture.arena(kind, bytes)?;
+    fixture.scramble(&arena).map(|noise| (arena, noise))
 }
 
 /// Copies all of one arena to another.

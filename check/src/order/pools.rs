@@ -1,18 +1,20 @@
-//! A device's memory pool. Each case runs on the driver's pool, if there is one, and on Wharf's own.
+//! A device's memory pool. Each case runs on the driver's pool, if there is one, and on Wharf's
+//! own.
 
 use wharf::{Config, DeviceBuffer, PoolOptions, QueueFlags, Status};
 
 use super::gate::{delay, hold, needs_overtaking};
-use super::{STAGED, queue_with, with_rigs};
+use super::{STAGED, queue_with, with_fixtures};
 use crate::Case;
-use crate::kit::{KIB, MIB, Rig, Verdict, ensure, ensure_eq, refused, same_bytes};
+use crate::kit::{Fixture, KIB, MIB, Verdict, ensure, ensure_eq, refused, same_bytes};
 
 pub(super) fn cases() -> Vec<Case> {
     macro_rules! on_both_pools {
         ($($size:ident $body:ident),* $(,)?) => {
             vec![$(Case::$size(stringify!($body), |context| {
-                with_rigs(context, |config| config, $body)?;
-                with_rigs(context, Config::without_pools, $body).map_err(|stop| stop.during("in Wharf's own pool"))
+                with_fixtures(context, |config| config, $body)?;
+                with_fixtures(context, Config::without_pools, $body)
+                    .map_err(|stop| stop.during("in Wharf's own pool"))
             })),*]
         };
     }
@@ -29,14 +31,14 @@ pub(super) fn cases() -> Vec<Case> {
     ]
 }
 
-fn limit(rig: &Rig, bytes: usize) -> Verdict {
+fn limit(fixture: &Fixture, bytes: usize) -> Verdict {
     let options = PoolOptions::default().with_initial_bytes(bytes).with_max_bytes(bytes);
-    Ok(rig.queue.device().set_pool(&options)?)
+    Ok(fixture.queue.device().set_pool(&options)?)
 }
 
-fn a_pool_ends_exactly_at_its_largest_size_and_loses_nothing(rig: &Rig) -> Verdict {
-    let (queue, device, noise) = (&rig.queue, rig.queue.device(), rig.noise(MIB));
-    limit(rig, MIB + 3)?;
+fn a_pool_ends_exactly_at_its_largest_size_and_loses_nothing(fixture: &Fixture) -> Verdict {
+    let (queue, device, noise) = (&fixture.queue, fixture.queue.device(), fixture.noise(MIB));
+    limit(fixture, MIB + 3)?;
     let (most, rest) = (queue.pooled_upload(&noise)?, queue.pooled_zeros::<u8>(2)?);
     let before = device.pool()?;
     for bytes in [2, MIB, usize::MAX] {
@@ -52,8 +54,8 @@ fn a_pool_ends_exactly_at_its_largest_size_and_loses_nothing(rig: &Rig) -> Verdi
     Ok(())
 }
 
-fn a_pool_reserves_its_initial_size_and_gives_it_back_when_trimmed(rig: &Rig) -> Verdict {
-    let (queue, device) = (&rig.queue, rig.queue.device());
+fn a_pool_reserves_its_initial_size_and_gives_it_back_when_trimmed(fixture: &Fixture) -> Verdict {
+    let (queue, device) = (&fixture.queue, fixture.queue.device());
     ensure_eq!(device.pool()?.reserved_bytes, 0);
     device.set_pool(&PoolOptions::default().with_initial_bytes(8 * MIB))?;
     let reserved = device.pool()?.reserved_bytes;
@@ -72,8 +74,8 @@ fn a_pool_reserves_its_initial_size_and_gives_it_back_when_trimmed(rig: &Rig) ->
     Ok(())
 }
 
-fn a_pool_keeps_its_options_if_new_ones_fail(rig: &Rig) -> Verdict {
-    let (device, options) = (rig.queue.device(), PoolOptions::default());
+fn a_pool_keeps_its_options_if_new_ones_fail(fixture: &Fixture) -> Verdict {
+    let (device, options) = (fixture.queue.device(), PoolOptions::default());
     device.set_pool(&options.with_max_bytes(10))?;
     let backwards = options.with_initial_bytes(2).with_max_bytes(1);
     refused(device.set_pool(&backwards), Status::InvalidValue, "initial_bytes is 2")?;
@@ -83,12 +85,16 @@ fn a_pool_keeps_its_options_if_new_ones_fail(rig: &Rig) -> Verdict {
         "",
     )?;
     ensure_eq!(device.pool()?.options, options.with_max_bytes(10));
-    same_bytes("a later buffer", &rig.queue.download(&rig.queue.pooled_zeros(10)?)?, &[0; 10])
+    same_bytes(
+        "a later buffer",
+        &fixture.queue.download(&fixture.queue.pooled_zeros(10)?)?,
+        &[0; 10],
+    )
 }
 
-fn a_pool_that_is_off_keeps_nothing(rig: &Rig) -> Verdict {
-    let (queue, device) = (&rig.queue, rig.queue.device());
-    limit(rig, MIB)?;
+fn a_pool_that_is_off_keeps_nothing(fixture: &Fixture) -> Verdict {
+    let (queue, device) = (&fixture.queue, fixture.queue.device());
+    limit(fixture, MIB)?;
     let from_before = queue.pooled_zeros::<u8>(KIB)?;
     device.set_pool(&device.pool()?.options.with_enabled(false))?;
     let past_the_limit = queue.pooled_zeros::<u8>(2 * MIB)?;
@@ -98,12 +104,12 @@ fn a_pool_that_is_off_keeps_nothing(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn a_pool_allocates_and_frees_without_waiting_for_its_queue(rig: &Rig) -> Verdict {
+fn a_pool_allocates_and_frees_without_waiting_for_its_queue(fixture: &Fixture) -> Verdict {
     for flags in [QueueFlags::empty(), QueueFlags::OUT_OF_ORDER] {
-        let queue = queue_with(rig, flags)?;
+        let queue = queue_with(fixture, flags)?;
         let mut results = queue.pinned_zeros::<u8>(4 * KIB)?;
-        limit(rig, KIB)?;
-        hold(rig, &queue, || {
+        limit(fixture, KIB)?;
+        hold(fixture, &queue, || {
             for (value, result) in (1..).zip(results.chunks_mut(KIB)) {
                 // SAFETY: the queue fills the buffer and then reads it, and is waited for below.
                 unsafe {
@@ -125,15 +131,15 @@ fn a_pool_allocates_and_frees_without_waiting_for_its_queue(rig: &Rig) -> Verdic
 /// Fills the pool with one buffer, and enqueues a read of it on a blocked queue. The buffer is then
 /// dropped, and another queue writes to a new one. `reader_owns` says whether the reading queue or
 /// the writing queue allocated the first buffer.
-fn reuse_behind_a_reader(rig: &Rig, reader_owns: bool) -> Verdict {
+fn reuse_behind_a_reader(fixture: &Fixture, reader_owns: bool) -> Verdict {
     needs_overtaking()?;
-    let [reader, writer] = [(); 2].map(|()| queue_with(rig, QueueFlags::NON_BLOCKING));
-    let (reader, writer, noise) = (reader?, writer?, rig.noise(STAGED));
-    limit(rig, STAGED)?;
+    let [reader, writer] = [(); 2].map(|()| queue_with(fixture, QueueFlags::NON_BLOCKING));
+    let (reader, writer, noise) = (reader?, writer?, fixture.noise(STAGED));
+    limit(fixture, STAGED)?;
     let first = if reader_owns { &reader } else { &writer }.pooled_upload(&noise)?;
     let mut read = reader.pinned_zeros(STAGED)?;
     // SAFETY: the second buffer is only written, and both queues are waited for.
-    let _second = delay(rig, &reader, || unsafe {
+    let _second = delay(fixture, &reader, || unsafe {
         reader.copy_async(&first, &mut read)?;
         drop(first);
         let mut second = writer.pooled_async(STAGED)?;
@@ -144,19 +150,19 @@ fn reuse_behind_a_reader(rig: &Rig, reader_owns: bool) -> Verdict {
     same_bytes("what was read from the first buffer", &read, &noise)
 }
 
-fn a_pooled_buffer_is_not_reused_while_another_queue_has_it(rig: &Rig) -> Verdict {
-    reuse_behind_a_reader(rig, false)
+fn a_pooled_buffer_is_not_reused_while_another_queue_has_it(fixture: &Fixture) -> Verdict {
+    reuse_behind_a_reader(fixture, false)
 }
 
-fn a_pool_orders_reuse_across_queues(rig: &Rig) -> Verdict {
-    reuse_behind_a_reader(rig, true)
+fn a_pool_orders_reuse_across_queues(fixture: &Fixture) -> Verdict {
+    reuse_behind_a_reader(fixture, true)
 }
 
-fn a_pools_memory_is_reached_from_every_device(rig: &Rig) -> Verdict {
-    let noise = rig.noise(2 * KIB);
-    let pooled = rig.queue.pooled_upload(&noise)?;
+fn a_pools_memory_is_reached_from_every_device(fixture: &Fixture) -> Verdict {
+    let noise = fixture.noise(2 * KIB);
+    let pooled = fixture.queue.pooled_upload(&noise)?;
     let every_other: Vec<_> = noise.iter().copied().step_by(2).collect();
-    for device in rig.wharf.devices() {
+    for device in fixture.wharf.devices() {
         let queue = device.queue()?;
         let copy = queue.pooled_upload(pooled.view().step(0, 2)?)?;
         same_bytes(format_args!("the copy on {device:?}"), &queue.download(&copy)?, &every_other)?;
@@ -164,14 +170,15 @@ fn a_pools_memory_is_reached_from_every_device(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn a_pool_never_gives_a_byte_twice(rig: &Rig) -> Verdict {
-    let (queues, mut rng) = ([rig.queue.clone(), queue_with(rig, QueueFlags::empty())?], rig.rng());
-    let (device, mut live) = (rig.queue.device(), Vec::<(DeviceBuffer<u8>, Vec<u8>)>::new());
+fn a_pool_never_gives_a_byte_twice(fixture: &Fixture) -> Verdict {
+    let (queues, mut rng) =
+        ([fixture.queue.clone(), queue_with(fixture, QueueFlags::empty())?], fixture.rng());
+    let (device, mut live) = (fixture.queue.device(), Vec::<(DeviceBuffer<u8>, Vec<u8>)>::new());
     device.set_pool(&PoolOptions::default().with_max_bytes(300 * KIB))?;
     for _ in 0..200 {
         let (queue, most) = (&queues[rng.usize(..2)], 1 << rng.usize(1..18));
         let (noise, used) =
-            (rig.noise(rng.usize(1..most)), live.iter().map(|it| it.1.len()).sum::<usize>());
+            (fixture.noise(rng.usize(1..most)), live.iter().map(|it| it.1.len()).sum::<usize>());
         ensure_eq!(device.pool()?.used_bytes, used);
         if used + noise.len() <= 300 * KIB {
             live.push((queue.pooled_upload(&noise)?, noise));

@@ -7,12 +7,12 @@ use wharf::{Lent, Priority, Queue, QueueFlags, QueueOptions, Status};
 use wharf_core::platform::StreamOptions;
 
 use super::gate::{delay, hold, linger, needs_overtaking, waits_for_queue};
-use super::{RING, STAGED, enqueue, near, noisy, on_rigs, queue_with, send};
+use super::{RING, STAGED, device_memory, enqueue, on_fixtures, queue_with, random_arena, send};
 use crate::Case;
-use crate::kit::{KIB, Kind, MODES, Mode, Rig, Verdict, ensure, ensure_eq, refused};
+use crate::kit::{Fixture, KIB, Kind, MODES, Mode, Verdict, ensure, ensure_eq, refused};
 
 pub(super) fn cases() -> Vec<Case> {
-    let held = on_rigs![
+    let held = on_fixtures![
         large: a_queue_and_the_null_stream_follow_each_other,
         a_non_blocking_queue_passes_the_null_stream,
         an_out_of_order_queue_overlaps_its_transfers_up_to_a_barrier,
@@ -21,7 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         a_change_of_order_waits_for_the_queue,
         a_lent_stream_orders_its_queues_with_the_applications_work,
     ];
-    let free = on_rigs![
+    let free = on_fixtures![
         small: a_profiling_queue_times_each_transfer,
         queues_of_any_priority_staging_and_compute_units_transfer,
         the_default_queue_can_be_replaced,
@@ -30,28 +30,28 @@ pub(super) fn cases() -> Vec<Case> {
     held.into_iter().chain(free).collect()
 }
 
-fn a_queue_and_the_null_stream_follow_each_other(rig: &Rig) -> Verdict {
-    let (own, null) = (&rig.queue, &rig.queue.device().default_queue()?);
+fn a_queue_and_the_null_stream_follow_each_other(fixture: &Fixture) -> Verdict {
+    let (own, null) = (&fixture.queue, &fixture.queue.device().default_queue()?);
     for (first, second) in [(own, null), (null, own)] {
-        upload_follows_download(rig, first, second, || Ok(()))?;
+        upload_follows_download(fixture, first, second, || Ok(()))?;
     }
     Ok(())
 }
 
-fn a_barrier_holds_an_upload_of_what_was_downloaded(rig: &Rig) -> Verdict {
+fn a_barrier_holds_an_upload_of_what_was_downloaded(fixture: &Fixture) -> Verdict {
     for flags in [QueueFlags::empty(), QueueFlags::NON_BLOCKING] {
-        let queue = &queue_with(rig, flags | QueueFlags::OUT_OF_ORDER)?;
-        upload_follows_download(rig, queue, queue, || queue.barrier())?;
+        let queue = &queue_with(fixture, flags | QueueFlags::OUT_OF_ORDER)?;
+        upload_follows_download(fixture, queue, queue, || queue.barrier())?;
     }
     Ok(())
 }
 
-fn an_event_holds_an_upload_of_what_another_queue_downloaded(rig: &Rig) -> Verdict {
-    let event = rig.queue.device().event()?;
+fn an_event_holds_an_upload_of_what_another_queue_downloaded(fixture: &Fixture) -> Verdict {
+    let event = fixture.queue.device().event()?;
     for flags in [QueueFlags::empty(), QueueFlags::NON_BLOCKING] {
-        let (first, second) = (&queue_with(rig, flags)?, &queue_with(rig, flags)?);
+        let (first, second) = (&queue_with(fixture, flags)?, &queue_with(fixture, flags)?);
         let order = || first.record(&event).and_then(|()| second.wait_for(&event));
-        upload_follows_download(rig, first, second, order)?;
+        upload_follows_download(fixture, first, second, order)?;
     }
     Ok(())
 }
@@ -60,15 +60,16 @@ fn an_event_holds_an_upload_of_what_another_queue_downloaded(rig: &Rig) -> Verdi
 /// `separate` before each. It uses the sources that Wharf or the driver reads at once if a stream
 /// seems idle.
 fn upload_follows_download(
-    rig: &Rig,
+    fixture: &Fixture,
     first: &Queue,
     second: &Queue,
     separate: impl Fn() -> wharf::Result<()>,
 ) -> Verdict {
     for (kind, bytes) in [(Kind::Pageable, 64), (Kind::Pageable, STAGED), (Kind::Pinned, 64)] {
-        let (source, noise) = noisy(rig, near(rig), bytes)?;
-        let (host, target) = (rig.arena(kind, bytes)?, rig.arena(near(rig), bytes)?);
-        delay(rig, first, || {
+        let (source, noise) = random_arena(fixture, device_memory(fixture), bytes)?;
+        let (host, target) =
+            (fixture.arena(kind, bytes)?, fixture.arena(device_memory(fixture), bytes)?);
+        delay(fixture, first, || {
             separate()?;
             enqueue(first, &source, &host)?;
             separate()?;
@@ -82,25 +83,27 @@ fn upload_follows_download(
     Ok(())
 }
 
-fn a_non_blocking_queue_passes_the_null_stream(rig: &Rig) -> Verdict {
+fn a_non_blocking_queue_passes_the_null_stream(fixture: &Fixture) -> Verdict {
     needs_overtaking()?;
-    let queue = queue_with(rig, QueueFlags::NON_BLOCKING)?;
-    let (source, noise) = noisy(rig, Kind::Pinned, 4 * KIB)?;
-    let target = rig.arena(near(rig), 4 * KIB)?;
-    hold(rig, &queue.device().default_queue()?, || send(&queue, &source, &target, Mode::Blocking))?;
+    let queue = queue_with(fixture, QueueFlags::NON_BLOCKING)?;
+    let (source, noise) = random_arena(fixture, Kind::Pinned, 4 * KIB)?;
+    let target = fixture.arena(device_memory(fixture), 4 * KIB)?;
+    hold(fixture, &queue.device().default_queue()?, || {
+        send(&queue, &source, &target, Mode::Blocking)
+    })?;
     target.holds("the destination", &noise)
 }
 
-fn an_out_of_order_queue_overlaps_its_transfers_up_to_a_barrier(rig: &Rig) -> Verdict {
+fn an_out_of_order_queue_overlaps_its_transfers_up_to_a_barrier(fixture: &Fixture) -> Verdict {
     needs_overtaking()?;
-    let (held, queue) = (&rig.queue, &queue_with(rig, QueueFlags::OUT_OF_ORDER)?);
+    let (held, queue) = (&fixture.queue, &queue_with(fixture, QueueFlags::OUT_OF_ORDER)?);
     let twos = queue.upload(&[2u32; 256])?;
     let (mut ones, mut early) = (queue.pinned_zeros::<u32>(256)?, queue.pinned_zeros::<u32>(256)?);
     let (mut uploaded, mut last) = (queue.zeros::<u32>(256)?, queue.pinned_zeros::<u32>(256)?);
     let event = queue.device().event()?;
     ones.fill(1);
     wharf::scope(|scope| {
-        hold(rig, held, || {
+        hold(fixture, held, || {
             let (_, uploaded) = scope.copy(held, &twos, &mut uploaded)?;
             let (upload, _) = scope.copy(queue, &ones, uploaded)?;
             let (_, download) = scope.copy(queue, &twos, &mut early)?;
@@ -120,13 +123,13 @@ fn an_out_of_order_queue_overlaps_its_transfers_up_to_a_barrier(rig: &Rig) -> Ve
     Ok(())
 }
 
-fn a_change_of_order_waits_for_the_queue(rig: &Rig) -> Verdict {
+fn a_change_of_order_waits_for_the_queue(fixture: &Fixture) -> Verdict {
     const ORDER: QueueFlags = QueueFlags::OUT_OF_ORDER;
-    let queue = &rig.queue;
+    let queue = &fixture.queue;
     let (none, profiling) = (QueueFlags::empty(), QueueFlags::PROFILING);
-    ensure_eq!(hold(rig, queue, || Ok(queue.switch_flags(profiling, true)?))?, none);
+    ensure_eq!(hold(fixture, queue, || Ok(queue.switch_flags(profiling, true)?))?, none);
     for (on, before) in [(true, profiling), (false, profiling | ORDER)] {
-        waits_for_queue(rig, "the switch", || {
+        waits_for_queue(fixture, "the switch", || {
             ensure_eq!(queue.switch_flags(ORDER, on)?, before);
             Ok(())
         })?;
@@ -135,33 +138,34 @@ fn a_change_of_order_waits_for_the_queue(rig: &Rig) -> Verdict {
     refused(queue.switch_flags(QueueFlags::NON_BLOCKING, true), Status::InvalidValue, "can change")
 }
 
-fn a_lent_stream_orders_its_queues_with_the_applications_work(rig: &Rig) -> Verdict {
-    let (platform, device) = (rig.spy.behind(), rig.queue.device());
-    let (source, noise) = noisy(rig, Kind::Pageable, STAGED)?;
-    let (middle, back) = (rig.arena(near(rig), STAGED)?, rig.arena(Kind::Pageable, STAGED)?);
+fn a_lent_stream_orders_its_queues_with_the_applications_work(fixture: &Fixture) -> Verdict {
+    let (platform, device) = (fixture.spy.behind(), fixture.queue.device());
+    let (source, noise) = random_arena(fixture, Kind::Pageable, STAGED)?;
+    let (middle, back) =
+        (fixture.arena(device_memory(fixture), STAGED)?, fixture.arena(Kind::Pageable, STAGED)?);
     let stream = platform.create_stream(device.index(), &StreamOptions::default())?;
     let (moved, raw) = (device.queue()?, stream.handle.0);
     // SAFETY: once the stream is destroyed, its queues are only dropped.
     let lent = unsafe { moved.set_raw_stream(raw).and(device.queue_from_raw(Lent::stream(raw))) }?;
     ensure_eq!([lent.raw_stream()?, moved.raw_stream()?], [raw; 2]);
-    hold(rig, &lent, || enqueue(&lent, &source, &middle).and(enqueue(&moved, &middle, &back)))?;
+    hold(fixture, &lent, || enqueue(&lent, &source, &middle).and(enqueue(&moved, &middle, &back)))?;
     // SAFETY: the stream is this case's, and its work is done when it is destroyed.
     unsafe { platform.wait_stream(stream) }?;
     back.holds("the download, after the driver's own wait", &noise)?;
     // SAFETY: as above.
     unsafe { platform.destroy_stream(stream) }?;
 
-    rig.spy.take();
+    fixture.spy.take();
     drop((lent, moved));
-    let calls = ["destroy_stream", "record_event"].map(|call| rig.spy.count(call));
+    let calls = ["destroy_stream", "record_event"].map(|call| fixture.spy.count(call));
     ensure!(calls == [1, 0], "only the moved queue's own stream should go, but saw {calls:?}");
     Ok(())
 }
 
-fn a_profiling_queue_times_each_transfer(rig: &Rig) -> Verdict {
-    let queue = queue_with(rig, QueueFlags::PROFILING)?;
-    let device = rig.arena(near(rig), STAGED)?;
-    let (large, small) = (rig.arena(Kind::Pageable, STAGED)?, rig.arena(Kind::Pinned, 64)?);
+fn a_profiling_queue_times_each_transfer(fixture: &Fixture) -> Verdict {
+    let queue = queue_with(fixture, QueueFlags::PROFILING)?;
+    let device = fixture.arena(device_memory(fixture), STAGED)?;
+    let (large, small) = (fixture.arena(Kind::Pageable, STAGED)?, fixture.arena(Kind::Pinned, 64)?);
     for timing in MODES {
         send(&queue, &large, &device, timing)?;
         send(&queue, &small, &device, timing)?;
@@ -186,8 +190,9 @@ fn a_profiling_queue_times_each_transfer(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn queues_of_any_priority_staging_and_compute_units_transfer(rig: &Rig) -> Verdict {
-    let (device, plain, noise) = (rig.queue.device(), QueueOptions::default(), rig.noise(40 * KIB));
+fn queues_of_any_priority_staging_and_compute_units_transfer(fixture: &Fixture) -> Verdict {
+    let (device, plain, noise) =
+        (fixture.queue.device(), QueueOptions::default(), fixture.noise(40 * KIB));
     let odd: Vec<_> = noise.iter().copied().step_by(2).collect();
     for options in [
         plain.with_priority(Priority::Medium),
@@ -220,18 +225,21 @@ fn queues_of_any_priority_staging_and_compute_units_transfer(rig: &Rig) -> Verdi
     refused(device.queue_with(&plain.with_staging_bytes(16)), Status::InvalidValue, "staging")
 }
 
-fn the_default_queue_can_be_replaced(rig: &Rig) -> Verdict {
-    let device = rig.queue.device();
+fn the_default_queue_can_be_replaced(fixture: &Fixture) -> Verdict {
+    let device = fixture.queue.device();
     let null = device.default_queue()?;
     ensure_eq!(null.raw_stream()?, ptr::null_mut());
-    device.set_default_queue(Some(&rig.queue))?;
-    ensure_eq!(device.default_queue()?, rig.queue);
+    device.set_default_queue(Some(&fixture.queue))?;
+    ensure_eq!(device.default_queue()?, fixture.queue);
     device.set_default_queue(None)?;
     ensure_eq!(device.default_queue()?, null);
 
-    let chosen = queue_with(rig, QueueFlags::DEFAULT)?;
-    ensure_eq!([&device.default_queue()?, &queue_with(rig, QueueFlags::DEFAULT)?], [&chosen; 2]);
-    for other in rig.wharf.devices().filter(|other| other != device) {
+    let chosen = queue_with(fixture, QueueFlags::DEFAULT)?;
+    ensure_eq!(
+        [&device.default_queue()?, &queue_with(fixture, QueueFlags::DEFAULT)?],
+        [&chosen; 2]
+    );
+    for other in fixture.wharf.devices().filter(|other| other != device) {
         ensure!(other.default_queue()? != chosen, "two devices have one default queue");
         refused(other.set_default_queue(Some(&chosen)), Status::InvalidDevice, "own device")?;
     }
@@ -240,11 +248,14 @@ fn the_default_queue_can_be_replaced(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn an_observer_hears_of_each_queue_once_at_its_start_and_once_at_its_end(rig: &Rig) -> Verdict {
+fn an_observer_hears_of_each_queue_once_at_its_start_and_once_at_its_end(
+    fixture: &Fixture,
+) -> Verdict {
     let (tell, told) = mpsc::channel();
-    rig.wharf
+    fixture
+        .wharf
         .observe_queues(move |change| _ = tell.send((change.id, change.device, change.created)))?;
-    let queue = queue_with(rig, QueueFlags::OUT_OF_ORDER)?;
+    let queue = queue_with(fixture, QueueFlags::OUT_OF_ORDER)?;
     let (id, device, retained) = (queue.id(), queue.device().index(), queue.clone());
     drop(queue);
     ensure_eq!(told.try_iter().collect::<Vec<_>>(), [(id, device, true)]);

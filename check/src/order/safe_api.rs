@@ -10,12 +10,12 @@ use std::time::Duration;
 use wharf::{Backend, Config, Error, QueueFlags, Status, View, Wharf};
 
 use super::gate::{delay, hold, waits_for_queue};
-use super::{STAGED, on_rigs, queue_with};
+use super::{STAGED, on_fixtures, queue_with};
 use crate::Case;
-use crate::kit::{Rig, Stop, Verdict, ensure, ensure_eq, refused, same_bytes};
+use crate::kit::{Fixture, Stop, Verdict, ensure, ensure_eq, refused, same_bytes};
 
 pub(super) fn cases() -> Vec<Case> {
-    on_rigs![
+    on_fixtures![
         large: tokens_order_a_chain_through_one_buffer_across_queues,
         a_scope_waits_even_if_it_panics,
         a_pending_transfer_gives_its_buffers_back_by_a_wait_or_as_a_future,
@@ -25,15 +25,15 @@ pub(super) fn cases() -> Vec<Case> {
     .into()
 }
 
-fn tokens_order_a_chain_through_one_buffer_across_queues(rig: &Rig) -> Verdict {
-    let up = &rig.queue;
-    let (first_device, out_of_order) = (rig.wharf.device(0)?, QueueFlags::OUT_OF_ORDER);
-    for down in [first_device.queue()?, queue_with(rig, out_of_order)?] {
-        let (panel, factors) = (rig.noise(STAGED), rig.noise(STAGED));
+fn tokens_order_a_chain_through_one_buffer_across_queues(fixture: &Fixture) -> Verdict {
+    let up = &fixture.queue;
+    let (first_device, out_of_order) = (fixture.wharf.device(0)?, QueueFlags::OUT_OF_ORDER);
+    for down in [first_device.queue()?, queue_with(fixture, out_of_order)?] {
+        let (panel, factors) = (fixture.noise(STAGED), fixture.noise(STAGED));
         let (on_device, mut host) = (down.upload(&factors)?, panel.clone());
         let (mut first, mut second) = (up.zeros::<u8>(STAGED)?, up.zeros::<u8>(STAGED)?);
         wharf::scope(|scope| {
-            let host = delay(rig, up, || {
+            let host = delay(fixture, up, || {
                 let (host, _) = scope.copy(up, &mut host, &mut first)?;
                 let (_, host) = scope.copy(&down, &on_device, host)?;
                 Ok(scope.copy(up, host, &mut second)?.0)
@@ -46,8 +46,8 @@ fn tokens_order_a_chain_through_one_buffer_across_queues(rig: &Rig) -> Verdict {
     Ok(())
 }
 
-fn a_scope_waits_even_if_it_panics(rig: &Rig) -> Verdict {
-    let (queue, noise) = (&rig.queue, rig.noise(STAGED));
+fn a_scope_waits_even_if_it_panics(fixture: &Fixture) -> Verdict {
+    let (queue, noise) = (&fixture.queue, fixture.noise(STAGED));
     let device = queue.upload(&noise)?;
     for panics in [false, true] {
         let download = || {
@@ -64,7 +64,7 @@ fn a_scope_waits_even_if_it_panics(rig: &Rig) -> Verdict {
             ensure_eq!(ended.ok(), (!panics).then_some(Ok(())));
             same_bytes("the destination, right after the scope", &host, &noise)
         };
-        waits_for_queue(rig, "the scope", download)?;
+        waits_for_queue(fixture, "the scope", download)?;
     }
     Ok(())
 }
@@ -78,15 +78,17 @@ impl Wake for Bell {
     }
 }
 
-fn a_pending_transfer_gives_its_buffers_back_by_a_wait_or_as_a_future(rig: &Rig) -> Verdict {
-    let (queue, noise) = (&rig.queue, rig.noise(STAGED));
+fn a_pending_transfer_gives_its_buffers_back_by_a_wait_or_as_a_future(
+    fixture: &Fixture,
+) -> Verdict {
+    let (queue, noise) = (&fixture.queue, fixture.noise(STAGED));
     let (host, device) =
         queue.copy_owned(noise.clone(), queue.zeros(STAGED)?).wait().map_err(Error::from)?;
     same_bytes("the source", &host, &noise)?;
 
     let (bell, rung) = mpsc::channel();
     let waker = Waker::from(Arc::new(Bell(bell)));
-    let (mut pending, was_ready) = hold(rig, queue, || {
+    let (mut pending, was_ready) = hold(fixture, queue, || {
         let mut pending = queue.copy_owned(device, vec![0; STAGED]);
         // Only the latest waker counts.
         let mut poll = |waker| pin!(&mut pending).poll(&mut Context::from_waker(waker)).is_ready();
@@ -101,10 +103,10 @@ fn a_pending_transfer_gives_its_buffers_back_by_a_wait_or_as_a_future(rig: &Rig)
     }
 }
 
-fn a_pending_transfer_that_is_dropped_or_forgotten_still_happens(rig: &Rig) -> Verdict {
-    let (queue, noise) = (&rig.queue, rig.noise(STAGED));
+fn a_pending_transfer_that_is_dropped_or_forgotten_still_happens(fixture: &Fixture) -> Verdict {
+    let (queue, noise) = (&fixture.queue, fixture.noise(STAGED));
     let device = Arc::new(queue.upload(&noise)?);
-    waits_for_queue(rig, "the drop", || {
+    waits_for_queue(fixture, "the drop", || {
         let download = queue.copy_owned_with(Arc::clone(&device), vec![0; STAGED], |src, dst| {
             Ok((src.view(), dst.into()))
         });
@@ -135,12 +137,12 @@ fn forget(value: impl Send + 'static) {
     FORGOTTEN.lock().expect("a push does not panic").push(Box::new(value));
 }
 
-fn a_refused_transfer_gives_its_buffers_back(rig: &Rig) -> Verdict {
-    let pending = rig.queue.copy_owned(vec![1u8, 2, 3], rig.queue.zeros::<u8>(2)?);
+fn a_refused_transfer_gives_its_buffers_back(fixture: &Fixture) -> Verdict {
+    let pending = fixture.queue.copy_owned(vec![1u8, 2, 3], fixture.queue.zeros::<u8>(2)?);
     ensure!(pending.is_done(), "a refused transfer is in flight");
     let failed = pending.wait().err().ok_or(Stop::Fail("3 elements went into 2".into()))?;
     refused::<()>(Err(failed.error().clone()), Status::InvalidSize, "shape")?;
     let (host, device) = failed.into_buffers();
-    ensure_eq!((host, rig.queue.download(&device)?), (vec![1, 2, 3], vec![0, 0]));
+    ensure_eq!((host, fixture.queue.download(&device)?), (vec![1, 2, 3], vec![0, 0]));
     Ok(())
 }

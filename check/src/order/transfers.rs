@@ -5,15 +5,17 @@ use std::thread;
 use wharf::{Config, QueueFlags, ViewMut};
 
 use super::gate::{Gate, delay, hold, hold_by, linger, needs_overtaking};
-use super::{STAGED, enqueue, near, noisy, on_rigs, queue_with, send, with_rigs};
+use super::{
+    STAGED, device_memory, enqueue, on_fixtures, queue_with, random_arena, send, with_fixtures,
+};
 use crate::Case;
-use crate::kit::{self, KIB, Kind, Mode, Rig, Stop, Verdict, ensure, same_bytes};
+use crate::kit::{self, Fixture, KIB, Kind, Mode, Stop, Verdict, ensure, same_bytes};
 
 type Change = fn(Config) -> Config;
-type Body = fn(&Rig) -> Verdict;
+type Body = fn(&Fixture) -> Verdict;
 
 pub(super) fn cases() -> Vec<Case> {
-    let handovers: [(_, Change); 3] = [
+    let sync_methods: [(_, Change); 3] = [
         ("by_flags", |config| config),
         ("by_callbacks", Config::without_flags),
         ("without_workers", |config| config.with_threads(0)),
@@ -24,27 +26,28 @@ pub(super) fn cases() -> Vec<Case> {
         ("sixteen_queues_keep_the_order_of_their_events", chain_of_queues),
         ("many_threads_share_one_queue", many_threads),
     ];
-    let each_handover = |(name, body)| {
-        handovers.map(|(handover, change)| {
-            Case::large(format!("{name}_{handover}"), move |context| {
-                with_rigs(context, change, body)
+    let each_sync_method = |(name, body)| {
+        sync_methods.map(|(sync_method, change)| {
+            Case::large(format!("{name}_{sync_method}"), move |context| {
+                with_fixtures(context, change, body)
             })
         })
     };
-    let others = on_rigs![large: a_host_function_on_another_stream_holds_no_transfer_up];
-    bodies.into_iter().flat_map(each_handover).chain(others).collect()
+    let others = on_fixtures![large: a_host_function_on_another_stream_holds_no_transfer_up];
+    bodies.into_iter().flat_map(each_sync_method).chain(others).collect()
 }
 
-fn a_host_function_on_another_stream_holds_no_transfer_up(rig: &Rig) -> Verdict {
+fn a_host_function_on_another_stream_holds_no_transfer_up(fixture: &Fixture) -> Verdict {
     needs_overtaking()?;
-    let (queue, other) = (&rig.queue, queue_with(rig, QueueFlags::NON_BLOCKING)?);
-    let (source, noise) = noisy(rig, Kind::Pageable, STAGED)?;
-    let (device, back) = (rig.arena(near(rig), STAGED)?, rig.arena(Kind::Pageable, STAGED)?);
+    let (queue, other) = (&fixture.queue, queue_with(fixture, QueueFlags::NON_BLOCKING)?);
+    let (source, noise) = random_arena(fixture, Kind::Pageable, STAGED)?;
+    let (device, back) =
+        (fixture.arena(device_memory(fixture), STAGED)?, fixture.arena(Kind::Pageable, STAGED)?);
     enqueue(queue, &back, &device).and_then(|()| Ok(queue.wait()?))?;
-    if rig.spy.count("stream_wait_value") <= 1 {
+    if fixture.spy.count("stream_wait_value") <= 1 {
         return Err(Stop::Skip("needs a driver with stream waits".into()));
     }
-    hold_by(Gate::Callback, rig, &other, || {
+    hold_by(Gate::Callback, fixture, &other, || {
         linger();
         enqueue(queue, &source, &device)?;
         enqueue(queue, &device, &back)?;
@@ -53,15 +56,15 @@ fn a_host_function_on_another_stream_holds_no_transfer_up(rig: &Rig) -> Verdict 
     back.holds("the round trip", &noise)
 }
 
-fn nothing_early(rig: &Rig) -> Verdict {
-    let queue = &rig.queue;
+fn nothing_early(fixture: &Fixture) -> Verdict {
+    let queue = &fixture.queue;
     for kind in [Kind::Pageable, Kind::Pinned] {
         for bytes in [8, 4 * KIB, STAGED] {
-            let (source, _) = noisy(rig, kind, bytes)?;
-            let (device, _) = noisy(rig, near(rig), bytes)?;
-            let (back, untouched) = noisy(rig, kind, bytes)?;
-            let (filled, unfilled) = noisy(rig, kind, bytes)?;
-            let latest = hold(rig, queue, || {
+            let (source, _) = random_arena(fixture, kind, bytes)?;
+            let (device, _) = random_arena(fixture, device_memory(fixture), bytes)?;
+            let (back, untouched) = random_arena(fixture, kind, bytes)?;
+            let (filled, unfilled) = random_arena(fixture, kind, bytes)?;
+            let latest = hold(fixture, queue, || {
                 enqueue(queue, &source, &device)?;
                 enqueue(queue, &device, &back)?;
                 // SAFETY: the view is the whole arena, which waits before it is freed.
@@ -72,7 +75,7 @@ fn nothing_early(rig: &Rig) -> Verdict {
                 ensure!(!queue.poll()?, "a held queue polls as done");
                 back.holds("a held download's destination", &untouched)?;
                 filled.holds("a held fill's destination", &unfilled)?;
-                rig.scramble(&source)
+                fixture.scramble(&source)
             })?;
             queue.wait()?;
             ensure!(queue.poll()?, "a queue that was waited for polls as busy");
@@ -85,15 +88,15 @@ fn nothing_early(rig: &Rig) -> Verdict {
 
 /// Enqueues device to host, host to host, host to device, and a second download into the first host
 /// buffer, all before any has run. A blocking call comes last.
-fn chain_on_one_queue(rig: &Rig) -> Verdict {
-    let queue = &rig.queue;
+fn chain_on_one_queue(fixture: &Fixture) -> Verdict {
+    let queue = &fixture.queue;
     for bytes in [100, STAGED] {
-        let (first, early) = noisy(rig, near(rig), bytes)?;
-        let (second, late) = noisy(rig, near(rig), bytes)?;
-        let host = || rig.arena(Kind::Pageable, bytes);
+        let (first, early) = random_arena(fixture, device_memory(fixture), bytes)?;
+        let (second, late) = random_arena(fixture, device_memory(fixture), bytes)?;
+        let host = || fixture.arena(Kind::Pageable, bytes);
         let (shared, copy, last, target) =
-            (host()?, host()?, host()?, rig.arena(near(rig), bytes)?);
-        hold(rig, queue, || {
+            (host()?, host()?, host()?, fixture.arena(device_memory(fixture), bytes)?);
+        hold(fixture, queue, || {
             [(&first, &shared), (&shared, &copy), (&copy, &target), (&second, &shared)]
                 .into_iter()
                 .try_for_each(|(src, dst)| enqueue(queue, src, dst))
@@ -106,14 +109,14 @@ fn chain_on_one_queue(rig: &Rig) -> Verdict {
 }
 
 /// The queues alternately upload and download the bytes, each waiting for the previous one's event.
-fn chain_of_queues(rig: &Rig) -> Verdict {
-    let (source, noise) = noisy(rig, Kind::Pageable, STAGED)?;
+fn chain_of_queues(fixture: &Fixture) -> Verdict {
+    let (source, noise) = random_arena(fixture, Kind::Pageable, STAGED)?;
     let mut links = Vec::new();
-    for kind in [near(rig), Kind::Pageable].repeat(8) {
-        let queue = queue_with(rig, QueueFlags::empty())?;
-        links.push((queue, rig.queue.device().event()?, rig.arena(kind, STAGED)?));
+    for kind in [device_memory(fixture), Kind::Pageable].repeat(8) {
+        let queue = queue_with(fixture, QueueFlags::empty())?;
+        links.push((queue, fixture.queue.device().event()?, fixture.arena(kind, STAGED)?));
     }
-    delay(rig, &links[0].0, || {
+    delay(fixture, &links[0].0, || {
         let mut earlier = (None, &source);
         for (queue, event, arena) in &links {
             earlier.0.map(|event| queue.wait_for(event)).transpose()?;
@@ -128,8 +131,8 @@ fn chain_of_queues(rig: &Rig) -> Verdict {
     last.holds("the end of the chain", &noise)
 }
 
-fn many_threads(rig: &Rig) -> Verdict {
-    let queue = &rig.queue;
+fn many_threads(fixture: &Fixture) -> Verdict {
+    let queue = &fixture.queue;
     let work = |noise: Vec<u8>| {
         let (mut device, mut back) = (queue.zeros::<u8>(noise.len())?, vec![0; noise.len()]);
         for round in 0..4 {
@@ -151,7 +154,7 @@ fn many_threads(rig: &Rig) -> Verdict {
     thread::scope(|threads| {
         let sizes = [1, 100, 5 * KIB, 70 * KIB, 300 * KIB, STAGED, STAGED, STAGED];
         let running = sizes
-            .map(|bytes| rig.noise(bytes))
+            .map(|bytes| fixture.noise(bytes))
             .map(|noise| kit::spawn(threads, move || work(noise)));
         running
             .into_iter()

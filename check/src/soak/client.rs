@@ -4,7 +4,7 @@ use std::iter;
 
 use wharf::{Queue, raw};
 
-use crate::kit::{Arena, KIB, Kind, MODES, Mode, Pulse, Rng, Stop, Verdict, ensure, generate};
+use crate::kit::{Arena, Heartbeat, KIB, Kind, MODES, Mode, Rng, Stop, Verdict, ensure, generate};
 use crate::shapes::Shape;
 use crate::trips::TRIPS;
 
@@ -22,7 +22,7 @@ pub(super) struct Client<'a> {
     managed: &'a [Arena],
     /// The arenas that the client has allocated, each with whether it serves as a destination.
     arenas: Vec<(bool, Arena)>,
-    pulse: &'a Pulse,
+    heartbeat: &'a Heartbeat,
 }
 
 impl<'a> Client<'a> {
@@ -33,11 +33,11 @@ impl<'a> Client<'a> {
         mut rng: Rng,
         max_bytes: usize,
         managed: &'a [Arena],
-        pulse: &'a Pulse,
+        heartbeat: &'a Heartbeat,
     ) -> Self {
         let arena_bytes =
             if rng.u8(..8) == 0 { max_bytes } else { max_bytes.min((16 * KIB) << rng.u8(..5)) };
-        Self { thread, rng, arena_bytes, managed, arenas: Vec::new(), pulse }
+        Self { thread, rng, arena_bytes, managed, arenas: Vec::new(), heartbeat }
     }
 
     /// Does one operation on random queues, and returns the number of transfers that it checked.
@@ -54,16 +54,16 @@ impl<'a> Client<'a> {
 
     /// Drops the client's arenas and queues. On the last thread, that finalizes the runtime.
     pub(super) fn finish(self, queues: Vec<Queue>) {
-        self.pulse.beat(self.thread, "finalize".into());
+        self.heartbeat.beat(self.thread, "finalize".into());
         drop((self.arenas, queues));
-        self.pulse.beat(self.thread, "done".into());
+        self.heartbeat.beat(self.thread, "done".into());
     }
 
     fn round_trip(&mut self, queues: &[Queue; 2]) -> Verdict<u64> {
         let (name, round_trip) = TRIPS[self.rng.usize(..TRIPS.len())];
         let len = 64 + 4 * generate::magnitude(&mut self.rng, self.arena_bytes / 16);
         let what = format!("a trip of {len} words by {name}");
-        self.pulse.beat(self.thread, what.clone());
+        self.heartbeat.beat(self.thread, what.clone());
         let sent = Vec::from_iter(iter::repeat_with(|| self.rng.u32(..)).take(len));
         let mut back = vec![0; len];
         round_trip(queues, &sent, &mut back).map_err(|error| Stop::from(error).during(&what))?;
@@ -73,7 +73,7 @@ impl<'a> Client<'a> {
 
     /// Does a few blocking or async transfers of any shape, between two arenas or within one.
     fn burst(&mut self, queue: &Queue) -> Verdict<u64> {
-        self.pulse.beat(self.thread, "allocating".into());
+        self.heartbeat.beat(self.thread, "allocating".into());
         let from = self.arena(queue, false)?;
         let to = if self.rng.u8(..8) == 0 { from } else { self.arena(queue, true)? };
         let all = Vec::from_iter(self.managed.iter().chain(self.arenas.iter().map(|it| &it.1)));
@@ -83,7 +83,7 @@ impl<'a> Client<'a> {
             |_| (MODES[rng.usize(..2)], Shape::random(rng, queue.device().index(), src, dst));
         let (burst, by_event) = (Vec::from_iter((0..count).map(shape)), rng.bool());
         let what = format!("{burst:?}, {src:?} to {dst:?}, on {:?}", queue.options()?);
-        self.pulse.beat(self.thread, what.clone());
+        self.heartbeat.beat(self.thread, what.clone());
 
         let source = src.scramble(rng)?;
         let mut expected = if from == to { source.clone() } else { dst.scramble(rng)? };

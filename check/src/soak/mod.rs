@@ -28,7 +28,8 @@ const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 /// A soak in progress. Its rounds use the process's runtime, which nothing else may hold.
 #[derive(Debug)]
 pub struct Soak {
-    /// The back end, and the seed of the next round. After a failure, it is the failed round's seed.
+    /// The back end, and the seed of the next round. After a failure, it is the failed round's
+    /// seed.
     pub next: Options,
     /// The totals of all rounds so far.
     pub counts: Counts,
@@ -50,8 +51,8 @@ impl Soak {
     /// Runs one round. If it hangs, its threads stay stuck, and dropping the soak may hang too.
     pub fn round(&mut self, load: Load) -> Verdict {
         let (threads, options) = (Arc::clone(&self.threads), self.next);
-        self.counts += watch(HANG_TIMEOUT, move |pulse| {
-            threads.install(|| round::run(&threads, &options, load, pulse))
+        self.counts += watch(HANG_TIMEOUT, move |heartbeat| {
+            threads.install(|| round::run(&threads, &options, load, heartbeat))
         })?;
         let footprint = Footprint::now(&self.device)?;
         self.footprints.push(footprint.without(&self.footprints));

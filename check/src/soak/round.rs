@@ -1,7 +1,8 @@
 //! One round of the soak, in two halves.
 //!
-//! In the first half, each thread inits and finalizes repeatedly, so the runtime starts and ends while
-//! other threads use it. In the second, all threads share all queues, and the last to finish finalizes.
+//! In the first half, each thread inits and finalizes repeatedly, so the runtime starts and ends
+//! while other threads use it. In the second, all threads share all queues, and the last to finish
+//! finalizes.
 
 use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,7 @@ use wharf::{Config, LogLevel, Priority, Queue, QueueFlags, QueueOptions, Result,
 use super::client::Client;
 use super::threads::{THREADS, Threads};
 use crate::Options;
-use crate::kit::{Arena, KIB, MIB, Pulse, Rng, Setup, Verdict, catching, ensure, lock};
+use crate::kit::{Arena, Heartbeat, KIB, MIB, Rng, Setup, Verdict, catching, ensure, lock};
 
 /// How much each thread does in a round.
 #[derive(Clone, Copy, Debug)]
@@ -47,11 +48,11 @@ pub(super) fn run(
     threads: &Threads,
     options: &Options,
     load: Load,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
 ) -> Verdict<Counts> {
     let mut rng = Rng::with_seed(options.seed);
     // Half of the rounds use the default settings. Limits on pinning are left out, because only a
-    // rig's spy can impose them.
+    // fixture's spy can impose them.
     let setups = Setup::ALL.into_iter().filter(|setup| setup.pin_limit == usize::MAX);
     let setup = rng.choice(Vec::from_iter(setups)).filter(|_| rng.bool()).unwrap_or(Setup::DEFAULT);
     let warnings = Arc::new(Mutex::new(Vec::new()));
@@ -70,13 +71,13 @@ pub(super) fn run(
     let mut total = Counts::default();
     let halves = || {
         let first = threads.run(&mut rng, (), |thread, rng, managed, ()| {
-            churn(&config, thread, rng, managed, load.restarts, pulse)
+            churn(&config, thread, rng, managed, load.restarts, heartbeat)
         })?;
         let wharf = Wharf::with_config(&config)?;
         let queues = (0..THREADS).map(|_| queue(&wharf, &mut rng)).collect::<Result<Vec<_>>>()?;
         drop(wharf);
         let second = threads.run(&mut rng, queues, |thread, rng, managed, queues| {
-            let client = Client::new(thread, rng, arena_bytes, managed, pulse);
+            let client = Client::new(thread, rng, arena_bytes, managed, heartbeat);
             share_queues(&config, client, queues, load.operations)
         })?;
         first.into_iter().chain(second).for_each(|counts| total += counts);
@@ -95,18 +96,19 @@ fn churn(
     mut rng: Rng,
     managed: &[Arena],
     inits: u64,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
 ) -> Verdict<Counts> {
     let mut transfers = 0;
     for _ in 0..inits {
-        pulse.beat(thread, "init".into());
+        heartbeat.beat(thread, "init".into());
         let wharf =
             if rng.u8(..4) == 0 { Wharf::private(config) } else { Wharf::with_config(config) };
         let queues = [queue(&wharf?, &mut rng)?];
-        transfers += Client::new(thread, rng.fork(), 128 * KIB, managed, pulse).operate(&queues)?;
-        pulse.beat(thread, "finalize".into());
+        transfers +=
+            Client::new(thread, rng.fork(), 128 * KIB, managed, heartbeat).operate(&queues)?;
+        heartbeat.beat(thread, "finalize".into());
     }
-    pulse.beat(thread, "done".into());
+    heartbeat.beat(thread, "done".into());
     Ok(Counts { transfers, inits })
 }
 

@@ -104,7 +104,7 @@ impl Device {
         runtime.log.trace(format_args!("wait for device {}", self.index));
         let waited = gpu.platform.wait_device(self.index);
         let released = runtime.each_stream(|stream| match stream.stream().device == self.index {
-            true => stream.check_companions().and_then(|()| stream.release_finished()),
+            true => stream.check_peer_streams().and_then(|()| stream.release_finished()),
             false => Ok(()),
         });
         runtime.retire_on_error(waited.and(released))

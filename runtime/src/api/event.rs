@@ -33,7 +33,7 @@ pub struct Event {
 struct Record {
     /// Streams on other devices that have done transfers for that queue. The driver does not report
     /// their failures through the event.
-    companions: Vec<Arc<StreamState>>,
+    peer_streams: Vec<Arc<StreamState>>,
     /// That queue's streams that have temporaries to free.
     with_temporaries: Vec<Weak<StreamState>>,
 }
@@ -75,19 +75,19 @@ impl Event {
 
     pub(crate) fn note_record(&self, streams: &QueueStreams) {
         self.recorded.store(true, Relaxed);
-        let companions = streams.all().flat_map(|stream| stream.companions()).collect();
+        let peer_streams = streams.all().flat_map(|stream| stream.peer_streams()).collect();
         let with_temporaries =
             streams.all().filter(|it| it.holds_temporaries()).map(Arc::downgrade).collect();
         // Dropping a stream waits for it, so the earlier record is dropped after the lock is
         // released.
         let _earlier =
-            mem::replace(&mut *lock(&self.record), Record { companions, with_temporaries });
+            mem::replace(&mut *lock(&self.record), Record { peer_streams, with_temporaries });
     }
 
     /// Returns the driver's result, or an error if another device failed during the recorded work.
     fn check_result<T>(&self, own: Result<T>) -> Result<T> {
-        let companions = lock(&self.record).companions.clone();
-        let others = companions.iter().map(|it| it.check_as_companion()).fold(Ok(()), Result::and);
+        let peer_streams = lock(&self.record).peer_streams.clone();
+        let others = peer_streams.iter().map(|it| it.check_as_peer()).fold(Ok(()), Result::and);
         self.device.wharf.runtime().retire_on_error(own.and_then(|value| others.map(|()| value)))
     }
 

@@ -41,7 +41,7 @@ use staging::Borrower;
 pub(crate) use staging::Ring;
 use stream::StreamKey;
 pub(crate) use stream::{Completion, StreamGuard, StreamState};
-pub(crate) use task::{JobBackoff, KeepAlive, Task, TaskResources, Team};
+pub(crate) use task::{JobBackoff, KeepAlive, Task, TaskResources, WorkerGroup};
 use wakers::Wakers;
 use workers::WorkerPool;
 
@@ -167,7 +167,7 @@ impl Runtime {
         if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == node) {
             return Arc::clone(pool);
         }
-        let cpus = self.allowed.clone().map(|allowed| allowed.near(node.as_ref(), threads));
+        let cpus = self.allowed.clone().map(|allowed| allowed.prefer_node(node.as_ref(), threads));
         let pool = Arc::new(WorkerPool::new(threads, cpus, spin_for));
         pools.push((node, Arc::clone(&pool)));
         pool
@@ -179,9 +179,9 @@ impl Runtime {
     }
 
     /// Returns up to `wanted` of a device's workers, and spawns any that are not running yet.
-    pub(crate) fn team(&self, gpu: &Gpu, wanted: usize) -> Team {
+    pub(crate) fn worker_group(&self, gpu: &Gpu, wanted: usize) -> WorkerGroup {
         let (mailboxes, size) = self.workers(gpu).spawn(wanted, &self.log);
-        Team { mailboxes, size, spin_for: gpu.spin_for }
+        WorkerGroup { mailboxes, size, spin_for: gpu.spin_for }
     }
 
     /// Stops and joins the workers permanently.
@@ -205,7 +205,7 @@ impl Runtime {
         let add = || gpu.rings.add(gpu, &self.log, borrower, *sizes.start());
         match (gpu.rings.borrow(borrower, &sizes), &self.workers(gpu).cpus) {
             (Some(ring), _) => Ok(ring),
-            (None, Some(cpus)) => cpus.visit(add),
+            (None, Some(cpus)) => cpus.with_affinity(add),
             (None, None) => add(),
         }
     }
@@ -221,7 +221,7 @@ impl Runtime {
             ring.bounce_buffer(gpu)?;
         }
         gpu.rings.stop_growing();
-        self.team(gpu, self.settings.threads);
+        self.worker_group(gpu, self.settings.threads);
         Ok(())
     }
 

@@ -17,7 +17,7 @@ pub(crate) type KeepAlive = Arc<dyn Send + Sync>;
 
 /// The workers of one transfer: the first `size` of a pool.
 #[derive(Clone)]
-pub(crate) struct Team {
+pub(crate) struct WorkerGroup {
     pub(super) mailboxes: Arc<Mailboxes<Task>>,
     pub(crate) size: usize,
     pub(super) spin_for: Duration,
@@ -30,7 +30,7 @@ pub(crate) struct TaskResources {
 }
 
 pub(crate) struct Task<L: ?Sized = dyn Layout + Send + Sync> {
-    team: Team,
+    group: WorkerGroup,
     flags: Option<(NonNull<Flags>, Ticket)>,
     holdings: Mutex<Option<TaskResources>>,
     pub(crate) job: Job<L>,
@@ -48,27 +48,27 @@ impl Task {
     /// through those flags.
     pub(crate) unsafe fn new(
         job: Job<impl Layout + Send + Sync + 'static>,
-        team: Team,
+        group: WorkerGroup,
         ticket: Option<Ticket>,
         holdings: TaskResources,
     ) -> Arc<Self> {
         let flags = holdings.ring.as_deref().and_then(Ring::flags).map(NonNull::from).zip(ticket);
-        Arc::new(Task { team, flags, holdings: Mutex::new(Some(holdings)), job })
+        Arc::new(Task { group, flags, holdings: Mutex::new(Some(holdings)), job })
     }
 
     /// Hands the task to its workers, which keep it for as long as it has unclaimed pieces.
     pub(crate) fn post(self: &Arc<Self>) {
-        self.team.mailboxes.post(self);
+        self.group.mailboxes.post(self);
     }
 
     /// Tells the workers that there is more to do.
     pub(crate) fn wake(&self) {
-        self.team.mailboxes.wake(self.team.size);
+        self.group.mailboxes.wake(self.group.size);
     }
 
     /// Packs or unpacks alongside the workers until the first `needed` pieces are finished.
     pub(crate) fn work_until(&self, needed: usize) {
-        self.job.work_until(needed, &JobBackoff::new(self.team.spin_for));
+        self.job.work_until(needed, &JobBackoff::new(self.group.spin_for));
     }
 
     /// Ends the task, finished or not, once the stream has completed it or can never continue. On
@@ -79,7 +79,7 @@ impl Task {
 
     fn release(&self, holdings: &mut Option<TaskResources>) {
         let Some(_held) = holdings.take() else { return };
-        self.job.close(&JobBackoff::new(self.team.spin_for));
+        self.job.close(&JobBackoff::new(self.group.spin_for));
         if let Some((flags, ticket)) = self.flags() {
             flags.settle(ticket);
         }
@@ -92,8 +92,8 @@ impl Task {
 }
 
 impl Work for Task {
-    fn team_size(&self) -> usize {
-        self.team.size
+    fn worker_count(&self) -> usize {
+        self.group.size
     }
 
     fn work(&self) -> bool {

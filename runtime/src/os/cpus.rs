@@ -80,7 +80,7 @@ impl Cpus {
 
     /// Chooses the processors for `threads` workers that serve a device: those of this set on the
     /// device's NUMA `node` if there are enough, and otherwise the whole set.
-    pub(crate) fn near(self, node: Option<&Self>, threads: usize) -> Self {
+    pub(crate) fn prefer_node(self, node: Option<&Self>, threads: usize) -> Self {
         let local = |cpu: &usize| node.is_some_and(|node| node.0.contains(cpu));
         let both: Vec<usize> = self.0.iter().copied().filter(local).collect();
         if both.len() >= threads.max(1) { Self(both) } else { self }
@@ -91,31 +91,31 @@ impl Cpus {
     }
 
     /// Binds the calling thread to these processors. Errors only cost speed, and are ignored.
-    pub(crate) fn enter(&self) {
+    pub(crate) fn bind_thread(&self) {
         affinity::set(self);
     }
 
     /// Migrates the calling thread off `cpu`, and restores its affinity mask. Returns false if the
     /// mask has no other processor.
-    pub(crate) fn leave(cpu: usize) -> bool {
+    pub(crate) fn migrate_from(cpu: usize) -> bool {
         let others =
             affinity::get().map(|mask| mask.0.into_iter().filter(|&it| it != cpu).collect());
         others
             .map(Self)
             .filter(|others| !others.0.is_empty())
-            .map(|others| others.visit(|| ()))
+            .map(|others| others.with_affinity(|| ()))
             .is_some()
     }
 
     /// Runs `work` on these processors, so that first-touch allocation places its memory near them.
-    pub(crate) fn visit<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn with_affinity<T>(&self, work: impl FnOnce() -> T) -> T {
         let Some(home) = affinity::get() else { return work() };
         if home == *self || !home.covers(self) {
             return work();
         }
-        self.enter();
+        self.bind_thread();
         let result = work();
-        home.enter();
+        home.bind_thread();
         result
     }
 }
@@ -181,17 +181,17 @@ mod tests {
     #[test]
     fn threads_go_to_the_devices_node_only_if_the_mask_has_room_there() {
         let (mask, local) = (Cpus((2..10).collect()), parse_list("0-3,8\n").map(Cpus));
-        assert_eq!(mask.clone().near(local.as_ref(), 3), Cpus(vec![2, 3, 8]));
-        assert_eq!(mask.clone().near(local.as_ref(), 4), mask);
+        assert_eq!(mask.clone().prefer_node(local.as_ref(), 3), Cpus(vec![2, 3, 8]));
+        assert_eq!(mask.clone().prefer_node(local.as_ref(), 4), mask);
         assert_eq!(parse_list(""), None);
     }
 
     #[cfg(target_os = "linux")]
     #[test]
-    fn a_visit_confines_the_thread_and_then_restores_its_mask() {
+    fn with_affinity_confines_the_thread_and_then_restores_its_mask() {
         let home = affinity::get().unwrap();
         let one = Cpus(vec![home.0[0]]);
-        assert_eq!(one.visit(affinity::get), Some(one));
+        assert_eq!(one.with_affinity(affinity::get), Some(one));
         assert_eq!(affinity::get(), Some(home));
     }
 
@@ -199,8 +199,8 @@ mod tests {
     #[test]
     fn a_thread_can_leave_a_processor_unless_it_has_no_other() {
         let home = affinity::get().unwrap();
-        assert_eq!(Cpus::leave(home.0[0]), home.0.len() > 1);
+        assert_eq!(Cpus::migrate_from(home.0[0]), home.0.len() > 1);
         assert_eq!(affinity::get().as_ref(), Some(&home));
-        assert!(!Cpus(vec![home.0[0]]).visit(|| Cpus::leave(home.0[0])));
+        assert!(!Cpus(vec![home.0[0]]).with_affinity(|| Cpus::migrate_from(home.0[0])));
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn submit_foreign<E: From<Error>>(
     let streams = queue.streams()?.clone();
     streams.main.refuse_capture(WHAT)?;
     let stream = streams.join()?;
-    earlier.iter().try_for_each(|earlier| earlier.precede(stream))?;
+    earlier.iter().try_for_each(|earlier| earlier.enqueue_wait_on(stream))?;
     streams.fork()?;
 
     // `work` may call the queue, so no lock is held meanwhile. A blocking guard takes none.

@@ -77,7 +77,7 @@ pub(crate) unsafe fn submit(
     let profiled = streams.flags.contains(QueueFlags::PROFILING) && mode != Mode::DeviceOnly;
     let _streams = (mode != Mode::Blocking).then_some(streams);
     let earlier = borrowed_from.unwrap_or_default();
-    earlier.iter().try_for_each(|earlier| earlier.precede(&stream))?;
+    earlier.iter().try_for_each(|earlier| earlier.enqueue_wait_on(&stream))?;
 
     // From here on, an error or a panic drops the guard, which waits for whatever was enqueued.
     let mut guard = stream.begin(mode);

@@ -147,17 +147,21 @@ impl QueueStreams {
 
     /// Makes the main stream wait for the side streams' work so far, and returns the main stream.
     pub(crate) fn join(&self) -> Result<&Arc<StreamState>> {
-        self.side_streams_to_order()?.iter().try_for_each(|side| self.main.follow_stream(side))?;
+        self.side_streams_to_order()?
+            .iter()
+            .try_for_each(|side| self.main.enqueue_wait_for_stream(side))?;
         Ok(&self.main)
     }
 
     /// Makes the side streams wait for the main stream's work so far.
     pub(crate) fn fork(&self) -> Result<()> {
-        self.side_streams_to_order()?.iter().try_for_each(|side| side.follow_stream(&self.main))
+        self.side_streams_to_order()?
+            .iter()
+            .try_for_each(|side| side.enqueue_wait_for_stream(&self.main))
     }
 
     pub(crate) fn poll(&self) -> Result<bool> {
         let idle = self.all().try_fold(true, |idle, stream| stream.poll().map(|it| it && idle))?;
-        self.all().try_for_each(|stream| stream.check_companions()).map(|()| idle)
+        self.all().try_for_each(|stream| stream.check_peer_streams()).map(|()| idle)
     }
 }

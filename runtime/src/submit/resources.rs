@@ -12,7 +12,7 @@ use wharf_core::plan::{Mode, Plan, Situation, SyncMethod};
 use wharf_core::sides::Sides;
 
 use super::operation::{AnyLayout, Located};
-use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, Team};
+use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, WorkerGroup};
 
 /// The planner's input for a plain transfer, assuming that every resource is available.
 #[inline]
@@ -40,7 +40,7 @@ pub(super) struct Resources<'a> {
     pub(super) layout: AnyLayout,
     pub(super) ring: Option<Arc<Ring>>,
     pub(super) bounce: Option<*mut u8>,
-    pub(super) team: Option<Team>,
+    pub(super) worker_group: Option<WorkerGroup>,
     situation: Situation<'a>,
     asked_workers: bool,
     asked_stream: bool,
@@ -66,7 +66,7 @@ impl<'a> Resources<'a> {
             layout,
             ring: None,
             bounce: None,
-            team: None,
+            worker_group: None,
             situation,
             asked_workers,
             asked_stream,
@@ -173,9 +173,9 @@ impl<'a> Resources<'a> {
 
     fn start_workers(&mut self, stream: &StreamState, plan: &Plan) -> bool {
         let wanted = plan.workers > 0 || plan.sync == SyncMethod::Callbacks;
-        self.team = wanted.then(|| stream.runtime.team(stream.gpu(), plan.workers));
-        let short = self.team.as_ref().filter(|team| team.size < plan.workers);
-        short.inspect(|team| self.situation.workers = team.size).is_none()
+        self.worker_group = wanted.then(|| stream.runtime.worker_group(stream.gpu(), plan.workers));
+        let short = self.worker_group.as_ref().filter(|group| group.size < plan.workers);
+        short.inspect(|group| self.situation.workers = group.size).is_none()
     }
 
     fn try_flags(&mut self, guard: &mut StreamGuard<'_>, plan: &Plan) -> Result<bool> {

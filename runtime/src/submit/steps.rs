@@ -56,17 +56,18 @@ pub(super) unsafe fn enqueue(
     // both sides, and stream order gives the job exclusive use of its part of the ring. The stream
     // does not continue until the job is over.
     let job = unsafe { Job::new(resources.layout.clone(), *plan, staging) };
-    let Some(team) = resources.team.take() else {
-        // SAFETY: only an event-synchronised job has no team, and `plan.start` was handled above.
+    let Some(group) = resources.worker_group.take() else {
+        // SAFETY: only an event-synchronised job has no workers, and `plan.start` was handled
+        // above.
         return unsafe { by_events(guard, &job, None, ring.as_deref()) };
     };
     let flags = ring.as_deref().and_then(Ring::flags).filter(|_| plan.sync == SyncMethod::Flags);
     let flags = flags.map(|flags| (flags, flags.issue(plan.schedule.pieces())));
     let holdings = TaskResources { ring: ring.clone(), _source: transfer.source.cloned() };
     // SAFETY: this ring's flags issued the ticket, and the job synchronises through them below.
-    let task = unsafe { Task::new(job, team, flags.map(|(_, ticket)| ticket), holdings) };
+    let task = unsafe { Task::new(job, group, flags.map(|(_, ticket)| ticket), holdings) };
     if plan.sync == SyncMethod::Events {
-        // SAFETY: as for a job with no team.
+        // SAFETY: as for a job with no workers.
         return unsafe { by_events(guard, &task.job, Some(&task), ring.as_deref()) };
     }
 
@@ -95,7 +96,7 @@ unsafe fn relay(
     plan: &Plan,
     staging: *mut u8,
 ) -> Result<()> {
-    let feeder = guard.companion(feeder)?;
+    let feeder = guard.peer_stream(feeder)?;
     let emptied = OwnedEvent::new(guard.stream.gpu(), EventKind::Polled)?;
     let filled = OwnedEvent::new(feeder.gpu(), EventKind::Polled)?;
     let executor = guard.executor();

@@ -17,7 +17,7 @@ use super::Host;
 const NULL: Stream = Stream::null(0);
 
 /// Three devices, with what a test allocates on them.
-struct Rig {
+struct Fixture {
     host: Host,
     blocks: Vec<(u32, Heap, NonNull<u8>)>,
     gates: Vec<Gate>,
@@ -29,12 +29,12 @@ struct Gate(*const AtomicU32);
 
 impl Gate {
     fn open(self) {
-        // SAFETY: the flag is in a block, which the rig keeps until it has opened every gate.
+        // SAFETY: the flag is in a block, which the fixture keeps until it has opened every gate.
         unsafe { &*self.0 }.store(1, Ordering::Release);
     }
 }
 
-impl Rig {
+impl Fixture {
     fn new() -> Self {
         Self { host: Host::new(3), blocks: Vec::new(), gates: Vec::new() }
     }
@@ -54,14 +54,14 @@ impl Rig {
 
     fn hold(&mut self, stream: Stream) -> Gate {
         let gate = Gate(self.block(0, Heap::Pinned, &[0; 4]).cast());
-        // SAFETY: the stream is the test's, and the flag is in a pinned block of the rig.
+        // SAFETY: the stream is the test's, and the flag is in a pinned block of the fixture.
         unsafe { self.stream_wait_value(stream, &*gate.0, 1) }.unwrap();
         self.gates.push(gate);
         gate
     }
 }
 
-impl Deref for Rig {
+impl Deref for Fixture {
     type Target = Host;
 
     fn deref(&self) -> &Host {
@@ -69,7 +69,7 @@ impl Deref for Rig {
     }
 }
 
-impl Drop for Rig {
+impl Drop for Fixture {
     fn drop(&mut self) {
         self.gates.iter().for_each(|gate| gate.open());
         (0..self.device_count()).for_each(|device| self.wait_device(device).unwrap());

@@ -9,7 +9,7 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 
 use wharf::{Wharf, raw};
-use wharf_check::kit::Seen;
+use wharf_check::kit::DriverCall;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -62,7 +62,7 @@ pub(crate) fn is_current() -> bool {
 }
 
 /// Comes before each call of the platform, on any thread.
-pub(crate) fn before(seen: &Seen) {
+pub(crate) fn before(seen: &DriverCall) {
     if is_current() && seen.call == "poll_event" {
         stand_still();
     } else if IS_SCENARIO.get() && ["create_event", "record_event"].contains(&seen.call) {

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use wharf_check::kit::{Effect, Made, Stop, Verdict};
+use wharf_check::kit::{DriverObject, Effect, Stop, Verdict};
 use wharf_core::{Handle, Stream};
 
 /// How many of each stream's steps come before some point.
@@ -14,8 +14,8 @@ type Clock = HashMap<Stream, u64>;
 #[derive(Default)]
 pub(crate) struct Ledger {
     /// One thread may be heard to reuse an address before another is heard to release it.
-    live: Vec<Made>,
-    released_twice: Vec<Made>,
+    live: Vec<DriverObject>,
+    released_twice: Vec<DriverObject>,
     streams: HashMap<Stream, Clock>,
     events: HashMap<Handle, Clock>,
     seen_to_end: Clock,
@@ -38,7 +38,7 @@ impl Ledger {
         };
         match effect {
             Effect::None | Effect::NotYet => {}
-            Effect::Made(object) => live.push(object),
+            Effect::Created(object) => live.push(object),
             Effect::Released(object) => match live.iter().position(|&it| it == object) {
                 Some(place) => _ = live.swap_remove(place),
                 None => released_twice.push(object),
@@ -47,7 +47,7 @@ impl Ledger {
             Effect::Recorded(stream, event) => {
                 events.insert(event.handle, streams.entry(stream).or_default().clone());
             }
-            Effect::Followed(stream, event) => {
+            Effect::WaitEnqueued(stream, event) => {
                 merge(
                     streams.entry(stream).or_default(),
                     &*events.entry(event.handle).or_default(),
@@ -86,8 +86,8 @@ impl Ledger {
 
 #[test]
 fn an_object_must_be_released_just_once() {
-    let (object, mut ledger) = (Made("event", 1), Ledger::default());
-    let verdicts = [Effect::Made, Effect::Released, Effect::Released].map(|effect| {
+    let (object, mut ledger) = (DriverObject("event", 1), Ledger::default());
+    let verdicts = [Effect::Created, Effect::Released, Effect::Released].map(|effect| {
         ledger.enter(effect(object), true);
         ledger.check_closed().is_ok()
     });

@@ -16,7 +16,7 @@ mod trap;
 use std::time::Duration;
 
 use wharf::Backend;
-use wharf_check::kit::{Pulse, Stop, Verdict, watch};
+use wharf_check::kit::{Heartbeat, Stop, Verdict, watch};
 use wharf_tests::{Setting, Standin};
 
 use scenarios::Scenario;
@@ -71,11 +71,11 @@ fn sweep(standin: Standin, backend: Backend, scenarios: fn() -> Vec<Scenario>) {
     standin.set(Setting::Devices(3)).run(|controls| {
         let controls = (backend != Backend::Host).then_some(controls);
         trap::install(controls);
-        let verdict = watch(PATIENCE, move |pulse| {
+        let verdict = watch(PATIENCE, move |heartbeat| {
             let (machine, scenarios, mut faults) = (Machine { backend, controls }, scenarios(), 0);
             let mut failed = 0;
             for scenario in &scenarios {
-                match fail_each_call(machine, scenario, pulse) {
+                match fail_each_call(machine, scenario, heartbeat) {
                     Ok(count) => faults += count,
                     Err(Stop::Fail(how) | Stop::Skip(how)) => {
                         eprintln!("{how}");
@@ -93,10 +93,10 @@ fn sweep(standin: Standin, backend: Backend, scenarios: fn() -> Vec<Scenario>) {
 }
 
 /// Gives the number of faults that it made, or the first that Wharf did not survive.
-fn fail_each_call(machine: Machine, scenario: &Scenario, pulse: &Pulse) -> Verdict<usize> {
+fn fail_each_call(machine: Machine, scenario: &Scenario, heartbeat: &Heartbeat) -> Verdict<usize> {
     let trial = |fault: Option<Fault>| {
         let what = format!("{}, with {fault:?}", scenario.name);
-        pulse.beat(0, what.clone());
+        heartbeat.beat(0, what.clone());
         machine.trial(scenario, fault).map_err(|stop| stop.during(what))
     };
     let (calls, mut faults) = (trial(None)?.calls, 0);

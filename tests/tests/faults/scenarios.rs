@@ -10,7 +10,7 @@ use wharf_check::kit::{
     Arena, KIB, Kind, Layout, MODES, Mode, Op, Rng, Trial, Verdict, page_bytes, same_bytes,
 };
 use wharf_check::shapes::{FORMS, Form, Shape};
-use wharf_check::trips::{Remains, TRIPS, Trip};
+use wharf_check::trips::{LiveObjects, TRIPS, Trip};
 use wharf_core::{Callback, Handle, Stream};
 
 use crate::stage::Stage;
@@ -235,7 +235,7 @@ fn round_trip(
 }
 
 pub(crate) fn lives() -> Vec<Scenario> {
-    type Make = fn(&Device) -> Result<Remains>;
+    type Make = fn(&Device) -> Result<LiveObjects>;
     let lives: [(&str, Make); 7] = [
         ("a warm-up", |device| device.warm_up().map(kept)),
         ("queues", queues),
@@ -260,7 +260,7 @@ pub(crate) fn lives() -> Vec<Scenario> {
     lives.map(scenario).into_iter().chain([whole]).map(thorough).chain([sleep]).collect()
 }
 
-fn kept(objects: impl Sized + 'static) -> Remains {
+fn kept(objects: impl Sized + 'static) -> LiveObjects {
     Box::new(objects)
 }
 
@@ -280,7 +280,7 @@ fn init_to_finalize(stage: &Stage<'_>) -> Verdict {
     stage.end(made)
 }
 
-fn queues(device: &Device) -> Result<Remains> {
+fn queues(device: &Device) -> Result<LiveObjects> {
     let flags = QueueFlags::OUT_OF_ORDER | QueueFlags::DEFAULT;
     let (chosen, plain) =
         (device.queue_with(&QueueOptions::default().with_flags(flags))?, device.queue()?);
@@ -290,7 +290,7 @@ fn queues(device: &Device) -> Result<Remains> {
     Ok(kept((chosen, plain, confined.transpose()?)))
 }
 
-fn handles(device: &Device) -> Result<Remains> {
+fn handles(device: &Device) -> Result<LiveObjects> {
     let queue = device.queue()?;
     if device.backend() != Backend::Host {
         queue.raw_blas_handle().and_then(|_| queue.raw_sparse_handle())?;
@@ -300,20 +300,20 @@ fn handles(device: &Device) -> Result<Remains> {
     unsafe { queue.set_raw_stream(ptr::null_mut()) }.map(|()| kept(queue))
 }
 
-fn workspace(device: &Device) -> Result<Remains> {
+fn workspace(device: &Device) -> Result<LiveObjects> {
     let queue = device.queue()?;
     queue.workspace(KIB).and_then(|_| queue.workspace(2 * KIB))?;
     queue.pointer_arrays(1).and_then(|_| device.memory_usage()).map(|_| kept(queue))
 }
 
-fn timed_events(device: &Device) -> Result<Remains> {
+fn timed_events(device: &Device) -> Result<LiveObjects> {
     let (queue, start, end) = (device.queue()?, device.timed_event()?, device.timed_event()?);
     queue.record(&start).and_then(|()| queue.record(&end))?;
     end.elapsed_since(&start).and_then(|_| queue.poll()).and_then(|_| device.wait())?;
     Ok(kept((queue, start, end)))
 }
 
-fn pinning(device: &Device) -> Result<Remains> {
+fn pinning(device: &Device) -> Result<LiveObjects> {
     let (wharf, mut pages) = (raw::wharf_of(device), vec![0u8; page_bytes()]);
     // SAFETY: the range is unpinned before it goes, and nothing else uses it.
     unsafe {
@@ -323,7 +323,7 @@ fn pinning(device: &Device) -> Result<Remains> {
     }
 }
 
-fn pool(device: &Device) -> Result<Remains> {
+fn pool(device: &Device) -> Result<LiveObjects> {
     let queue = device.queue()?;
     device.set_pool(&wharf::PoolOptions::default().with_initial_bytes(KIB))?;
     let buffer = queue.pooled_zeros::<u8>(KIB)?;
@@ -342,7 +342,8 @@ fn a_wait_that_sleeps(stage: &Stage<'_>) -> Verdict {
     let stream = Stream { device: 0, handle: Handle(queue.raw_stream()?) };
     let (source, mut back) = (queue.upload(&[7u8; 64])?, queue.pinned_zeros::<u8>(64)?);
     while stage.goes_on() {
-        // SAFETY: the stream is the queue's, the callback takes no data, and the buffers' drop waits.
+        // SAFETY: the stream is the queue's, the callback takes no data, and the buffers' drop
+        // waits.
         let done = stage.attempt(|| unsafe {
             platform.call_back(stream, Callback { run: until_asleep, data: ptr::null() })?;
             queue.copy_async(&source, &mut back).and(queue.wait())

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Arc, Mutex};
 
 use wharf::{Backend, Config, Error, LogLevel, Result, Status};
-use wharf_check::kit::{Detail, KIB, Seen, Setup, Stop, Verdict};
+use wharf_check::kit::{Detail, DriverCall, KIB, Setup, Stop, Verdict};
 use wharf_core::platform::Heap;
 use wharf_tests::{Controls, Setting};
 
@@ -173,7 +173,7 @@ impl Stage<'_> {
             }
             _ if strike.was_retried() => true,
             // Without a bounce buffer, the kernel uses the ring itself.
-            Some(Seen { detail: Detail::Allocation(Heap::Device, RING), .. }) => {
+            Some(DriverCall { detail: Detail::Allocation(Heap::Device, RING), .. }) => {
                 strike.is_lack_of_room
             }
             // That is the choice of an image, which no spy sees.

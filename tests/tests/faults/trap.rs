@@ -10,7 +10,7 @@ use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread::{self, ThreadId};
 
-use wharf_check::kit::{Detail, Effect, Seen, Spy};
+use wharf_check::kit::{Detail, DriverCall, Effect, Spy};
 use wharf_core::platform::{Heap, Platform};
 use wharf_core::{Result, error};
 use wharf_tests::Controls;
@@ -70,12 +70,12 @@ pub(crate) struct Strike {
     /// Its name: the platform's, the vendor's, or `pthread_create`.
     pub(crate) call: &'static str,
     /// The platform's call that it was, or was a part of.
-    pub(crate) within: Option<Seen>,
+    pub(crate) within: Option<DriverCall>,
     /// Whether it was told that memory had run out.
     pub(crate) is_lack_of_room: bool,
     /// That thread's next call of the platform, other than the wait that follows an error, or the
     /// trim that follows a lack of room.
-    pub(crate) next: Option<Seen>,
+    pub(crate) next: Option<DriverCall>,
     thread: ThreadId,
 }
 
@@ -127,7 +127,7 @@ pub(crate) struct Trap {
 
 thread_local! {
     /// The platform's call under way, and whether it only repeats the last.
-    static CURRENT: Cell<Option<(Seen, bool)>> = const { Cell::new(None) };
+    static CURRENT: Cell<Option<(DriverCall, bool)>> = const { Cell::new(None) };
     /// The last call, if one more like it would be a repeat.
     static REPEATABLE: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
@@ -182,14 +182,15 @@ pub(crate) fn wrap(platform: Arc<dyn Platform>) -> Arc<dyn Platform> {
         // The stand-in takes the trap's lock within its own.
         drop(trap);
         if let Some(standin) = STANDIN.get().filter(|_| stop) {
-            // They stop as one. A device that outlived another would copy what that had not written.
+            // They stop as one. A device that outlived another would copy what that had not
+            // written.
             standin.holding(|| (0..devices).for_each(|device| standin.fail_device(device)));
         }
         admitted
     });
     spy.observe(|effect, succeeded| {
         // What the bystander has seen end tells the scenario's thread nothing.
-        if bystander::is_current() && !matches!(effect, Effect::Made(_) | Effect::Released(_)) {
+        if bystander::is_current() && !matches!(effect, Effect::Created(_) | Effect::Released(_)) {
             return;
         }
         let mut trap = get();
@@ -217,7 +218,7 @@ pub(crate) fn is_asleep() -> bool {
 }
 
 impl Trap {
-    fn admit(&mut self, seen: &Seen) -> Result<()> {
+    fn admit(&mut self, seen: &DriverCall) -> Result<()> {
         CURRENT.set(Some((*seen, REPEATABLE.get() == Some(seen.call))));
         self.waiting = seen.call.starts_with("wait_");
         if let Some(strike) =
@@ -287,9 +288,9 @@ impl Trap {
     }
 }
 
-/// The kind of memory that a call may run out of. A driver also keeps its objects on the device, and
-/// loads a kernel as late as its first launch.
-pub(crate) fn memory_taken_by(seen: &Seen) -> Option<Target> {
+/// The kind of memory that a call may run out of. A driver also keeps its objects on the device,
+/// and loads a kernel as late as its first launch.
+pub(crate) fn memory_taken_by(seen: &DriverCall) -> Option<Target> {
     match (seen.call, seen.detail) {
         ("pin", _) | (_, Detail::Allocation(Heap::Pinned, _)) => Some(Target::Pinning),
         ("context" | "load" | "function" | "launch" | "launch_grid", _)

@@ -5,7 +5,7 @@ use std::thread;
 use wharf::{Error, Queue, QueueFlags, QueueOptions, Result, Status, View, Wharf};
 use wharf_tests::{Fault, Setting, Standin};
 
-use crate::{STAGED, UNKNOWN_ERROR, assert_fails, config, handovers, linger, on, with, words};
+use crate::{STAGED, UNKNOWN_ERROR, assert_fails, config, linger, on, sync_methods, with, words};
 
 #[test]
 fn a_code_that_is_newer_than_the_bindings_is_given_as_a_number() {
@@ -18,7 +18,7 @@ fn a_code_that_is_newer_than_the_bindings_is_given_as_a_number() {
 
 #[test]
 fn every_wait_fails_once_the_device_has_stopped_under_transfers_in_flight() {
-    for config in handovers() {
+    for config in sync_methods() {
         with(Standin::cuda(), &config, |_, queue, controls| {
             let device = queue.device();
             let (other, event, source) = (device.queue()?, device.event()?, words(STAGED));
@@ -52,7 +52,7 @@ fn every_wait_fails_once_the_device_has_stopped_under_transfers_in_flight() {
 
 #[test]
 fn threads_in_the_middle_of_transfers_all_hear_that_the_device_has_stopped() {
-    for config in handovers() {
+    for config in sync_methods() {
         with(Standin::cuda(), &config, |_, queue, controls| {
             let buffers = (0..4).map(|_| queue.zeros::<u32>(STAGED)).collect::<Result<Vec<_>>>()?;
             let copies = controls.calls("cuMemcpy*");

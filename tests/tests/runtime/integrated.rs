@@ -8,7 +8,7 @@ use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
 use wharf_tests::{Fault, Setting, Standin};
 
-use crate::{STAGED, assert_fails, config, handovers, on, with, words};
+use crate::{STAGED, assert_fails, config, on, sync_methods, with, words};
 
 const NOT_SUPPORTED: u32 = 801;
 
@@ -47,7 +47,7 @@ fn the_stand_in_faults_when_the_processor_touches_managed_memory() {
 
 #[test]
 fn only_the_device_touches_managed_memory() {
-    for config in handovers().into_iter().chain([config().without_kernels()]) {
+    for config in sync_methods().into_iter().chain([config().without_kernels()]) {
         with(orin(), &config, |_, queue, _| {
             for len in [1, 100, STAGED] {
                 round_trips(queue, &mut queue.managed_zeros(len)?)?;

@@ -37,7 +37,7 @@ fn config() -> Config {
 }
 
 /// The three ways in which an async transfer's slots change hands.
-fn handovers() -> [Config; 3] {
+fn sync_methods() -> [Config; 3] {
     [config(), config().without_flags(), config().with_threads(0)]
 }
 

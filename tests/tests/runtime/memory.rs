@@ -6,11 +6,11 @@ use std::thread;
 use wharf::{Batch, LogLevel, Memory, Result, Status, View, ViewMut};
 use wharf_tests::{Fault, Object, Setting, Standin};
 
-use crate::{OUT_OF_MEMORY, STAGED, assert_fails, config, handovers, linger, on, with, words};
+use crate::{OUT_OF_MEMORY, STAGED, assert_fails, config, linger, on, sync_methods, with, words};
 
 #[test]
 fn a_free_comes_after_the_copy_that_uses_the_memory() {
-    for config in handovers() {
+    for config in sync_methods() {
         with(Standin::cuda(), &config, |_, queue, controls| {
             let (source, mut host) = (queue.upload(&words(STAGED))?, vec![0; STAGED]);
             thread::scope(|threads| {

@@ -5,7 +5,7 @@ use std::thread;
 
 use wharf::{Queue, QueueFlags, QueueOptions, Result, View, ViewMut, Wait, Wharf};
 use wharf_check::Options;
-use wharf_check::kit::{Context, Detail, KIB, MIB, Rig};
+use wharf_check::kit::{Context, Detail, Fixture, KIB, MIB};
 use wharf_core::platform::Heap;
 use wharf_tests::{Fault, Object, Setting, Standin};
 
@@ -88,21 +88,21 @@ fn the_driver_compiles_as_it_loads_if_the_background_cannot() {
 }
 
 /// The sizes, in whole KiB, of what a runtime has pinned since the last time.
-fn pinned(rig: &Rig) -> Vec<usize> {
+fn pinned(fixture: &Fixture) -> Vec<usize> {
     let size = |detail| {
         if let Detail::Allocation(Heap::Pinned, bytes) = detail { Some(bytes / KIB) } else { None }
     };
-    rig.spy.take().into_iter().filter_map(|seen| size(seen.detail)).collect()
+    fixture.spy.take().into_iter().filter_map(|seen| size(seen.detail)).collect()
 }
 
 #[test]
 fn rings_grow_with_use_up_to_their_size_and_a_warm_up_pins_that_at_once() {
-    let rig = || {
+    let fixture = || {
         Context::new(&Options::default(), "")
-            .rig_with(|it| it.with_staging_bytes(12 * MIB))
+            .fixture_with(|it| it.with_staging_bytes(12 * MIB))
             .unwrap()
     };
-    let (cold, sent) = (rig(), vec![1u8; 16 * MIB]);
+    let (cold, sent) = (fixture(), vec![1u8; 16 * MIB]);
     let mut device = cold.queue.zeros::<u8>(sent.len()).unwrap();
     let mut upload = |bytes: usize| {
         cold.spy.take();
@@ -119,7 +119,7 @@ fn rings_grow_with_use_up_to_their_size_and_a_warm_up_pins_that_at_once() {
         (1..=20).flat_map(|count| upload(16 * MIB).into_iter().map(move |size| (count, size)));
     assert_eq!(grown.collect::<Vec<_>>(), [(1, 2044), (8, 8192), (12, 12288)]);
 
-    let warm = rig();
+    let warm = fixture();
     warm.queue.device().warm_up().unwrap();
     assert_eq!(pinned(&warm), [12288]);
 }
@@ -164,7 +164,8 @@ fn a_stream_of_async_transfers_takes_no_callback() {
         let (sent, mut back) = (words(STAGED), vec![0; STAGED]);
         let mut device = queue.zeros::<u32>(STAGED)?;
         for len in [1, 1000, 100_000, STAGED].repeat(5) {
-            // SAFETY: the wait below covers both transfers, and after an error the buffer's drop does.
+            // SAFETY: the wait below covers both transfers, and after an error the buffer's drop
+            // does.
             unsafe {
                 queue.copy_async(&sent[..len], ViewMut::vector(&mut device, len, 1)?)?;
                 queue.copy_async(View::vector(&device, len, 1)?, &mut back[..len])?;
@@ -186,7 +187,8 @@ fn a_short_async_upload_on_an_idle_stream_needs_no_worker_and_keeps_its_ring() {
         controls.holding(|| {
             (queues.iter().zip(&sent).zip(&mut buffers)).try_for_each(|((queue, sent), buffer)| {
                 linger();
-                // SAFETY: the waits below cover both transfers, and after an error the buffers' drop does.
+                // SAFETY: the waits below cover both transfers, and after an error the buffers'
+                // drop does.
                 unsafe { queue.copy_async(sent, buffer) }
             })
         })?;

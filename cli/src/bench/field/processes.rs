@@ -14,7 +14,7 @@ use super::fixture::Mistake;
 use super::layouts::Columns;
 use super::os;
 use super::recorder::Recorder;
-use super::report::Way;
+use super::report::Directions;
 use super::sampling::{Sampling, Statistic};
 use super::transfer::Route;
 use crate::failure::{Failure, Result};
@@ -77,7 +77,12 @@ pub(super) fn ranks(recorder: &mut Recorder, layouts: &[Columns]) -> Result<()> 
         ranks.iter_mut().for_each(|rank| rank.send(None));
         let mistakes = ranks.into_iter().map(Child::finish).collect::<Result<Vec<_>>>()?;
         let variant = ["2 processes", "3 processes", "4 processes"][count - 2];
-        recorder.record(columns.name, (Pageable, Way::Both, variant), times, mistakes.concat());
+        recorder.record(
+            columns.name,
+            (Pageable, Directions::Both, variant),
+            times,
+            mistakes.concat(),
+        );
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use wharf::{Backend, Device, raw};
 
 use super::fixture::{Call, Fixture, Mistake};
 use super::layouts::Columns;
-use super::report::{Report, Row, Way};
+use super::report::{Directions, Report, Row};
 use super::sampling::Sampling;
 use super::transfer::{Route, Stream, Transfer};
 use crate::bench::arena::{self, FreeMemory};
@@ -90,7 +90,7 @@ impl Recorder {
     pub(super) fn record(
         &mut self,
         name: &'static str,
-        (memory, direction, variant): (Memory, Way, &'static str),
+        (memory, direction, variant): (Memory, Directions, &'static str),
         [baseline, wharf]: [Duration; 2],
         mistakes: Vec<Mistake>,
     ) {
@@ -203,7 +203,7 @@ mod tests {
             ("c", Memory::Pageable, [1, 2]),
         ] {
             let times = seconds.map(Duration::from_secs);
-            recorder.record(name, (memory, Way::Both, "async"), times, Vec::new());
+            recorder.record(name, (memory, Directions::Both, "async"), times, Vec::new());
         }
         let line = |memory, worst, row| json!({"condition": "test", "memory": memory, "geometric_mean": 1.0, "worst": worst, "worst_row": row});
         let expected = [line("pageable", 0.5, "c both async"), line("pinned", 1.0, "b both async")];

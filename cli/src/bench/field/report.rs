@@ -15,18 +15,18 @@ use crate::layout::{Direction, Memory};
 
 /// The direction of a row's transfers.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Way {
+pub(super) enum Directions {
     One(Direction),
     Both,
 }
 
-impl From<Direction> for Way {
+impl From<Direction> for Directions {
     fn from(direction: Direction) -> Self {
         Self::One(direction)
     }
 }
 
-impl fmt::Display for Way {
+impl fmt::Display for Directions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::One(direction) => direction.fmt(f),
@@ -35,7 +35,7 @@ impl fmt::Display for Way {
     }
 }
 
-impl Serialize for Way {
+impl Serialize for Directions {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
@@ -47,7 +47,7 @@ pub(super) struct Row {
     pub(super) condition: &'static str,
     pub(super) name: &'static str,
     pub(super) memory: Memory,
-    pub(super) direction: Way,
+    pub(super) direction: Directions,
     pub(super) variant: &'static str,
     #[serde(rename = "vendor_us", serialize_with = "as_micros")]
     pub(super) vendor: Option<Duration>,

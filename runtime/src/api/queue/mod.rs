@@ -177,8 +177,8 @@ impl Queue {
         self.streams()?.main.refuse_capture(what)
     }
 
-    /// Waits as dropping the last clone would, and returns the error that a drop cannot. It does not
-    /// touch a lent stream.
+    /// Waits as dropping the last clone would, and returns the error that a drop cannot. It does
+    /// not touch a lent stream.
     #[doc(hidden)]
     pub fn close(&self) -> Result<()> {
         let streams = self.state.queue.streams_for_any_thread()?.clone();
@@ -247,7 +247,8 @@ impl Queue {
         self.trace(format_args!("wait"));
         streams.main.runtime.retire_on_error(match streams.main.refuse_capture("a wait") {
             Err(refusal) if refusal.status() == Status::NotSupported => Err(refusal),
-            // The caller takes its memory back after any other error, so the wait must still happen.
+            // The caller takes its memory back after any other error, so the wait must still
+            // happen.
             asked => asked.and(streams.each(StreamState::synchronize)),
         })
     }
@@ -288,7 +289,7 @@ impl Queue {
         }
         let streams = self.streams()?;
         self.trace(format_args!("wait_for event {:p}", event.raw()));
-        streams.all().try_for_each(|stream| stream.follow(&event.owned))
+        streams.all().try_for_each(|stream| stream.enqueue_wait(&event.owned))
     }
 
     /// Makes the queue's later work wait for all its earlier work. An in-order queue does that

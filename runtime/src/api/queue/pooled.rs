@@ -48,7 +48,7 @@ impl Queue {
         streams.main.refuse_capture("a free")?;
         let stream = streams.join()?;
         if used_by == UsedBy::AllQueues {
-            stream.follow_all_transfers()?;
+            stream.enqueue_wait_for_all_transfers()?;
         }
         // SAFETY: the stream now follows every user.
         unsafe { stream.gpu().pool.lock().free(Some(stream), start) }?;
@@ -84,8 +84,8 @@ impl Queue {
         }
     }
 
-    /// Waits for the application's work on the queue too, from any thread, and leaves its errors for
-    /// a later wait. A capturing stream cannot be waited for.
+    /// Waits for the application's work on the queue too, from any thread, and leaves its errors
+    /// for a later wait. A capturing stream cannot be waited for.
     fn wait_for_streams(&self) -> Result<()> {
         match self.streams() {
             Ok(streams) if streams.main.is_capturing() == Ok(true) => Ok(()),

@@ -115,7 +115,7 @@ impl Chunks {
         at: usize,
         bytes: usize,
     ) -> Result<NonNull<u8>> {
-        self.free[&at].events.iter().try_for_each(|event| event.block(stream))?;
+        self.free[&at].events.iter().try_for_each(|event| event.enqueue_wait_on(stream))?;
         if let Some(block) = self.remove(at).filter(|block| block.bytes > bytes) {
             self.insert(at + bytes, FreeBlock { bytes: block.bytes - bytes, ..block });
         }

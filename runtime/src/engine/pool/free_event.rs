@@ -32,8 +32,8 @@ impl FreeEvent {
     }
 
     /// Makes a stream's later work wait for this event.
-    pub(super) fn block(&self, stream: &StreamState) -> Result<()> {
-        stream.follow(&self.event)
+    pub(super) fn enqueue_wait_on(&self, stream: &StreamState) -> Result<()> {
+        stream.enqueue_wait(&self.event)
     }
 
     /// Waits for the event, and always ends with the driver's own wait: the driver's pool does not

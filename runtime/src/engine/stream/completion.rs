@@ -39,10 +39,10 @@ impl Completion {
 
     /// Makes future work on `later` wait for this transfer. If `later` belongs to another runtime,
     /// the calling thread waits instead.
-    pub(crate) fn precede(&self, later: &StreamState) -> Result<()> {
+    pub(crate) fn enqueue_wait_on(&self, later: &StreamState) -> Result<()> {
         match Arc::ptr_eq(&self.stream.runtime, &later.runtime) {
             true if self.stream.id == later.id => Ok(()),
-            true => later.follow(&self.end),
+            true => later.enqueue_wait(&self.end),
             false => self.wait(),
         }
     }

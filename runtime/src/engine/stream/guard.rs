@@ -11,7 +11,7 @@ use wharf_core::execute::Executor;
 use wharf_core::plan::{Flow, Mode, Plan, SyncMethod};
 use wharf_core::platform::{EventKind, Heap};
 
-use super::{Completion, StreamState, Turn};
+use super::{Completion, StreamBuffers, StreamState};
 use crate::engine::objects::call_back;
 use crate::engine::{Allocation, KeepAlive, OwnedEvent, Ring, Task, staging};
 use crate::os::{Backoff, lock};
@@ -37,7 +37,7 @@ pub(crate) struct StreamGuard<'a> {
     pub(crate) stream: &'a Arc<StreamState>,
     pub(crate) mode: Mode,
     progress: Progress,
-    uses_companion: bool,
+    uses_peer_stream: bool,
     /// The latest ring that the guard handed out.
     ring: Option<Arc<Ring>>,
     /// The range of that ring that the device will read for a buffered upload.
@@ -47,7 +47,7 @@ pub(crate) struct StreamGuard<'a> {
     /// Other resources that must stay alive until the call ends.
     kept: Vec<KeepAlive>,
     /// Declared last, so that the ring is free before the next transfer can take this lock.
-    turn: Option<MutexGuard<'a, Turn>>,
+    buffers: Option<MutexGuard<'a, StreamBuffers>>,
 }
 
 impl StreamState {
@@ -58,12 +58,12 @@ impl StreamState {
             stream: self,
             mode,
             progress: Progress::NotBegun,
-            uses_companion: false,
+            uses_peer_stream: false,
             ring: None,
             buffered_part: None,
             device_rings: Vec::new(),
             kept: Vec::new(),
-            turn: (mode == Mode::Async).then(|| lock(&self.async_turn)),
+            buffers: (mode == Mode::Async).then(|| lock(&self.async_buffers)),
         }
     }
 
@@ -110,20 +110,20 @@ impl<'a> StreamGuard<'a> {
 
     /// Waits for the stream's work so far, and for the null stream's if the two synchronise.
     pub(crate) fn wait_for_earlier_work(&self) -> Result<()> {
-        if self.stream.follows_null_stream() {
+        if self.stream.syncs_with_null_stream() {
             self.stream.barrier()?;
         }
         self.stream.wait()
     }
 
-    /// The stream's companion on another device. The guard then waits for the companion too.
-    pub(crate) fn companion(&mut self, device: u32) -> Result<Arc<StreamState>> {
-        self.uses_companion = true;
-        self.stream.companion(device)
+    /// The stream's peer stream on another device. The guard then waits for the peer stream too.
+    pub(crate) fn peer_stream(&mut self, device: u32) -> Result<Arc<StreamState>> {
+        self.uses_peer_stream = true;
+        self.stream.peer_stream(device)
     }
 
     /// Runs `work` on `device`, ordered between this stream's earlier and later work. If `device`
-    /// is not the stream's own, the work runs on a companion stream.
+    /// is not the stream's own, the work runs on a peer stream.
     #[inline(always)]
     pub(crate) fn on_device(
         &mut self,
@@ -133,29 +133,34 @@ impl<'a> StreamGuard<'a> {
         if device == self.stream.stream().device {
             work(self)
         } else {
-            self.on_companion(device, &mut work)
+            self.on_peer_stream(device, &mut work)
         }
     }
 
     #[cold]
-    fn on_companion(
+    fn on_peer_stream(
         &mut self,
         device: u32,
         work: &mut dyn FnMut(&mut StreamGuard<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (companion, blocking) = (self.stream.companion(device)?, self.mode == Mode::Blocking);
-        if blocking { self.wait_for_earlier_work() } else { companion.follow_stream(self.stream) }?;
-        let mut remote = companion.begin(self.mode);
+        let (peer_stream, blocking) =
+            (self.stream.peer_stream(device)?, self.mode == Mode::Blocking);
+        if blocking {
+            self.wait_for_earlier_work()
+        } else {
+            peer_stream.enqueue_wait_for_stream(self.stream)
+        }?;
+        let mut remote = peer_stream.begin(self.mode);
         work(&mut remote).and_then(|()| remote.detach())?;
         self.progress = if blocking { Progress::Settled } else { Progress::InFlight };
-        if blocking { Ok(()) } else { self.stream.follow_stream(&companion) }
+        if blocking { Ok(()) } else { self.stream.enqueue_wait_for_stream(&peer_stream) }
     }
 
     /// Borrows a ring for a payload, on a queue whose largest ring size is `full_bytes`. The ring
     /// may be smaller than either size, and at worst is pageable.
     pub(crate) fn ring(&mut self, payload_bytes: usize, full_bytes: usize) -> Result<Arc<Ring>> {
         let (stream, mode) = (self.stream, self.mode);
-        let (gpu, buffered) = (stream.gpu(), &mut self.turn().buffered);
+        let (gpu, buffered) = (stream.gpu(), &mut self.buffers().buffered);
         let borrow =
             |least_bytes| stream.runtime.ring(gpu, (stream.id, mode), least_bytes..=full_bytes);
         let ring = if mode != Mode::Buffered {
@@ -199,7 +204,7 @@ impl<'a> StreamGuard<'a> {
         match (self.mode, plan.sync) {
             (Mode::Buffered, _) if plan.flow == Flow::Upload && !plan.waits_at_end => {
                 let bytes = plan.schedule.ring_bytes();
-                let (part, in_the_way) = self.turn().buffered.next_part(ring, bytes);
+                let (part, in_the_way) = self.buffers().buffered.next_part(ring, bytes);
                 in_the_way.map_or(Ok(()), OwnedEvent::wait)?;
                 return Ok(ring.start().wrapping_add(self.buffered_part.insert(part).start));
             }
@@ -215,7 +220,7 @@ impl<'a> StreamGuard<'a> {
     /// Returns memory for a batch's table. This call owns it while the stream runs the call's work.
     pub(crate) fn table(&mut self, heap: Heap, bytes: usize) -> Result<*mut u8> {
         let gpu = self.stream.gpu();
-        self.turn().tables.reserve(gpu, Some(heap), bytes.max(LEAST_TABLE_BYTES))
+        self.buffers().tables.reserve(gpu, Some(heap), bytes.max(LEAST_TABLE_BYTES))
     }
 
     /// Returns memory for a temporary, from `heap` or else pageable. Freeing may wait for the
@@ -224,18 +229,21 @@ impl<'a> StreamGuard<'a> {
         let gpu = self.stream.gpu();
         if self.mode == Mode::Async {
             self.stream.has_temporaries.store(true, Relaxed);
-            return self.turn().temporaries.reserve(gpu, heap, bytes);
+            return self.buffers().temporaries.reserve(gpu, heap, bytes);
         }
         let temporary = Arc::new(Allocation::of_kind(gpu, heap, bytes)?);
         self.kept.push(Arc::clone(&temporary) as KeepAlive);
         Ok(temporary.start())
     }
 
-    fn turn(&mut self) -> &mut Turn {
+    fn buffers(&mut self) -> &mut StreamBuffers {
         let stream: &'a StreamState = self.stream;
-        let turn =
-            if self.mode == Mode::Buffered { &stream.buffered_turn } else { &stream.blocking_turn };
-        self.turn.get_or_insert_with(|| lock(turn))
+        let buffers = if self.mode == Mode::Buffered {
+            &stream.upload_buffers
+        } else {
+            &stream.blocking_buffers
+        };
+        self.buffers.get_or_insert_with(|| lock(buffers))
     }
 
     /// Ends the call. Waits for blocking work. For async or buffered work, records an event of this
@@ -245,8 +253,8 @@ impl<'a> StreamGuard<'a> {
             Mode::Async | Mode::Buffered => return self.complete(kind).map(Some),
             Mode::Blocking if self.progress != Progress::Settled => {
                 self.stream.wait()?;
-                if self.uses_companion {
-                    self.stream.check_companions()?;
+                if self.uses_peer_stream {
+                    self.stream.check_peer_streams()?;
                 }
             }
             _ => {}
@@ -269,7 +277,7 @@ impl<'a> StreamGuard<'a> {
 
     fn record_end(&mut self, kind: EventKind) -> Result<Arc<OwnedEvent>> {
         let stream = self.stream;
-        let _in_order = (self.mode != Mode::Async).then(|| lock(&stream.async_turn));
+        let _in_order = (self.mode != Mode::Async).then(|| lock(&stream.async_buffers));
         // The stream and this call hold one reference each. Any other belongs to a waiter.
         let unused =
             |tail: &Arc<OwnedEvent>| Arc::strong_count(tail) == 2 && tail.kind == Some(kind);
@@ -278,8 +286,9 @@ impl<'a> StreamGuard<'a> {
             None => Arc::new(OwnedEvent::new(stream.gpu(), kind)?),
         };
         stream.record(&end)?;
-        // If another thread has just begun a capture, the graph may have the event, and a wait for it
-        // would fail at once. The event may be the tail, which must then go once the stream is idle.
+        // If another thread has just begun a capture, the graph may have the event, and a wait for
+        // it would fail at once. The event may be the tail, which must then go once the stream is
+        // idle.
         if stream.is_capturing()? {
             self.wait_until_stopped();
             let _captured = lock(&stream.tail).take_if(|tail| Arc::ptr_eq(tail, &end));
@@ -287,7 +296,7 @@ impl<'a> StreamGuard<'a> {
         }
         let _earlier = lock(&stream.tail).replace(Arc::clone(&end));
         if let Some(part) = self.buffered_part.take() {
-            self.turn().buffered.push(part, Arc::clone(&end));
+            self.buffers().buffered.push(part, Arc::clone(&end));
         }
         if !self.device_rings.is_empty() {
             stream.release_rings()?;

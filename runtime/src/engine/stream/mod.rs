@@ -30,7 +30,7 @@ pub(crate) type StreamKey = (Stream, Option<ThreadId>);
 
 /// The scratch memory and staging that a stream's successive transfers of one mode reuse.
 #[derive(Default)]
-struct Turn {
+struct StreamBuffers {
     tables: Scratch,
     temporaries: Scratch,
     buffered: Buffered,
@@ -48,12 +48,12 @@ pub(crate) struct StreamState {
     /// Recorded only to give the stream real work, which an [`EventKind::Polled`] does not do.
     barrier: OnceLock<OwnedEvent>,
     /// Held while one async transfer is enqueued.
-    async_turn: Mutex<Turn>,
+    async_buffers: Mutex<StreamBuffers>,
     /// Held by a blocking transfer that uses a ring or a table, so that one of each is enough.
-    blocking_turn: Mutex<Turn>,
+    blocking_buffers: Mutex<StreamBuffers>,
     /// Held by a buffered upload, which may have to wait for room.
-    buffered_turn: Mutex<Turn>,
-    /// Whether `async_turn` holds temporaries for a wait to free.
+    upload_buffers: Mutex<StreamBuffers>,
+    /// Whether `async_buffers` holds temporaries for a wait to free.
     has_temporaries: AtomicBool,
     /// The async tasks that have not been retired, oldest first.
     tasks: Mutex<VecDeque<Weak<Task>>>,
@@ -62,7 +62,7 @@ pub(crate) struct StreamState {
     /// The device error that aborted tasks, kept until a wait reports it.
     failure: Mutex<Option<Error>>,
     /// Streams on other devices, for the parts of a transfer that this device cannot do.
-    companions: Mutex<Vec<Arc<StreamState>>>,
+    peer_streams: Mutex<Vec<Arc<StreamState>>>,
     pub(crate) runtime: Arc<Runtime>,
 }
 
@@ -107,14 +107,14 @@ impl StreamState {
             blocking,
             tail: Mutex::default(),
             barrier: OnceLock::new(),
-            async_turn: Mutex::default(),
-            blocking_turn: Mutex::default(),
-            buffered_turn: Mutex::default(),
+            async_buffers: Mutex::default(),
+            blocking_buffers: Mutex::default(),
+            upload_buffers: Mutex::default(),
             has_temporaries: AtomicBool::new(false),
             tasks: Mutex::default(),
             rings: Mutex::default(),
             failure: Mutex::default(),
-            companions: Mutex::default(),
+            peer_streams: Mutex::default(),
             runtime: Arc::clone(runtime),
         })
     }
@@ -133,7 +133,7 @@ impl StreamState {
     }
 
     /// Whether this is a non-null stream that may implicitly synchronise with the null stream.
-    fn follows_null_stream(&self) -> bool {
+    fn syncs_with_null_stream(&self) -> bool {
         self.blocking && self.stream().handle != Handle::NULL
     }
 
@@ -184,41 +184,41 @@ impl StreamState {
     }
 
     /// Makes this stream's later work wait for the event's latest record.
-    pub(crate) fn follow(&self, event: &OwnedEvent) -> Result<()> {
+    pub(crate) fn enqueue_wait(&self, event: &OwnedEvent) -> Result<()> {
         // SAFETY: as for `record`.
         unsafe { self.platform().stream_wait_event(self.stream(), event.event()) }
     }
 
     /// Makes this stream's later work wait for the work enqueued so far on `other`.
-    pub(crate) fn follow_stream(&self, other: &Self) -> Result<()> {
+    pub(crate) fn enqueue_wait_for_stream(&self, other: &Self) -> Result<()> {
         let event = OwnedEvent::new(other.gpu(), EventKind::Polled)?;
         other.record(&event)?;
-        self.follow(&event)
+        self.enqueue_wait(&event)
     }
 
     /// Makes this stream's later work wait for Wharf's async transfers on every other stream. Uses
     /// only their events, and never touches those streams.
-    pub(crate) fn follow_all_transfers(&self) -> Result<()> {
+    pub(crate) fn enqueue_wait_for_all_transfers(&self) -> Result<()> {
         self.runtime.each_stream(|other| match other.tail() {
-            Some(tail) if other.id != self.id && !tail.poll()? => self.follow(&tail),
+            Some(tail) if other.id != self.id && !tail.poll()? => self.enqueue_wait(&tail),
             _ => Ok(()),
         })
     }
 
-    /// Returns this stream's companion on another device, creating it on first use.
-    fn companion(&self, device: u32) -> Result<Arc<Self>> {
-        let mut companions = lock(&self.companions);
-        if let Some(found) = companions.iter().find(|it| it.stream().device == device) {
+    /// Returns this stream's peer stream on another device, creating it on first use.
+    fn peer_stream(&self, device: u32) -> Result<Arc<Self>> {
+        let mut peer_streams = lock(&self.peer_streams);
+        if let Some(found) = peer_streams.iter().find(|it| it.stream().device == device) {
             return Ok(Arc::clone(found));
         }
         let options = StreamOptions { non_blocking: true, ..StreamOptions::default() };
-        companions.push(Self::create(&self.runtime, device, &options)?);
-        Ok(Arc::clone(&companions[companions.len() - 1]))
+        peer_streams.push(Self::create(&self.runtime, device, &options)?);
+        Ok(Arc::clone(&peer_streams[peer_streams.len() - 1]))
     }
 
-    /// The companion streams created so far.
-    pub(crate) fn companions(&self) -> Vec<Arc<Self>> {
-        lock(&self.companions).clone()
+    /// The peer streams created so far.
+    pub(crate) fn peer_streams(&self) -> Vec<Arc<Self>> {
+        lock(&self.peer_streams).clone()
     }
 }
 

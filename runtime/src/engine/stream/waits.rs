@@ -32,7 +32,7 @@ impl StreamState {
     /// implicitly synchronises with.
     pub(crate) fn is_idle(&self) -> Result<bool> {
         let idle = self.poll()?;
-        if !idle || !self.follows_null_stream() {
+        if !idle || !self.syncs_with_null_stream() {
             return Ok(idle);
         }
         self.barrier()?;
@@ -68,12 +68,12 @@ impl StreamState {
         self.record(&end).and_then(|()| end.wait())
     }
 
-    /// Waits for the stream and its companions, on behalf of a queue. Reports any failure since the
-    /// previous wait.
+    /// Waits for the stream and its peer streams, on behalf of a queue. Reports any failure since
+    /// the previous wait.
     pub(crate) fn synchronize(&self) -> Result<()> {
         // If the stream has begun capturing, still wait for the transfers before the capture.
         let waited = self.wait().inspect_err(|_| _ = self.wait_for_transfers());
-        let waited = waited.and(self.each_companion(Self::synchronize));
+        let waited = waited.and(self.each_peer_stream(Self::synchronize));
         self.report(waited.and_then(|()| self.release_finished()))
     }
 
@@ -94,12 +94,12 @@ impl StreamState {
     /// Waits for an event that was recorded on this stream.
     pub(super) fn wait_for(&self, event: &OwnedEvent) -> Result<()> {
         let waited = event.wait().inspect_err(|_| self.retire_if_stopped());
-        waited.and(self.check_companions()).and_then(|()| self.release_finished())
+        waited.and(self.check_peer_streams()).and_then(|()| self.release_finished())
     }
 
     /// Whether an event recorded on this stream is complete, or an error if earlier work failed.
     pub(super) fn poll_for(&self, event: &OwnedEvent) -> Result<bool> {
-        event.poll().and_then(|done| self.check_companions().map(|()| done))
+        event.poll().and_then(|done| self.check_peer_streams().map(|()| done))
     }
 
     /// Returns an error if a device failed during this stream's transfers, after retiring their
@@ -109,21 +109,21 @@ impl StreamState {
         self.poll_for(&tail).map(drop).inspect_err(|_| self.retire_if_stopped())
     }
 
-    /// Returns an error if a companion's device has failed, after retiring that companion's tasks.
+    /// Returns an error if a peer stream's device has failed, after retiring that stream's tasks.
     /// A stream that waits on another device's stream does not see that device's failure.
-    pub(crate) fn check_companions(&self) -> Result<()> {
-        self.each_companion(Self::check_as_companion)
+    pub(crate) fn check_peer_streams(&self) -> Result<()> {
+        self.each_peer_stream(Self::check_as_peer)
     }
 
-    /// Returns an error if this companion's device, or one of its companions' devices, has failed.
-    pub(crate) fn check_as_companion(&self) -> Result<()> {
-        self.poll().and(self.check_companions())
+    /// Returns an error if the device of this peer stream, or of one of its own peers, has failed.
+    pub(crate) fn check_as_peer(&self) -> Result<()> {
+        self.poll().and(self.check_peer_streams())
     }
 
-    /// Whether the stream or a companion has temporaries that a wait should free.
+    /// Whether the stream or a peer stream has temporaries that a wait should free.
     pub(crate) fn holds_temporaries(&self) -> bool {
         self.has_temporaries.load(Relaxed)
-            || lock(&self.companions).iter().any(|it| it.holds_temporaries())
+            || lock(&self.peer_streams).iter().any(|it| it.holds_temporaries())
     }
 
     /// Releases what finished transfers still hold. Freeing may wait for the device, so the
@@ -132,14 +132,14 @@ impl StreamState {
         self.prune_tasks();
         self.release_rings()?;
         if self.has_temporaries.load(Relaxed) {
-            let Some(mut turn) = try_lock(&self.async_turn) else { return Ok(()) };
+            let Some(mut buffers) = try_lock(&self.async_buffers) else { return Ok(()) };
             if self.tail().map_or(Ok(true), |tail| tail.poll())? {
                 self.has_temporaries.store(false, Relaxed);
-                let _temporaries = mem::take(&mut turn.temporaries);
-                drop(turn);
+                let _temporaries = mem::take(&mut buffers.temporaries);
+                drop(buffers);
             }
         }
-        self.each_companion(Self::release_finished)
+        self.each_peer_stream(Self::release_finished)
     }
 
     /// Releases the rings of the transfers that the device has finished.
@@ -149,7 +149,7 @@ impl StreamState {
             rings.pop_front();
         }
         drop(rings);
-        try_lock(&self.buffered_turn).map_or(Ok(()), |mut turn| turn.buffered.release())
+        try_lock(&self.upload_buffers).map_or(Ok(()), |mut buffers| buffers.buffered.release())
     }
 
     /// Removes finished tasks from the list. A finished task that worker 0 has not yet noticed is
@@ -161,7 +161,7 @@ impl StreamState {
         }
     }
 
-    /// Blocks until the stream, its companions and their workers have finished, or have stopped
+    /// Blocks until the stream, its peer streams and their workers have finished, or have stopped
     /// with a failed device. Returns false if the stream is capturing, and so cannot be waited for.
     pub(super) fn quiesce(&self) -> bool {
         // SAFETY: the stream is live while its state is in use.
@@ -171,10 +171,10 @@ impl StreamState {
             Err(refusal) if refusal.status() == Status::NotSupported => return false,
             Err(stopped) => self.retire_tasks(Some(&stopped)),
         }
-        self.companions().iter().all(|companion| companion.quiesce())
+        self.peer_streams().iter().all(|peer_stream| peer_stream.quiesce())
     }
 
-    /// If the device has failed, retires the stream's tasks and waits for its companions, whose
+    /// If the device has failed, retires the stream's tasks and waits for its peer streams, whose
     /// devices keep running.
     fn retire_if_stopped(&self) {
         // A poll can fail for other reasons. Only a failed wait proves that all work has stopped.
@@ -182,7 +182,7 @@ impl StreamState {
             && let Err(stopped) = tail.wait_in_driver()
         {
             self.retire_tasks(Some(&stopped));
-            self.companions().iter().for_each(|companion| _ = companion.quiesce());
+            self.peer_streams().iter().for_each(|peer_stream| _ = peer_stream.quiesce());
         }
     }
 
@@ -205,9 +205,9 @@ impl StreamState {
         lock(&self.failure).take().map_or(waited, Err)
     }
 
-    /// Calls `visit` on each companion, even after an error, and returns the first error.
-    fn each_companion(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        self.companions().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
+    /// Calls `visit` on each peer stream, even after an error, and returns the first error.
+    fn each_peer_stream(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
+        self.peer_streams().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
     }
 }
 

@@ -65,7 +65,7 @@ impl Activity {
     /// core, the worker would preempt the caller and then spin waiting for it, in every transfer.
     pub(super) fn avoid_caller(&self) -> bool {
         let shared = scheduler::current_cpu().filter(|&cpu| cpu == self.caller_cpu.load(Relaxed));
-        shared.is_none_or(Cpus::leave)
+        shared.is_none_or(Cpus::migrate_from)
     }
 
     /// Whether other threads want the workers' cores.

@@ -42,7 +42,7 @@ const STACK_BYTES: usize = 256 << 10;
 /// The interface through which a worker runs a task.
 pub(crate) trait Work: Send + Sync + 'static {
     /// How many workers the task uses, counting from worker 0.
-    fn team_size(&self) -> usize;
+    fn worker_count(&self) -> usize;
 
     /// Processes one piece, if one is ready, and returns whether it did. Only workers call this.
     fn work(&self) -> bool;
@@ -89,7 +89,7 @@ pub(super) struct Mailboxes<T: ?Sized> {
 
 impl<T: Work + ?Sized> Mailboxes<T> {
     pub(super) fn post(&self, task: &Arc<T>) {
-        for (index, mailbox) in self.all.iter().enumerate().take(task.team_size()) {
+        for (index, mailbox) in self.all.iter().enumerate().take(task.worker_count()) {
             let mut inbox = lock(&mailbox.inbox.0);
             // Prune stale tasks, since a worker that was never woken has not emptied its inbox.
             inbox.tasks.retain(|task| task.has_work() || polls(index, &**task));
@@ -99,12 +99,12 @@ impl<T: Work + ?Sized> Mailboxes<T> {
         }
     }
 
-    /// Tells the first `team` workers that there is more to do.
-    pub(super) fn wake(&self, team: usize) {
+    /// Tells the first `count` workers that there is more to do.
+    pub(super) fn wake(&self, count: usize) {
         // Pairs with the fence in `Worker::park`: either the worker sees the new work, or this
         // thread sees that the worker is parking.
         fence(SeqCst);
-        self.unpark(0, team, || {
+        self.unpark(0, count, || {
             self.activity.note_caller();
             true
         });
@@ -113,16 +113,16 @@ impl<T: Work + ?Sized> Mailboxes<T> {
     /// Wakes the children of worker `index` in the wake-up tree, if the task has work for them.
     fn unpark_followers(&self, index: usize, task: &T) {
         let wanted = || task.has_work();
-        self.unpark(FAN_OUT * (index + 1), task.team_size(), wanted);
+        self.unpark(FAN_OUT * (index + 1), task.worker_count(), wanted);
         // Only worker 0 polls, so its siblings may still be parked when new work becomes ready.
         if index == 0 {
-            self.unpark(0, task.team_size(), wanted);
+            self.unpark(0, task.worker_count(), wanted);
         }
     }
 
-    /// Unparks worker `first` of a team and its siblings, as long as `wanted` returns true.
-    fn unpark(&self, first: usize, team: usize, wanted: impl Fn() -> bool) {
-        for mailbox in self.all.iter().take(team).skip(first).take(FAN_OUT) {
+    /// Unparks worker `first` of a group and its siblings, as long as `wanted` returns true.
+    fn unpark(&self, first: usize, count: usize, wanted: impl Fn() -> bool) {
+        for mailbox in self.all.iter().take(count).skip(first).take(FAN_OUT) {
             if mailbox.parked.load(Relaxed)
                 && wanted()
                 && mailbox.parked.swap(false, Acquire)
@@ -183,7 +183,7 @@ impl<T: Work + ?Sized> WorkerPool<T> {
             let builder =
                 thread::Builder::new().name(format!("wharf-{index}")).stack_size(STACK_BYTES);
             let run = move || {
-                cpus.inspect(Cpus::enter);
+                cpus.inspect(Cpus::bind_thread);
                 scheduler::prefer_low_latency();
                 Worker::new(&mailboxes, index).run(spin_for);
             };

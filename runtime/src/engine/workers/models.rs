@@ -18,7 +18,7 @@ use crate::engine::log::{Log, LogLevel};
 #[derive(Default)]
 struct Pieces {
     count: usize,
-    team: usize,
+    workers: usize,
     by_flags: bool,
     /// The name of the one worker that gets pieces, as if it were always the quickest.
     only: Option<&'static str>,
@@ -32,8 +32,8 @@ struct Pieces {
 }
 
 impl Pieces {
-    fn new(count: usize, team: usize) -> Self {
-        Self { count, team, ..Self::default() }
+    fn new(count: usize, workers: usize) -> Self {
+        Self { count, workers, ..Self::default() }
     }
 
     fn until(&self, done: impl Fn(&Self) -> bool) {
@@ -48,8 +48,8 @@ impl Pieces {
 }
 
 impl Work for Pieces {
-    fn team_size(&self) -> usize {
-        self.team
+    fn worker_count(&self) -> usize {
+        self.workers
     }
 
     fn work(&self) -> bool {
@@ -105,7 +105,7 @@ fn start(mailboxes: &Mailboxes<Pieces>, task: Pieces, permitted: usize) -> Arc<P
     let task = Arc::new(task);
     task.permitted.store(permitted, Release);
     mailboxes.post(&task);
-    mailboxes.wake(task.team);
+    mailboxes.wake(task.workers);
     task
 }
 

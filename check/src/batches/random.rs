@@ -23,16 +23,16 @@ pub enum Form {
 pub const FORMS: [Form; 3] = [Form::Pointers, Form::List, Form::Indices];
 
 /// The indexed axis: the member at index 0, and each side's stride, extent and optional indices.
-struct Picks {
+struct IndexLists {
     first: Trial,
     sides: [(isize, usize, Option<Vec<u32>>); 2],
 }
 
 /// A batch between two arenas, or within one.
-pub(crate) struct Lot {
+pub(crate) struct RandomBatch {
     form: Form,
     members: Vec<Trial>,
-    picks: Option<Picks>,
+    index_lists: Option<IndexLists>,
 }
 
 fn member(layout: Layout, src_at: usize, dst_at: usize) -> Trial {
@@ -46,7 +46,7 @@ fn lower_layout(rng: &mut Rng, room: usize) -> Layout {
     layout
 }
 
-impl Lot {
+impl RandomBatch {
     /// A batch whose sides each fit in `room` bytes. If `in_place` is set, each member's source and
     /// destination share a cell that no other member uses, or the indices select within one array.
     pub(crate) fn random(rng: &mut Rng, form: Form, room: usize, in_place: bool) -> Self {
@@ -83,7 +83,7 @@ impl Lot {
             });
             member(layout, src_at, dst_at)
         });
-        Self { form, members: members.collect(), picks: None }
+        Self { form, members: members.collect(), index_lists: None }
     }
 
     fn indexed(rng: &mut Rng, room: usize, in_place: bool) -> Self {
@@ -120,7 +120,7 @@ impl Lot {
             .map(|step| member(layout.clone(), picked(0, step), picked(1, step)))
             .collect();
         let first = member(layout, at(0, 0), at(1, 0));
-        Self { form: Form::Indices, members, picks: Some(Picks { first, sides }) }
+        Self { form: Form::Indices, members, index_lists: Some(IndexLists { first, sides }) }
     }
 
     /// Whether the batch has a few dozen members, and a payload between `bytes` and twice that.
@@ -136,7 +136,7 @@ impl Lot {
 
     /// Builds Wharf's batch, between arenas that hold the members.
     pub(crate) fn batch(&self, src: &Arena, dst: &Arena) -> Result<RawBatch> {
-        if let Some(Picks { first, sides }) = &self.picks {
+        if let Some(IndexLists { first, sides }) = &self.index_lists {
             let along = sides.each_ref().map(|(stride, extent, list)| IndexedAxis {
                 stride: *stride as i64,
                 picked_from: list.as_ref().map(|_| *extent as i64),
@@ -160,7 +160,7 @@ impl Lot {
     }
 }
 
-impl fmt::Display for Lot {
+impl fmt::Display for RandomBatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Trial { layout, src_at, dst_at, .. } = &self.members[0];
         write!(
