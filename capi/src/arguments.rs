@@ -80,7 +80,7 @@ pub(crate) unsafe fn pairs(mut list: *const i64) -> impl Iterator<Item = (i64, i
 }
 
 /// The pointer that an application wants its callback to be given.
-pub(crate) struct UserData(*mut c_void);
+pub(crate) struct UserData(pub(crate) *mut c_void);
 
 // SAFETY: Wharf only hands the pointer back, to a callback that may be called on any thread.
 unsafe impl Send for UserData {}
@@ -88,10 +88,6 @@ unsafe impl Send for UserData {}
 unsafe impl Sync for UserData {}
 
 impl UserData {
-    pub(crate) const fn new(pointer: *mut c_void) -> Self {
-        Self(pointer)
-    }
-
     pub(crate) const fn get(&self) -> *mut c_void {
         self.0
     }

@@ -6,7 +6,7 @@ use cty::c_void;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Error, Indices, MAX_RANK, Result};
 use wharf_core::batch::IndexedAxis;
-use wharf_core::{Request, error};
+use wharf_core::{Request, ensure, error};
 
 use crate::arguments::{checked_slice, non_negative};
 use crate::entry::entry_points;
@@ -100,11 +100,8 @@ unsafe fn indexed_batch(
     indices: [Option<&wharf_indices>; 2],
 ) -> Result<Option<RawBatch>> {
     let ranks = 1..=MAX_RANK as i32;
-    if !ranks.contains(&rank) {
-        return Err(
-            error!(InvalidSize, "rank is {rank}"; "an indexed transfer has a rank from 1 to 8"),
-        );
-    }
+    ensure!(ranks.contains(&rank), else InvalidSize,
+        "rank is {rank}"; "an indexed transfer has a rank from 1 to 8");
     let mut one = [0; MAX_RANK];
     // SAFETY: the caller vouches for the shape.
     one[..rank as usize].copy_from_slice(unsafe { checked_slice("shape", shape, rank as usize) }?);

@@ -3,10 +3,10 @@
 use cty::c_void;
 use wharf::matrix::{Cyclic, DeviceGrid, Distribution};
 use wharf::{Result, raw};
-use wharf_core::error;
 use wharf_core::layout::Side;
 use wharf_core::matrix::Stored;
 use wharf_core::sides::Direction;
+use wharf_core::{ensure, error};
 
 use crate::arguments::{checked_slice, non_negative, required};
 use crate::conversion::stored;
@@ -94,9 +94,8 @@ entry_points! {
 /// Checks that `device` is one of a dimension's devices.
 fn checked_device(block: i64, devices: i32, device: i32) -> Result<(Cyclic, usize)> {
     let cyclic = cyclic_of(block, devices)?;
-    if !(0..devices).contains(&device) {
-        return Err(error!(InvalidValue, "device is {device}, of {devices}"; "they count from 0"));
-    }
+    ensure!((0..devices).contains(&device), else InvalidValue,
+        "device is {device}, of {devices}"; "they count from 0");
     Ok((cyclic, device as usize))
 }
 

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use cty::c_char;
 use wharf::{PoolStatus, Properties};
-use wharf_core::error;
+use wharf_core::ensure;
 
 use crate::arguments::{required, write_sized};
 use crate::session::{Session, query, with_session};
@@ -168,12 +168,9 @@ pub unsafe extern "C" fn wharf_device_get_properties(
     guard("wharf_device_get_properties", || {
         // SAFETY: the struct starts with its size in every version.
         let size = *required("properties", unsafe { properties.cast::<u64>().as_mut() })?;
-        if size < LEAST_PROPERTIES_BYTES as u64 {
-            return Err(
-                error!(InvalidValue, "properties->size is {size}, below {LEAST_PROPERTIES_BYTES}";
-                "set it to the size of the struct"),
-            );
-        }
+        ensure!(size >= LEAST_PROPERTIES_BYTES as u64, else InvalidValue,
+            "properties->size is {size}, below {LEAST_PROPERTIES_BYTES}";
+            "set it to the size of the struct");
         let session = Session::get()?;
         let device = session.device(device)?;
         let mut answer = wharf_device_properties::new(device.properties(), &device.pool()?);

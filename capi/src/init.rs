@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use cty::{c_char, c_void};
 use wharf::{Backend, Config, LogLevel, Result, Wait};
-use wharf_core::error;
+use wharf_core::{ensure, error};
 
 use crate::arguments::{UserData, pairs, write_sized};
 use crate::session::{Session, query, with_session};
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn wharf_init_with(
         // SAFETY: the caller vouches for the list.
         let mut config = parse(unsafe { pairs(settings) })?;
         if let Some(log) = log {
-            let user_data = UserData::new(user_data);
+            let user_data = UserData(user_data);
             config = config.with_log_sink(move |level, line| {
                 // SAFETY: the caller vouches for the callback, and the line outlives the call.
                 unsafe { log(level as i32, c_string(line).as_ptr(), user_data.get()) }
@@ -120,9 +120,7 @@ fn parse(settings: impl Iterator<Item = (i64, i64)>) -> Result<Config> {
                 );
             }
         };
-        if seen & 1 << name != 0 {
-            return Err(error!(InvalidValue, "WHARF_SETTING_{label} is given twice"));
-        }
+        ensure!(seen & 1 << name == 0, else InvalidValue, "WHARF_SETTING_{label} is given twice");
         seen |= 1 << name;
         config = changed.ok_or_else(
             || error!(InvalidValue, "WHARF_SETTING_{label} is {value}"; "that is out of its range"),

@@ -5,7 +5,7 @@ use std::ptr;
 
 use cty::{c_char, c_void};
 use wharf::{Grid, LoadError, Result};
-use wharf_core::error;
+use wharf_core::{ensure, error};
 
 use crate::arguments::checked_slice;
 use crate::handles::{wharf_kernel_t, wharf_module_t, wharf_queue_t};
@@ -71,9 +71,7 @@ pub unsafe extern "C" fn wharf_module_get_kernel(
     kernel: Option<&mut wharf_kernel_t>,
 ) -> wharf_status {
     query("wharf_module_get_kernel", ("kernel", kernel), |session| {
-        if name.is_null() {
-            return Err(error!(InvalidPointer, "name is null"));
-        }
+        ensure!(!name.is_null(), else InvalidPointer, "name is null");
         // SAFETY: the caller vouches for a name that is not null.
         let (name, module) = (unsafe { CStr::from_ptr(name) }, session.modules.get(module)?);
         let text = name

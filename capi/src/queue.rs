@@ -239,7 +239,7 @@ pub unsafe extern "C" fn wharf_set_queue_observer(
     observer: wharf_queue_observer,
     user_data: *mut c_void,
 ) -> wharf_status {
-    let user_data = UserData::new(user_data);
+    let user_data = UserData(user_data);
     with_session("wharf_set_queue_observer", |session| {
         session.wharf.observe_queues(move |change| {
             let Some(observer) = observer else { return };

@@ -7,7 +7,7 @@ use core::{iter, ptr, slice};
 
 use cty::c_void;
 
-use crate::{MAX_RANK, Request, Result, error};
+use crate::{MAX_RANK, Request, Result, ensure, error};
 
 /// DLPack's `DLDevice`.
 #[repr(C)]
@@ -198,9 +198,8 @@ impl Layout {
             _ => (!entries.is_null()).then(|| unsafe { slice::from_raw_parts(entries, rank) }),
         };
         let shape = list(tensor.shape).ok_or_else(|| error!(InvalidPointer, "shape is null"))?;
-        if shape.iter().any(|&extent| extent < 0) {
-            return Err(error!(InvalidSize, "shape is {shape:?}"; "an extent cannot be negative"));
-        }
+        ensure!(shape.iter().all(|&extent| extent >= 0), else InvalidSize,
+            "shape is {shape:?}"; "an extent cannot be negative");
         let stride = |axis: usize| match list(tensor.strides) {
             Some(strides) => strides[axis],
             None => shape[axis + 1..].iter().copied().fold(1, i64::saturating_mul),
@@ -227,11 +226,8 @@ impl Layout {
 
     /// Refuses a tensor that may not be written.
     pub fn writable(self) -> Result<Self> {
-        if self.read_only {
-            return Err(
-                error!(InvalidValue, "the tensor is flagged read-only"; "it cannot be a destination"),
-            );
-        }
+        ensure!(!self.read_only, else InvalidValue,
+            "the tensor is flagged read-only"; "it cannot be a destination");
         Ok(self)
     }
 
@@ -248,19 +244,13 @@ impl Layout {
 
     /// The copy to another tensor, unless it is empty.
     pub fn request(&self, dst: &Self) -> Result<Option<Request>> {
-        if self.shape != dst.shape {
-            return Err(
-                error!(InvalidSize, "src has shape {:?} and dst {:?}", self.shape, dst.shape;
-                "the two must have one shape"),
-            );
-        }
-        if (self.dtype, self.elem_bytes) != (dst.dtype, dst.elem_bytes) {
-            let [from, to] = [self.dtype, dst.dtype].map(|it| (it.code, it.bits, it.lanes));
-            return Err(
-                error!(InvalidValue, "the (code, bits, lanes) of src is {from:?} and of dst {to:?}";
-                "a copy converts no types"),
-            );
-        }
+        ensure!(self.shape == dst.shape, else InvalidSize,
+            "src has shape {:?} and dst {:?}", self.shape, dst.shape;
+            "the two must have one shape");
+        let [from, to] = [self.dtype, dst.dtype].map(|it| (it.code, it.bits, it.lanes));
+        ensure!(from == to && self.elem_bytes == dst.elem_bytes, else InvalidValue,
+            "the (code, bits, lanes) of src is {from:?} and of dst {to:?}";
+            "a copy converts no types");
         // A copy visits the elements in any order, so any two axes may merge.
         let axes = self.merged_with(dst, |_, _| true)?;
         let list =

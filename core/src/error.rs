@@ -59,6 +59,18 @@ macro_rules! error {
     };
 }
 
+/// Returns an [`Error`] unless a condition holds:
+/// `ensure!(n >= 0, else InvalidSize, "n is {n}"; "an extent cannot be negative")`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, else $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error!($($error)+));
+        }
+    };
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.finding)?;

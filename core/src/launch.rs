@@ -3,7 +3,7 @@
 //! What depends on the kernel, such as its need for registers, is left to the driver.
 
 use crate::platform::Properties;
-use crate::{Result, error};
+use crate::{Result, ensure};
 
 /// The most blocks along each axis of a grid, on every device.
 const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -49,25 +49,17 @@ impl Grid {
         if blocks.contains(&0) {
             return Ok(false);
         }
-        if blocks.iter().zip(MAX_BLOCKS).any(|(&count, most)| count > most) {
-            return Err(error!(InvalidSize, "blocks is {blocks:?}";
-                "a grid has under 2^31 blocks along x, and under 2^16 along y and z"));
-        }
+        ensure!(blocks.iter().zip(MAX_BLOCKS).all(|(&count, most)| count <= most), else InvalidSize,
+            "blocks is {blocks:?}";
+            "a grid has under 2^31 blocks along x, and under 2^16 along y and z");
         let most = device.threads_per_block;
         let count = threads.into_iter().fold(1, u32::saturating_mul);
-        if !(1..=most).contains(&count) || threads[2] > MAX_DEPTH {
-            return Err(
-                error!(InvalidSize, "threads is {threads:?} and the device's limit is {most}";
-                "a block has from 1 thread to that many, and at most 64 along z"),
-            );
-        }
+        ensure!((1..=most).contains(&count) && threads[2] <= MAX_DEPTH, else InvalidSize,
+            "threads is {threads:?} and the device's limit is {most}";
+            "a block has from 1 thread to that many, and at most 64 along z");
         let most = device.most_shared_bytes();
-        if shared_bytes > most {
-            return Err(error!(
-                InvalidSize,
-                "shared_bytes is {shared_bytes}, and a block can have {most}"
-            ));
-        }
+        ensure!(shared_bytes <= most, else InvalidSize,
+            "shared_bytes is {shared_bytes}, and a block can have {most}");
         Ok(true)
     }
 }

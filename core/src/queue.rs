@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use crate::platform::{Priority, StreamOptions};
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 bitflags! {
     /// How a queue behaves.
@@ -52,20 +52,18 @@ impl QueueFlags {
         let flags = Self::from_bits(bits & !ON_DEVICE).ok_or_else(
             || error!(InvalidValue, "the queue flags are {bits:#x}"; "only the flags up to 0x20 exist"),
         )?;
-        if bits & ON_DEVICE != 0 {
-            return Err(error!(NotSupported, "the queue flags hold ON_DEVICE";
-                "kernels cannot enqueue work on Wharf's queues"));
-        }
+        ensure!(bits & ON_DEVICE == 0, else NotSupported,
+            "the queue flags hold ON_DEVICE"; "kernels cannot enqueue work on Wharf's queues");
         Ok(flags)
     }
 
     /// These flags with `changed` turned on or off, on a queue that exists already.
     #[doc(hidden)]
     pub fn switched(mut self, changed: Self, on: bool) -> Result<Self> {
-        if !(Self::OUT_OF_ORDER | Self::PROFILING | Self::COPY_ENGINES_ONLY).contains(changed) {
-            return Err(error!(InvalidValue, "the flags to switch are {:#x}", changed.bits();
-                "only OUT_OF_ORDER, PROFILING and COPY_ENGINES_ONLY can change after a queue is made"));
-        }
+        ensure!((Self::OUT_OF_ORDER | Self::PROFILING | Self::COPY_ENGINES_ONLY).contains(changed),
+            else InvalidValue,
+            "the flags to switch are {:#x}", changed.bits();
+            "only OUT_OF_ORDER, PROFILING and COPY_ENGINES_ONLY can change after a queue is made");
         self.set(changed, on);
         Ok(self)
     }
@@ -118,13 +116,10 @@ impl QueueOptions {
         let (mut options, mut seen) = (Self::default(), 0u8);
         for (name, value) in properties {
             let bad = |what, rule| error!(InvalidValue, "{what} is {value}"; rule);
-            if !(1..=4).contains(&name) {
-                return Err(error!(InvalidValue, "a queue property's name is {name}";
-                    "the names run from 1 to 4"));
-            }
-            if seen & 1 << name != 0 {
-                return Err(error!(InvalidValue, "queue property {name} is given twice"));
-            }
+            ensure!((1..=4).contains(&name), else InvalidValue,
+                "a queue property's name is {name}"; "the names run from 1 to 4");
+            ensure!(seen & 1 << name == 0, else InvalidValue,
+                "queue property {name} is given twice");
             seen |= 1 << name;
             match name {
                 1 => options.flags = QueueFlags::parse(value as u64)?,
@@ -175,9 +170,8 @@ impl QueueOptions {
 
 /// Checks the size of a ring.
 pub fn check_staging(bytes: usize) -> Result<usize> {
-    if !(MIN_STAGING_BYTES..=isize::MAX as usize / 2).contains(&bytes) {
-        return Err(error!(InvalidValue, "the staging size is {bytes}"; STAGING_RULE));
-    }
+    ensure!((MIN_STAGING_BYTES..=isize::MAX as usize / 2).contains(&bytes), else InvalidValue,
+        "the staging size is {bytes}"; STAGING_RULE);
     Ok(bytes)
 }
 

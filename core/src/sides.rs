@@ -7,7 +7,7 @@ use core::ops::Range;
 use crate::layout::Side;
 use crate::platform::{Access, Memory, Platform};
 use crate::transfer::{Operand, Transfer};
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// What a call promises about its two sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,10 +83,8 @@ impl Sides {
         if direction != Direction::Copy {
             let (host_side, device_side) =
                 if direction == Direction::Set { (src, dst) } else { (dst, src) };
-            if let Memory::Device(_) = host_side.memory {
-                return Err(error!(InvalidPointer, "{host_side}";
-                    "the host side of a set or get cannot be device memory"));
-            }
+            ensure!(owner(host_side.memory).is_none(), else InvalidPointer,
+                "{host_side}"; "the host side of a set or get cannot be device memory");
             // A peer's memory that was not granted to this device is left to its owner, below.
             let reachable = match device_side.memory {
                 Memory::Device(owner) if owner != device => {
@@ -94,12 +92,9 @@ impl Sides {
                 }
                 memory => !matches!(memory, Memory::Pageable | Memory::Unknown),
             };
-            if !reachable {
-                return Err(
-                    error!(InvalidPointer, "{device_side}, and the queue's device is {device}";
-                    "the device side of a set or get must be memory that the device can reach"),
-                );
-            }
+            ensure!(reachable, else InvalidPointer,
+                "{device_side}, and the queue's device is {device}";
+                "the device side of a set or get must be memory that the device can reach");
             device_side.check_in_bounds()?;
         }
 
@@ -222,10 +217,9 @@ impl Location {
                 _ => next.bounds.clone().unwrap_or(0..0),
             };
             let (before, now) = (self.kind()?, next.kind()?);
-            if before != now && !(before.is_host() && now.is_host()) {
-                return Err(error!(InvalidPointer, "{next:#}, but {self:#}";
-                    "all of a side must be on the host, or in one kind of one device's memory"));
-            }
+            ensure!(before == now || (before.is_host() && now.is_host()), else InvalidPointer,
+                "{next:#}, but {self:#}";
+                "all of a side must be on the host, or in one kind of one device's memory");
             // A later error should name a member that the device cannot access, if there is one.
             if before == Memory::Pinned && now != before {
                 self = next;
@@ -255,19 +249,16 @@ impl Location {
         let in_bounds =
             lowest.memory == memory && bounds.as_ref().is_none_or(|b| span.end <= b.end);
         let location = Self { operand, side, member, memory, bounds, in_bounds };
-        if side == Side::Dst && (read_only || lowest.read_only) {
-            return Err(error!(InvalidPointer, "{location}";
-                "memory that is pinned for reading cannot be a destination"));
-        }
+        ensure!(side == Side::Src || !(read_only || lowest.read_only), else InvalidPointer,
+            "{location}"; "memory that is pinned for reading cannot be a destination");
         Ok(location)
     }
 
     fn check_in_bounds(&self) -> Result<()> {
-        if self.in_bounds {
-            return Ok(());
-        }
-        Err(error!(InvalidSize, "{self} and spans {} bytes", self.operand.span.len();
-            "a device side must stay within its allocation"))
+        ensure!(self.in_bounds, else InvalidSize,
+            "{self} and spans {} bytes", self.operand.span.len();
+            "a device side must stay within its allocation");
+        Ok(())
     }
 
     /// The kind of memory that the whole operand is treated as.

@@ -9,7 +9,7 @@ use core::slice;
 use crate::overlap::check_nested;
 use crate::request::{Axis, Request};
 use crate::transfer::Operand;
-use crate::{Error, MAX_RANK, Result, error};
+use crate::{Error, MAX_RANK, Result, ensure, error};
 
 pub(crate) const NEGATIVE: &str = "an extent cannot be negative";
 pub(crate) const TOO_LARGE: &str = "a transfer's payload and spans must fit isize";
@@ -164,10 +164,9 @@ pub(crate) fn check_element(elem_bytes: i64) -> Result<()> {
 }
 
 pub(crate) fn check_leading(name: &str, leading: i64, rows: i64) -> Result<()> {
-    if leading < rows {
-        return Err(error!(InvalidSize, "{name} is {leading} and rows is {rows}";
-            "a leading dimension must be at least the number of rows"));
-    }
+    ensure!(leading >= rows, else InvalidSize,
+        "{name} is {leading} and rows is {rows}";
+        "a leading dimension must be at least the number of rows");
     Ok(())
 }
 
@@ -188,10 +187,8 @@ pub(crate) fn wraps_around(name: &str, start: *const u8, span_bytes: usize) -> E
 /// Checks the number of the source's strides and of the destination's.
 pub(crate) fn check_strides(rank: usize, [src, dst]: [usize; 2]) -> Result<()> {
     for (name, count) in [("src_strides", src), ("dst_strides", dst)] {
-        if count != rank {
-            return Err(error!(InvalidSize, "{name} has {count} entries and shape has {rank}";
-                "each extent needs one stride"));
-        }
+        ensure!(count == rank, else InvalidSize,
+            "{name} has {count} entries and shape has {rank}"; "each extent needs one stride");
     }
     Ok(())
 }

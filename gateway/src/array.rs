@@ -8,13 +8,14 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::Arc;
 
+use wharf::raw::error;
 use wharf::{Device, DeviceBuffer, Error, Queue, Result};
 
 use crate::types::{Element, MAX_ALIGNMENT};
 
 #[cold]
 fn out_of_memory(count: usize, bytes: usize) -> Error {
-    error!(MemoryError, "the host has no room for {count} elements of {bytes} bytes"; "")
+    error!(MemoryError, "the host has no room for {count} elements of {bytes} bytes")
 }
 
 /// Reserves capacity for `len` elements in total. It returns an error where `Vec` would abort.
@@ -53,7 +54,6 @@ impl AlignedBytes {
             Some(Self { start, len })
         };
         let buffer = allocate().ok_or_else(|| out_of_memory(count, bytes))?;
-        #[cfg(target_os = "linux")]
         buffer.prefer_huge_pages();
         Ok(buffer)
     }
@@ -63,7 +63,6 @@ impl AlignedBytes {
     }
 
     /// With small pages, the page faults of a large result take longer than its kernels.
-    #[cfg(target_os = "linux")]
     fn prefer_huge_pages(&self) {
         const HUGE_PAGE: usize = 2 << 20;
         let skipped = self.start.align_offset(HUGE_PAGE);

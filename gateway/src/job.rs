@@ -2,6 +2,7 @@
 //! take.
 
 use wharf::Result;
+use wharf::raw::{ensure, error};
 
 use crate::arithmetic::Arithmetic;
 use crate::array::Array;
@@ -107,39 +108,26 @@ impl<'a> MaskedDot<'a> {
 
 fn check(&Product { mask, a, b, valued, .. }: &Product<'_>) -> Result<()> {
     let ((a_rows, m), (b_rows, n), (rows, cols)) = (a.shape(), b.shape(), mask.shape());
-    if a_rows != b_rows {
-        return Err(
-            error!(InvalidSize, "A has {a_rows} rows and B has {b_rows}"; "their columns must be of one length"),
-        );
-    }
-    if (rows, cols) != (m, n) {
-        return Err(error!(InvalidSize, "the mask is {rows} x {cols}, and the product {m} x {n}";
-            "the mask has a row for each column of A, and a column for each of B"));
-    }
-    if a.value_type() != b.value_type() {
-        return Err(
-            error!(InvalidValue, "A is of {:?} and B of {:?}", a.value_type(), b.value_type(); "they must have one type"),
-        );
-    }
+    ensure!(a_rows == b_rows, else InvalidSize,
+        "A has {a_rows} rows and B has {b_rows}"; "their columns must be of one length");
+    ensure!((rows, cols) == (m, n), else InvalidSize,
+        "the mask is {rows} x {cols}, and the product {m} x {n}";
+        "the mask has a row for each column of A, and a column for each of B");
+    ensure!(a.value_type() == b.value_type(), else InvalidValue,
+        "A is of {:?} and B of {:?}", a.value_type(), b.value_type(); "they must have one type");
     let widths = [mask, a, b].map(|matrix| matrix.index_bytes() * 8);
     if widths != [widths[0]; 3] {
         return Err(
             error!(InvalidValue, "the indices of the mask, A and B have {widths:?} bits"; "they must have one width"),
         );
     }
-    if valued && !mask.value_type().is_built_in() {
-        return Err(
-            error!(InvalidValue, "the mask is of a user-defined type"; "only a structural mask can be"),
-        );
-    }
+    ensure!(!valued || mask.value_type().is_built_in(), else InvalidValue,
+        "the mask is of a user-defined type"; "only a structural mask can be");
     check_values("A", a).and(check_values("B", b))
 }
 
 fn check_values(name: &str, matrix: &Matrix<'_>) -> Result<()> {
-    if matrix.values.is_empty() && !matrix.has_own_values() {
-        return Err(
-            error!(InvalidValue, "{name} has no values"; "only with a built-in type does a pattern read as 1"),
-        );
-    }
+    ensure!(!matrix.values.is_empty() || matrix.has_own_values(), else InvalidValue,
+        "{name} has no values"; "only with a built-in type does a pattern read as 1");
     Ok(())
 }

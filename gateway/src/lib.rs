@@ -27,13 +27,6 @@
 //!
 //! The crate reaches a device only through the public API of [`wharf`].
 
-/// Makes an error: `error!(InvalidSize, "n is {n}"; "the rule")`.
-macro_rules! error {
-    ($status:ident, $finding:literal $(, $argument:expr)*; $rule:expr) => {
-        wharf::Error::new(wharf::Status::$status, format_args!($finding $(, $argument)*), $rule)
-    };
-}
-
 // Each group imports only from the groups above it, and from itself without cycles.
 mod arithmetic;
 mod array;

@@ -1,6 +1,7 @@
 //! How many devices an amount of work may use. `cost` decides whether they would beat the CPU.
 
 use wharf::Result;
+use wharf::raw::error;
 
 /// When to use GPUs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

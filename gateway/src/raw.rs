@@ -5,6 +5,7 @@
 //! counterpart.
 
 use wharf::Result;
+use wharf::raw::ensure;
 
 use crate::gateway::{Answer, Gateway, Place};
 use crate::job::{MaskedDot, Reduction};
@@ -44,11 +45,8 @@ pub fn reduce(
 ) -> Result<Place> {
     let job = Reduction::new(matrix, monoid)?;
     let bytes = matrix.value_type().bytes();
-    if result.len() != bytes {
-        return Err(
-            error!(InvalidSize, "the result has {} bytes, and a value {bytes}", result.len(); ""),
-        );
-    }
+    ensure!(result.len() == bytes, else InvalidSize,
+        "the result has {} bytes, and a value {bytes}", result.len());
     let partials = Gateway::run(
         &gateway.choose_for_reduction(&job)?,
         |gpus| gpu::reduce(&job, gpus),

@@ -1,6 +1,7 @@
 //! Conversions from and to the matrices of the `sprs` crate.
 
 use sprs::{CsMatI, CsMatViewI, SpIndex};
+use wharf::raw::error;
 use wharf::{Error, Result};
 
 use crate::matrix::{Matrix, Values};

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use wharf::Result;
+use wharf::raw::{ensure, error};
 
 use crate::array::AlignedBytes;
 use crate::threads;
@@ -91,32 +92,22 @@ impl<'a, I: Index> Structure<'a, I> {
 
     fn check_offsets(&self, line: &str) -> Result<()> {
         let Self { lines, extent, offsets, indices } = *self;
-        if lines.max(extent) as u64 > I::MOST {
-            return Err(
-                error!(InvalidSize, "a dimension is {}", lines.max(extent); "it must fit the type of the indices"),
-            );
-        }
-        if offsets.len().checked_sub(1) != Some(lines) {
-            return Err(
-                error!(InvalidSize, "there are {} offsets for {lines} {line}s", offsets.len();
-                "each needs one, and one more marks the end"),
-            );
-        }
-        if offsets[0].wide() != 0 {
-            return Err(error!(InvalidValue, "offsets[0] is {:?}", offsets[0]; "it must be 0"));
-        }
+        ensure!(lines.max(extent) as u64 <= I::MOST, else InvalidSize,
+            "a dimension is {}", lines.max(extent); "it must fit the type of the indices");
+        ensure!(offsets.len().checked_sub(1) == Some(lines), else InvalidSize,
+            "there are {} offsets for {lines} {line}s", offsets.len();
+            "each needs one, and one more marks the end");
+        ensure!(offsets[0].wide() == 0, else InvalidValue,
+            "offsets[0] is {:?}", offsets[0]; "it must be 0");
         if let Some(at) = offsets.windows(2).position(|pair| pair[1] < pair[0]) {
             return Err(
                 error!(InvalidValue, "offsets[{}] is {:?} after {:?}", at + 1, offsets[at + 1], offsets[at];
                 "offsets cannot go back"),
             );
         }
-        if offsets[lines].wide() != indices.len() as u64 {
-            return Err(
-                error!(InvalidValue, "offsets[{lines}] is {:?}, and there are {} indices", offsets[lines], indices.len();
-                "the last offset must be their number"),
-            );
-        }
+        ensure!(offsets[lines].wide() == indices.len() as u64, else InvalidValue,
+            "offsets[{lines}] is {:?}, and there are {} indices", offsets[lines], indices.len();
+            "the last offset must be their number");
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use wharf::Result;
+use wharf::raw::ensure;
 
 use crate::array::{AlignedBytes, Array};
 use crate::structure::{Format, Structure};
@@ -72,26 +73,17 @@ impl<'a> Matrix<'a> {
     pub(crate) fn checked(self) -> Result<Self> {
         let Header { value_type, storage, index_bytes, .. } = self.header;
         let (size, bytes) = (value_type.bytes(), self.values.len());
-        if size == 0 {
-            return Err(error!(InvalidSize, "the type has 0 bytes"; "a value needs a size"));
-        }
+        ensure!(size > 0, else InvalidSize, "the type has 0 bytes"; "a value needs a size");
         with_index!(index_bytes, I => self.structure::<I>().check(self.format()))?;
         let wanted = if storage == Storage::Each { self.len() } else { 1 };
-        if storage != Storage::None && wanted.checked_mul(size) != Some(bytes) {
-            return Err(
-                error!(InvalidSize, "the values have {bytes} bytes, for {wanted} of {size} each";
-                "there is a value for each index, or one that they share"),
-            );
-        }
+        ensure!(storage == Storage::None || wanted.checked_mul(size) == Some(bytes),
+            else InvalidSize,
+            "the values have {bytes} bytes, for {wanted} of {size} each";
+            "there is a value for each index, or one that they share");
         let address = self.values.as_ptr();
-        if storage == Storage::Each
-            && bytes > 0
-            && !address.addr().is_multiple_of(value_type.alignment())
-        {
-            return Err(
-                error!(InvalidPointer, "the values are at {address:p}"; "they must be aligned for their type"),
-            );
-        }
+        ensure!(storage != Storage::Each || bytes == 0
+            || address.addr().is_multiple_of(value_type.alignment()), else InvalidPointer,
+            "the values are at {address:p}"; "they must be aligned for their type");
         Ok(self)
     }
 

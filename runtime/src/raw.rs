@@ -10,6 +10,7 @@ use wharf_core::platform::{Heap, Platform};
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};
+pub use wharf_core::{ensure, error};
 pub use wharf_shim::{lock, with_signals_blocked};
 
 pub use crate::api::batch::Members;

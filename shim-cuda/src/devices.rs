@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fmt::Write;
 
 use wharf_core::platform::{Devices, MemoryUsage, Properties};
-use wharf_core::{Abilities, Handle, Result, error};
+use wharf_core::{Abilities, Handle, Result, ensure, error};
 
 use crate::Cuda;
 use crate::api::Api;
@@ -25,9 +25,7 @@ pub(crate) fn list(api: &Api) -> Result<Box<[Device]>> {
     let mut count = 0;
     // SAFETY: `count` is writable.
     unsafe { api.cuDeviceGetCount(&mut count) }.check()?;
-    if count <= 0 {
-        return Err(error!(NoDevice, "the CUDA driver lists no device"; NO_DEVICE));
-    }
+    ensure!(count > 0, else NoDevice, "the CUDA driver lists no device"; NO_DEVICE);
     let get = |ordinal| {
         let mut id = 0;
         // SAFETY: `id` is writable.

@@ -18,8 +18,6 @@ mod status;
 mod streams;
 mod sys;
 
-use std::fmt;
-
 use wharf_core::Result;
 use wharf_kernels::{CUDA, Cache};
 
@@ -29,6 +27,7 @@ use crate::libraries::LoadedLibraries;
 
 /// The CUDA back end.
 #[doc(hidden)]
+#[derive(Debug)]
 pub struct Cuda {
     api: Api,
     version: (u32, u32),
@@ -53,14 +52,5 @@ impl Cuda {
             libraries: LoadedLibraries::default(),
             images: Cache::new(CUDA),
         })
-    }
-}
-
-impl fmt::Debug for Cuda {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cuda")
-            .field("version", &self.version)
-            .field("devices", &self.devices)
-            .finish_non_exhaustive()
     }
 }

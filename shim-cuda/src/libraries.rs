@@ -66,7 +66,7 @@ impl Codes for Sparse {
 }
 
 /// Each library that has been used, or the error from loading it.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct LoadedLibraries {
     blas: OnceLock<Result<Blas>>,
     sparse: OnceLock<Result<Sparse>>,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use wharf_core::platform::{Access, Heap, Memories, Region};
-use wharf_core::{Result, Status, error};
+use wharf_core::{Result, Status, ensure};
 use wharf_shim::rules::{NO_READ_ONLY_PINS, NOT_PINNABLE};
 use wharf_shim::{allocated, is_read_only};
 
@@ -59,11 +59,8 @@ unsafe impl Memories for Cuda {
         let mut unsupported = "this device cannot pin the caller's memory";
         if is_read_only(start, bytes) {
             // An older driver could not say later that the range must not be written.
-            if self.version < HAS_ACCESS_FLAGS {
-                return Err(
-                    error!(NotSupported, "the driver is older than CUDA 11.3"; NO_READ_ONLY_PINS),
-                );
-            }
+            ensure!(self.version >= HAS_ACCESS_FLAGS, else NotSupported,
+                "the driver is older than CUDA 11.3"; NO_READ_ONLY_PINS);
             (flags, unsupported) = (flags | CU_MEMHOSTREGISTER_READ_ONLY, NO_READ_ONLY_PINS);
         }
         // The second code is the reply for memory that the driver itself allocated.

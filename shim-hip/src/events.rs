@@ -21,7 +21,7 @@ use crate::api::{hipErrorInvalidHandle, hipErrorStreamCaptureIsolation};
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// The events that threads are waiting for, each with a flag that ends the wait.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Waiters(Mutex<Vec<(Event, Arc<AtomicBool>)>>);
 
 impl Hip {

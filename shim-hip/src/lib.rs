@@ -19,8 +19,6 @@ mod pools;
 mod status;
 mod streams;
 
-use std::fmt;
-
 use wharf_core::Result;
 use wharf_kernels::{Cache, HIP};
 
@@ -30,6 +28,7 @@ use crate::libraries::{LoadedLibraries, Rocm};
 
 /// The HIP back end.
 #[doc(hidden)]
+#[derive(Debug)]
 pub struct Hip {
     api: Api,
     rocm: &'static Rocm,
@@ -62,14 +61,5 @@ impl Hip {
             hsa: Hsa::resolve(&library),
             waiters: Waiters::default(),
         })
-    }
-}
-
-impl fmt::Debug for Hip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hip")
-            .field("version", &self.version)
-            .field("device_count", &self.device_count)
-            .finish_non_exhaustive()
     }
 }

@@ -13,6 +13,7 @@ use crate::Hip;
 use crate::api::{self, Blas, Sparse, rocm5, rocm6};
 
 /// The libraries of one major version of ROCm. Another version's would load a second runtime.
+#[derive(Debug)]
 pub(crate) struct Rocm {
     pub(crate) runtime: &'static str,
     blas: &'static [&'static str],
@@ -132,7 +133,7 @@ impl Codes for Sparse {
 }
 
 /// Each library that has been used, or the error from loading it.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct LoadedLibraries {
     blas: OnceLock<Result<Blas>>,
     sparse: OnceLock<Result<Sparse>>,

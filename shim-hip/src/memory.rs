@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 
 use wharf_core::platform::{Access, Heap, Memories, Memory, Region};
-use wharf_core::{Result, Status, error};
+use wharf_core::{Result, Status, ensure, error};
 use wharf_shim::rules::{NO_READ_ONLY_PINS, NOT_PINNABLE};
 use wharf_shim::{allocated, is_read_only, lock};
 
@@ -51,9 +51,8 @@ unsafe impl Memories for Hip {
         let mut flags = api::hipHostRegisterPortable | api::hipHostRegisterMapped;
         let mut invalid = (Status::InvalidPointer, NOT_PINNABLE);
         if is_read_only(start, bytes) {
-            if self.rocm.is_5() {
-                return Err(error!(NotSupported, "the runtime is ROCm 5"; NO_READ_ONLY_PINS));
-            }
+            ensure!(!self.rocm.is_5(), else NotSupported,
+                "the runtime is ROCm 5"; NO_READ_ONLY_PINS);
             // HIP does not act on this flag, but reports it with the pointer's attributes.
             flags |= api::rocm6::hipHostRegisterReadOnly;
             invalid = (Status::NotSupported, NO_READ_ONLY_PINS);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use wharf_core::kernel::{Arguments, Axis, Kernel, Listing, Picking, Walk};
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure};
 
 use crate::kernel::{check, copies, wrong_size};
 
@@ -38,12 +38,8 @@ impl BatchLaunch {
         };
         if let Some(Self::Pick(_, picking)) = &decoded {
             check(kernel, &picking.arguments)?;
-            if picking.axis >= picking.arguments.rank {
-                return Err(error!(
-                    DriverError,
-                    "the kernel has no axis {} to pick on", picking.axis
-                ));
-            }
+            ensure!(picking.axis < picking.arguments.rank, else DriverError,
+                "the kernel has no axis {} to pick on", picking.axis);
         }
         decoded.map(Some).ok_or_else(|| wrong_size(kernel, parameter))
     }

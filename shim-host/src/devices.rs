@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use wharf_core::platform::{Devices, MemoryUsage, Properties};
-use wharf_core::{Abilities, Handle, Result, error};
+use wharf_core::{Abilities, Handle, Result, ensure};
 use wharf_shim::{ThreadId, lock};
 
 use crate::Host;
@@ -29,11 +29,8 @@ pub(crate) struct DeviceState {
 
 impl Host {
     pub(crate) fn check_device(&self, device: u32) -> Result<()> {
-        if device >= self.device_count {
-            return Err(error!(
-                InvalidDevice, "device is {device} of {}", self.device_count; "devices count from 0"
-            ));
-        }
+        ensure!(device < self.device_count, else InvalidDevice,
+            "device is {device} of {}", self.device_count; "devices count from 0");
         Ok(())
     }
 

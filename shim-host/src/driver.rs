@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicU32;
 
 use wharf_core::kernel::Walk;
 use wharf_core::platform::Memory;
-use wharf_core::{BoxCopy, Callback, Driver, Event, Launch, Pitched, Result, Stream, error};
+use wharf_core::{
+    BoxCopy, Callback, Driver, Event, Launch, Pitched, Result, Stream, ensure, error,
+};
 use wharf_shim::lock;
 
 use crate::batch::BatchLaunch;
@@ -59,12 +61,10 @@ unsafe impl Driver for Host {
 
     unsafe fn launch(&self, stream: Stream, launch: &Launch<'_>) -> Result<()> {
         let &Launch { function, blocks, threads, arguments } = launch;
-        if blocks.cast_signed() < 1 || !(1..=THREADS_PER_BLOCK).contains(&threads) {
-            return Err(error!(
-                DriverError, "the launch has {blocks} blocks of {threads} threads";
-                "a grid has 1 to 2^31 - 1 blocks of 1 to 1024 threads"
-            ));
-        }
+        ensure!(blocks.cast_signed() >= 1 && (1..=THREADS_PER_BLOCK).contains(&threads),
+            else DriverError,
+            "the launch has {blocks} blocks of {threads} threads";
+            "a grid has 1 to 2^31 - 1 blocks of 1 to 1024 threads");
         let kernel = lock(&self.modules).kernel(stream.device, function)?;
         if let Some(batch) = BatchLaunch::decode(kernel, arguments)? {
             batch
@@ -162,45 +162,28 @@ fn spans(copies: &[StridedCopy]) -> Result<Option<[Range<usize>; 2]>> {
 
 fn check_carried(carried: &[u8], span: &Range<usize>) -> Result<()> {
     let bounds = carried.as_ptr_range();
-    if span.start < bounds.start.addr() || span.end > bounds.end.addr() {
-        return Err(error!(
-            DriverError,
-            "the kernel reads outside the {} bytes that it carries",
-            carried.len()
-        ));
-    }
+    ensure!(span.start >= bounds.start.addr() && span.end <= bounds.end.addr(), else DriverError,
+        "the kernel reads outside the {} bytes that it carries", carried.len());
     Ok(())
 }
 
 /// Checks the rules that [`BoxCopy`] and [`Pitched`] state.
 fn check_box(copy: &BoxCopy) -> Result<()> {
     let &BoxCopy { src, dst, width, height, depth } = copy;
-    if [width, height, depth].contains(&0) {
-        return Err(
-            error!(DriverError, "the copy is {width} × {height} × {depth}"; "it is not empty"),
-        );
-    }
+    ensure!(![width, height, depth].contains(&0), else DriverError,
+        "the copy is {width} × {height} × {depth}"; "it is not empty");
     let single_row = (height, depth) == (1, 1);
     for (what, Pitched { pitch, rows, .. }) in [(SOURCE, src), (DESTINATION, dst)] {
-        if pitch < width || (pitch > MAX_PITCH && !single_row) {
-            return Err(error!(
-                DriverError, "{what} has a pitch of {pitch} for a width of {width}";
-                "a pitch is at least the width, and below 2^31 unless the copy is a single row"
-            ));
-        }
-        if rows < height {
-            return Err(error!(
-                DriverError, "{what} has planes of {rows} rows for a height of {height}";
-                "a plane has at least the copy's rows"
-            ));
-        }
+        ensure!(pitch >= width && (pitch <= MAX_PITCH || single_row), else DriverError,
+            "{what} has a pitch of {pitch} for a width of {width}";
+            "a pitch is at least the width, and below 2^31 unless the copy is a single row");
+        ensure!(rows >= height, else DriverError,
+            "{what} has planes of {rows} rows for a height of {height}";
+            "a plane has at least the copy's rows");
     }
-    if src.start.addr().abs_diff(dst.start.addr()) < width {
-        return Err(error!(
-            DriverError, "rows of {width} bytes start at {:p} and {:p}", src.start, dst.start;
-            "the sides of a copy share no byte"
-        ));
-    }
+    ensure!(src.start.addr().abs_diff(dst.start.addr()) >= width, else DriverError,
+        "rows of {width} bytes start at {:p} and {:p}", src.start, dst.start;
+        "the sides of a copy share no byte");
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use wharf_core::{Event, Handle, Result, Stream, error};
+use wharf_core::{Event, Handle, Result, Stream, ensure, error};
 use wharf_shim::lock;
 
 use crate::timeline::{Command, SyncPoint};
@@ -61,12 +61,9 @@ impl EventTable {
 }
 
 fn check_same_device(device: u32, event: Event) -> Result<()> {
-    if event.device != device {
-        return Err(error!(
-            DriverError, "an event of device {} is used on device {device}", event.device;
-            "an event is recorded and timed on its own device"
-        ));
-    }
+    ensure!(event.device == device, else DriverError,
+        "an event of device {} is used on device {device}", event.device;
+        "an event is recorded and timed on its own device");
     Ok(())
 }
 

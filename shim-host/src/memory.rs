@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use wharf_core::platform::{Heap, Memories, Memory, Region};
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure, error};
 use wharf_shim::{is_read_only, lock};
 
 use crate::Host;
@@ -82,9 +82,7 @@ impl Host {
 unsafe impl Memories for Host {
     fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<NonNull<u8>> {
         self.check_device(device)?;
-        if bytes == 0 {
-            return Err(error!(DriverError, "bytes is 0"; "an allocation is not empty"));
-        }
+        ensure!(bytes > 0, else DriverError, "bytes is 0"; "an allocation is not empty");
         let memory = kind(device, heap);
         let exhausted = || error!(MemoryError, "the host back end has no room for {bytes} bytes");
         let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| exhausted())?;
@@ -137,9 +135,8 @@ unsafe impl Memories for Host {
 
     unsafe fn unpin(&self, _device: u32, start: NonNull<u8>) -> Result<()> {
         let (ranges, address) = (&mut lock(&self.memory).ranges, start.addr().get());
-        if ranges.get(&address).is_none_or(|entry| entry.layout.is_some()) {
-            return Err(error!(DriverError, "{start:p} starts no range that the caller pinned"));
-        }
+        ensure!(ranges.get(&address).is_some_and(|entry| entry.layout.is_none()), else DriverError,
+            "{start:p} starts no range that the caller pinned");
         ranges.remove(&address);
         Ok(())
     }

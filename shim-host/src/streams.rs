@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use wharf_core::platform::{EventKind, StreamOptions, Streams};
-use wharf_core::{Error, Event, Handle, Result, Stream, error};
+use wharf_core::{Error, Event, Handle, Result, Stream, ensure, error};
 use wharf_shim::lock;
 
 use crate::timeline::{Command, SyncPoint, Timeline};
@@ -93,9 +93,8 @@ unsafe impl Streams for Host {
     }
 
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
-        if stream.handle == Handle::NULL {
-            return Err(error!(DriverError, "the null stream cannot be destroyed"));
-        }
+        ensure!(stream.handle != Handle::NULL, else DriverError,
+            "the null stream cannot be destroyed");
         // The stream stays in the table until its work is done, so that others still wait for it.
         let end = lock(&self.streams).open(stream)?.0.end();
         end.wait();

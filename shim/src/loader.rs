@@ -82,6 +82,7 @@ macro_rules! functions {
         $($needed:literal $name:ident($($parameter:ident: $type:ty),* $(,)?))*
     ) => {
         $(#[$doc])*
+        #[derive(Debug)]
         #[allow(non_snake_case)]
         pub(crate) struct $table {
             $(pub(crate) $name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*

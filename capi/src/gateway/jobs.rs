@@ -5,7 +5,7 @@ use std::{iter, ptr};
 use cty::c_void;
 use wharf::Result;
 use wharf::raw::collect;
-use wharf_core::error;
+use wharf_core::{ensure, error};
 use wharf_gateway::raw::Operator::{self, BuiltIn, User};
 use wharf_gateway::raw::{self, Product};
 use wharf_gateway::{Gateway, Monoid, Multiply, Place};
@@ -89,7 +89,7 @@ unsafe fn function(
     user_data: *mut c_void,
 ) -> Result<Function> {
     let operator = operator.ok_or_else(|| error!(InvalidPointer, "{name} is null"))?;
-    let user_data = UserData::new(user_data);
+    let user_data = UserData(user_data);
     // SAFETY: each slice is one value, and the caller vouches for the rest.
     Ok(Box::new(move |z, x, y| unsafe {
         operator(z.as_mut_ptr().cast(), x.as_ptr().cast(), y.as_ptr().cast(), user_data.get());
@@ -122,9 +122,8 @@ impl State {
     ) -> Result<Place> {
         let matrix = self.matrix(matrix)?;
         let size = matrix.value_type().bytes();
-        if result.is_null() {
-            return Err(error!(InvalidPointer, "result is null"; "the result needs a place to go"));
-        }
+        ensure!(!result.is_null(), else InvalidPointer,
+            "result is null"; "the result needs a place to go");
         let mut value = match identity {
             Some(identity) => {
                 // SAFETY: the caller vouches for the value.
@@ -146,9 +145,8 @@ impl State {
         flags: u32,
         body: impl FnOnce(&Gateway, &Product<'_>) -> Result<T> + Send,
     ) -> Result<T> {
-        if flags & !(WHARF_DOT_VALUED | WHARF_DOT_FLIPPED) != 0 {
-            return Err(error!(InvalidValue, "flags is {flags:#x}"; "the flags are WHARF_DOT_*"));
-        }
+        ensure!(flags & !(WHARF_DOT_VALUED | WHARF_DOT_FLIPPED) == 0, else InvalidValue,
+            "flags is {flags:#x}"; "the flags are WHARF_DOT_*");
         let (mask, a, b) = (&self.matrix(mask)?, &self.matrix(a)?, &self.matrix(b)?);
         let mut product = Product::new(mask, a, b);
         product.valued = flags & WHARF_DOT_VALUED != 0;

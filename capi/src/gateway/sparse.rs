@@ -5,7 +5,7 @@ use std::ptr;
 use cty::c_void;
 use wharf::Result;
 use wharf::raw::lock;
-use wharf_core::error;
+use wharf_core::{ensure, error};
 use wharf_gateway::raw::{self, Matrix, Values};
 use wharf_gateway::{Format, Index, Type};
 
@@ -109,11 +109,8 @@ unsafe fn borrow<I: Index>(state: &State, parts: &wharf_sparse_parts) -> Result<
     );
     let lines = if format == Format::ByColumn { shape.1 } else { shape.0 };
     let array = |name, start: *const c_void, count| {
-        if !start.cast::<I>().is_aligned() {
-            return Err(
-                error!(InvalidPointer, "{name} is {start:p}"; "it must be aligned for its type"),
-            );
-        }
+        ensure!(start.cast::<I>().is_aligned(), else InvalidPointer,
+            "{name} is {start:p}"; "it must be aligned for its type");
         // SAFETY: the array is aligned, and the caller vouches for its length and its life.
         unsafe { checked_slice(name, start.cast::<I>(), count) }
     };

@@ -4,8 +4,6 @@
 mod api;
 pub(crate) mod random;
 
-use std::ptr;
-
 use random::{FORMS, RandomBatch};
 use wharf_core::sides::Direction;
 
@@ -91,17 +89,11 @@ fn verify(
     src: &Arena,
     dst: &Arena,
 ) -> Verdict {
-    let (source, apart) = (fixture.scramble(src)?, !ptr::eq(src, dst));
-    let mut expected = if apart { fixture.scramble(dst)? } else { source.clone() };
-    sample.apply(&source, &mut expected);
-
     let calls = [(Op::Set, Direction::Set), (Op::Get, Direction::Get), (Op::Copy, Direction::Copy)];
     let suitable = calls.into_iter().filter(|(op, _)| op.suits(src.kind(), dst.kind()));
     let (call, prepared) =
         (rng.choice(suitable.collect::<Vec<_>>()).expect("a copy suits").1, rng.u8(..3) == 0);
-    fixture.take_log();
-    fixture.spy.take();
-    let run = || -> Verdict {
+    let run = || {
         let mut batch = sample.batch(src, dst)?;
         if prepared {
             batch.prepare(&fixture.queue)?;
@@ -110,16 +102,8 @@ fn verify(
         unsafe { fixture.queue.transfer(call, &batch, mode) }?;
         // The transfer's table must stay valid after the batch is dropped.
         drop(batch);
-        if mode == Mode::Async {
-            fixture.queue.wait()?;
-        }
-        dst.holds("the destination", &expected)?;
-        if apart { src.holds("the source", &source) } else { Ok(()) }
+        if mode == Mode::Async { fixture.queue.wait() } else { Ok(()) }
     };
-    run().map_err(|stop| {
-        let routes = fixture.take_routes();
-        stop.during(format_args!(
-            "{mode:?} {call} of {sample}, prepared: {prepared}, {src:?} to {dst:?}, {routes:?}"
-        ))
-    })
+    let what = format!("{mode:?} {call} of {sample}, prepared: {prepared}");
+    fixture.compare(what, [src, dst], |src, dst| sample.apply(src, dst), run).map(drop)
 }

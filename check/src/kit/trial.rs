@@ -142,19 +142,33 @@ impl Fixture {
         src: &Arena,
         dst: &Arena,
     ) -> Verdict<Vec<String>> {
+        let oracle = |src: &[u8], dst: &mut [u8]| trial.apply(src, dst);
+        // SAFETY: the arenas hold the request's elements, and are borrowed.
+        self.compare(trial, [src, dst], oracle, || unsafe {
+            self.complete(trial.op, request, trial.mode)
+        })
+    }
+
+    /// Fills both arenas with random bytes, calls `run`, and checks every byte of both against the
+    /// `oracle`. Returns the routes that were taken. A failure names `what` was run.
+    pub(crate) fn compare(
+        &self,
+        what: impl fmt::Display,
+        [src, dst]: [&Arena; 2],
+        oracle: impl FnOnce(&[u8], &mut [u8]),
+        run: impl FnOnce() -> Result<()>,
+    ) -> Verdict<Vec<String>> {
         let (source, apart) = (self.scramble(src)?, !ptr::eq(src, dst));
         let mut expected = if apart { self.scramble(dst)? } else { source.clone() };
-        trial.apply(&source, &mut expected);
+        oracle(&source, &mut expected);
 
         self.take_log();
         self.spy.take();
-        // SAFETY: the arenas hold the request's elements, and are borrowed.
-        let done = unsafe { self.complete(trial.op, request, trial.mode) };
-        let routes = self.take_routes();
+        let (done, routes) = (run(), self.take_routes());
         done.map_err(Stop::from)
             .and_then(|()| dst.holds("the destination", &expected))
             .and_then(|()| if apart { src.holds("the source", &source) } else { Ok(()) })
-            .map_err(|stop| stop.during(format_args!("{trial}, {src:?} to {dst:?}, {routes:?}")))?;
+            .map_err(|stop| stop.during(format_args!("{what}, {src:?} to {dst:?}, {routes:?}")))?;
         Ok(routes)
     }
 

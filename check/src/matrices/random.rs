@@ -9,7 +9,7 @@ use wharf_core::sides::Direction;
 
 use crate::Case;
 use crate::kit::{
-    Arena, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Stop, Verdict, ensure, generate,
+    Arena, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Verdict, ensure, generate,
 };
 
 const COMMON: [Kind; 3] = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
@@ -136,24 +136,18 @@ impl Trial {
         mode: Mode,
         [src, dst]: [&Arena; 2],
     ) -> Verdict<Vec<String>> {
-        let (source, apart) = (fixture.scramble(src)?, !ptr::eq(src, dst));
-        let mut expected = if apart { fixture.scramble(dst)? } else { source.clone() };
-        self.apply(&source, &mut expected);
-
-        fixture.take_log();
-        let done = self.converted([src, dst]).and_then(|converted| {
+        let run = || {
+            let converted = self.converted([src, dst])?;
             // SAFETY: the arenas are borrowed, and the oracle has found every element in them.
             unsafe { fixture.queue.transfer(call, &converted, mode) }?;
             if mode == Mode::Blocking { Ok(()) } else { fixture.queue.wait() }
-        });
-        let routes = fixture.take_routes();
-        done.map_err(Stop::from)
-            .and_then(|()| dst.holds("the destination", &expected))
-            .and_then(|()| if apart { src.holds("the source", &source) } else { Ok(()) })
-            .map_err(|stop| {
-                stop.during(format_args!("{mode:?} {self:?}, {src:?} to {dst:?}, {routes:?}"))
-            })?;
-        Ok(routes)
+        };
+        fixture.compare(
+            format!("{mode:?} {self:?}"),
+            [src, dst],
+            |src, dst| self.apply(src, dst),
+            run,
+        )
     }
 }
 

@@ -3,11 +3,9 @@
 use wharf::{Batch, Config, View, ViewMut};
 
 use super::gate::{hold, linger};
-use super::{device_memory, random_arena, with_fixtures};
+use super::{Change, device_memory, random_arena, with_fixtures};
 use crate::Case;
 use crate::kit::{Arena, Fixture, Kind, Verdict};
-
-type Change = fn(Config) -> Config;
 
 pub(super) fn cases() -> Vec<Case> {
     let sync_methods: [(_, Change); 2] =

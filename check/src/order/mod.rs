@@ -28,6 +28,9 @@ const RING: usize = MIB;
 /// A payload size that wraps around the ring more than once, and ends in the middle of a piece.
 const STAGED: usize = 2 * RING + 12_345;
 
+/// A change to the settings of a runtime.
+type Change = fn(Config) -> Config;
+
 pub(crate) fn cases() -> Vec<Case> {
     let groups = [
         transfers::cases(),
@@ -58,11 +61,7 @@ use on_fixtures;
 
 /// Runs `body` on a warmed-up fixture whose queue is on the last device. The host back end gets a
 /// second run, with three devices.
-fn with_fixtures(
-    context: &Context,
-    change: fn(Config) -> Config,
-    body: fn(&Fixture) -> Verdict,
-) -> Verdict {
+fn with_fixtures(context: &Context, change: Change, body: fn(&Fixture) -> Verdict) -> Verdict {
     for devices in [1, 3] {
         let settings = |config: Config| {
             config.with_threads(2).with_staging_bytes(RING).with_host_devices(devices)

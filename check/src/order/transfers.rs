@@ -6,12 +6,12 @@ use wharf::{Config, QueueFlags, ViewMut};
 
 use super::gate::{Gate, delay, hold, hold_by, linger, needs_overtaking};
 use super::{
-    STAGED, device_memory, enqueue, on_fixtures, queue_with, random_arena, send, with_fixtures,
+    Change, STAGED, device_memory, enqueue, on_fixtures, queue_with, random_arena, send,
+    with_fixtures,
 };
 use crate::Case;
 use crate::kit::{self, Fixture, KIB, Kind, Mode, Stop, Verdict, ensure, same_bytes};
 
-type Change = fn(Config) -> Config;
 type Body = fn(&Fixture) -> Verdict;
 
 pub(super) fn cases() -> Vec<Case> {

@@ -9,7 +9,7 @@ use crate::overlap::check_nested;
 use crate::request::{Axis, Request};
 use crate::transfer::{Operand, Overlap, Transfer};
 use crate::validate::TOO_LARGE;
-use crate::{MAX_RANK, Result, error};
+use crate::{MAX_RANK, Result, ensure, error};
 
 /// How one side of an indexed transfer runs along the indexed axis.
 #[derive(Clone, Copy, Debug)]
@@ -167,15 +167,10 @@ fn to_steps(first: &Operand, addresses: &mut [i64]) -> Result<(isize, Range<usiz
         (origin.wrapping_sub(first.span.start), first.span.end.wrapping_sub(origin));
     let (mut bits, mut least, mut most) = (crate::kernel::CHUNK_BYTES, origin, origin);
     for (index, address) in addresses.iter().map(|&address| address as usize).enumerate() {
-        if address == 0 {
-            return Err(
-                error!(InvalidPointer, "{name}[{index}] is null"; "every member needs an address"),
-            );
-        }
-        if address < before || address.checked_add(after).is_none() {
-            return Err(error!(InvalidPointer, "{name}[{index}] is {address:#x}";
-                "an array cannot wrap around the address space"));
-        }
+        ensure!(address != 0, else InvalidPointer,
+            "{name}[{index}] is null"; "every member needs an address");
+        ensure!(address >= before && address.checked_add(after).is_some(), else InvalidPointer,
+            "{name}[{index}] is {address:#x}"; "an array cannot wrap around the address space");
         (bits, least, most) =
             (bits | address.wrapping_sub(origin), least.min(address), most.max(address));
     }

@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::Stored;
 use crate::layout::Side;
 use crate::validate::{NEGATIVE, TOO_LARGE, at_least, check_element, check_leading};
-use crate::{Request, Result, error};
+use crate::{Request, Result, ensure};
 
 /// Distributes the indices of one dimension in blocks, round-robin over the devices from device 0.
 ///
@@ -28,10 +28,8 @@ impl Cyclic {
 
     /// Blocks of `block` indices over this many devices. Both must be above 0.
     pub fn new(block: usize, devices: usize) -> Result<Self> {
-        if block == 0 || devices == 0 {
-            return Err(error!(InvalidSize, "the block is {block}, on {devices} devices";
-                "both must be above 0"));
-        }
+        ensure!(block > 0 && devices > 0, else InvalidSize,
+            "the block is {block}, on {devices} devices"; "both must be above 0");
         Ok(Self { block, devices })
     }
 
@@ -161,9 +159,8 @@ impl Distribution {
         at_least("rows", rows, 0, NEGATIVE)?;
         at_least("cols", cols, 0, NEGATIVE)?;
         check_element(elem_bytes)?;
-        if rows.min(cols) > 0 && isize::try_from(rows.max(cols)).is_err() {
-            return Err(error!(InvalidSize, "the matrix is {rows} x {cols}"; TOO_LARGE));
-        }
+        ensure!(rows.min(cols) == 0 || isize::try_from(rows.max(cols)).is_ok(), else InvalidSize,
+            "the matrix is {rows} x {cols}"; TOO_LARGE);
         let shape = self.local_shape(device, rows as usize, cols as usize).map(|n| n as i64);
         if shape.contains(&0) {
             return Ok(share);

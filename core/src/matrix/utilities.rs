@@ -7,7 +7,7 @@ use crate::layout::{Layout, Leg, Side};
 use crate::pack::Stores;
 use crate::transfer::{Overlap, Transfer};
 use crate::validate::{TOO_LARGE, check_leading};
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// The elements to allocate for `count` matrices of `cols` columns, each `stride` after the last.
 /// The stride may be 0, or smaller than a matrix. The last matrix gets all of its `ld × cols`.
@@ -182,12 +182,9 @@ fn check_matrix((rows, cols): (usize, usize), len: usize, lda: usize) -> Result<
 }
 
 fn check_len(name: &str, len: usize, needed: usize) -> Result<()> {
-    if len < needed {
-        return Err(
-            error!(InvalidSize, "{name} has {len} elements, and the matrix needs {needed}";
-            "a matrix stays within its slice"),
-        );
-    }
+    ensure!(len >= needed, else InvalidSize,
+        "{name} has {len} elements, and the matrix needs {needed}";
+        "a matrix stays within its slice");
     Ok(())
 }
 

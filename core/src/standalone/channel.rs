@@ -9,7 +9,7 @@ use super::Region;
 use super::cache::owns_lines;
 use super::plan::{Access, Plan, Resources, addresses};
 use super::run::Run;
-use crate::{Driver, Result, Stream, error};
+use crate::{Driver, Result, Stream, ensure};
 
 /// Copies strided arrays between slices, with a [`Driver`]'s engine where that helps.
 ///
@@ -41,10 +41,9 @@ impl<'a, D: Driver + ?Sized> Channel<'a, D> {
     /// The driver must reach the staging buffer, which may be empty. A larger one means fewer
     /// copies. Only its whole cache lines and aligned words are used.
     pub fn new(driver: &'a D, staging: &'a mut [u8]) -> Result<Self> {
-        if !staging.is_empty() && !driver.reaches(addresses(staging)) {
-            return Err(error!(InvalidPointer, "staging is at {:p}", staging.as_ptr();
-                "Driver::reaches must be true of the staging buffer"));
-        }
+        ensure!(staging.is_empty() || driver.reaches(addresses(staging)), else InvalidPointer,
+            "staging is at {:p}", staging.as_ptr();
+            "Driver::reaches must be true of the staging buffer");
         let resources = Resources::new(driver.engine_abilities(), staging, true)?;
         Ok(Self { driver, resources, staging: PhantomData })
     }

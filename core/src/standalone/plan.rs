@@ -9,7 +9,7 @@ use crate::pack::Stores;
 use crate::plan::{self, Flow, Mode, Schedule, Situation};
 use crate::platform::Memory;
 use crate::sides::Sides;
-use crate::{Abilities, BoxCopy, Request, Result, error};
+use crate::{Abilities, BoxCopy, Request, Result, ensure, error};
 
 /// The processor moves fewer bytes than this sooner than it could program the engine to. The figure
 /// is reasoned, and was not measured.
@@ -52,12 +52,9 @@ impl Resources {
         let (start, bytes) = (buffer.as_mut_ptr(), buffer.len());
         let unit = abilities.alignment_bytes.max(abilities.cache_line_bytes);
         let usable = lines_within(&addresses(buffer), unit);
-        if usable.is_empty() && bytes > 0 {
-            return Err(
-                error!(InvalidSize, "staging has {bytes} bytes, and no aligned block of {unit}";
-                "it must hold a cache line, and a word of the engine's alignment"),
-            );
-        }
+        ensure!(bytes == 0 || !usable.is_empty(), else InvalidSize,
+            "staging has {bytes} bytes, and no aligned block of {unit}";
+            "it must hold a cache line, and a word of the engine's alignment");
         let staging = ptr::slice_from_raw_parts_mut(start.with_addr(usable.start), usable.len());
         Ok(Self { abilities, staging, double_buffers })
     }
@@ -116,14 +113,10 @@ impl Plan {
         // The payload follows the engine's side, so that its copies are as long as they can be.
         let layout =
             Strided::new(request, if flow == Flow::Download { Side::Src } else { Side::Dst });
-        if flow != Flow::HostOnly
-            && !layout.is_aligned(engine_leg(flow, staging.cast()), alignment_bytes)
-        {
-            return Err(
-                error!(NotSupported, "the engine needs an alignment of {alignment_bytes} bytes";
-                "it must divide the address, the strides and the contiguous runs of the device's side"),
-            );
-        }
+        let is_aligned = || layout.is_aligned(engine_leg(flow, staging.cast()), alignment_bytes);
+        ensure!(flow == Flow::HostOnly || is_aligned(), else NotSupported,
+            "the engine needs an alignment of {alignment_bytes} bytes";
+            "it must divide the address, the strides and the contiguous runs of the device's side");
         let (schedule, stores) = match flow {
             Flow::DeviceOnly | Flow::HostOnly => {
                 (Schedule::whole(request.payload_bytes), Stores::Cached)

@@ -4,7 +4,7 @@ use heapless::Vec;
 
 use crate::size::divisor;
 use crate::validate::{TOO_LARGE, check_element, check_rank, check_strides};
-use crate::{MAX_RANK, Request, Result, error};
+use crate::{MAX_RANK, Request, Result, ensure};
 
 /// Which elements a copy moves: a shape, and where that shape lies in each of two slices.
 ///
@@ -47,9 +47,8 @@ impl Region {
     pub fn new(shape: &[usize], src: (usize, &[isize]), dst: (usize, &[isize])) -> Result<Self> {
         check_strides(check_rank(shape.len() as i64)?, [src.1.len(), dst.1.len()])?;
         let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
-        if isize::try_from(count).is_err() {
-            return Err(error!(InvalidSize, "shape has too many elements"; TOO_LARGE));
-        }
+        ensure!(isize::try_from(count).is_ok(), else InvalidSize,
+            "shape has too many elements"; TOO_LARGE);
         let (src, dst) = (Placement::new("src", shape, src)?, Placement::new("dst", shape, dst)?);
         Ok(Self { shape: stored(shape), count, src, dst })
     }
@@ -115,13 +114,10 @@ impl Placement {
             *reach = reach.saturating_add(stride.unsigned_abs().saturating_mul(extent - 1));
         }
         placement.len = offset.saturating_add(above).saturating_add(1);
-        if isize::try_from(placement.len).is_err() {
-            return Err(error!(InvalidSize, "the last index of {name} is too large"; TOO_LARGE));
-        }
-        if offset < below {
-            return Err(error!(InvalidSize,
-                "the offset of {name} is {offset}, and its negative strides need {below}"; WITHIN));
-        }
+        ensure!(isize::try_from(placement.len).is_ok(), else InvalidSize,
+            "the last index of {name} is too large"; TOO_LARGE);
+        ensure!(offset >= below, else InvalidSize,
+            "the offset of {name} is {offset}, and its negative strides need {below}"; WITHIN);
         Ok(placement)
     }
 
@@ -141,10 +137,8 @@ impl Placement {
         name: &'static str,
         slice: *const [T],
     ) -> Result<(&'static str, *const u8)> {
-        if slice.len() < self.len {
-            return Err(error!(InvalidSize,
-                "{name} has {} elements, and the region needs {}", slice.len(), self.len; WITHIN));
-        }
+        ensure!(slice.len() >= self.len, else InvalidSize,
+            "{name} has {} elements, and the region needs {}", slice.len(), self.len; WITHIN);
         Ok((name, slice.cast::<T>().wrapping_add(self.offset).cast()))
     }
 }

@@ -7,7 +7,7 @@ use super::cache::owns_lines;
 use super::plan::{Access, Plan, Resources, addresses};
 use super::run::Run;
 use crate::plan::Flow;
-use crate::{Abilities, Driver, Request, Result, Stream, error};
+use crate::{Abilities, Driver, Request, Result, Stream, ensure};
 
 /// Moves strided arrays between the processor's memory and a device's, through a staging buffer.
 ///
@@ -40,9 +40,8 @@ impl<'a> Stager<'a> {
         abilities: Abilities,
         staging: &'a mut [u8],
     ) -> Result<Self> {
-        if staging.is_empty() {
-            return Err(error!(InvalidSize, "staging is empty"; "a transfer needs some room"));
-        }
+        ensure!(!staging.is_empty(), else InvalidSize,
+            "staging is empty"; "a transfer needs some room");
         let knows_reach = stream == Stream::null(0)
             && abilities.cache_line_bytes == driver.engine_abilities().cache_line_bytes;
         // A driver that says nothing of its reach may maintain the cache within `copy`. That works

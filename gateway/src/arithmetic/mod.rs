@@ -6,6 +6,7 @@
 mod number;
 
 use wharf::Result;
+use wharf::raw::error;
 
 use self::number::Number;
 use crate::array::AlignedBytes;

@@ -1,6 +1,7 @@
 //! The compiled kernels, and their parameters. `kernels/parameters.h` documents the fields, and
 //! the repository's `kernels/build.sh` rebuilds what is committed.
 
+use wharf::raw::error;
 use wharf::{Backend, Device, DeviceBuffer, Kernel, Module, Pod, Result, Status};
 use wharf_kernels::{Image, Images, cuda_images, hip_images};
 
@@ -50,7 +51,7 @@ impl Kernels {
             // SAFETY: the image is a whole file from the compiler.
             Self::find(&unsafe { device.load(image.unpack()?.as_bytes()) }?)
         };
-        let mut refusal = error!(NotSupported, "the gateway has no kernels for the device"; "");
+        let mut refusal = error!(NotSupported, "the gateway has no kernels for the device");
         for image in images(device) {
             match load(image) {
                 Err(error)

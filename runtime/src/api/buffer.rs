@@ -173,37 +173,19 @@ impl<T: Pod> DerefMut for PinnedBuffer<T> {
     }
 }
 
-macro_rules! buffer {
-    ($buffer:ident, $name:ident => $view:expr, $view_mut:expr) => {
-        impl<'a, T: Pod> From<&'a $buffer<T>> for View<'a, T> {
-            fn from($name: &'a $buffer<T>) -> Self {
-                $view
-            }
-        }
-
-        impl<'a, T: Pod> From<&'a mut $buffer<T>> for View<'a, T> {
-            fn from($name: &'a mut $buffer<T>) -> Self {
-                Self::from(&*$name)
-            }
-        }
-
-        impl<'a, T: Pod> From<&'a mut $buffer<T>> for ViewMut<'a, T> {
-            fn from($name: &'a mut $buffer<T>) -> Self {
-                $view_mut
-            }
-        }
-
-        impl<T: Pod> fmt::Debug for $buffer<T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let Elements { start, len, .. } = &self.0;
-                f.debug_struct(stringify!($buffer)).field("start", start).field("len", len).finish()
-            }
-        }
-    };
+impl<T: Pod> fmt::Debug for DeviceBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Elements { start, len, .. } = &self.0;
+        f.debug_struct("DeviceBuffer").field("start", start).field("len", len).finish()
+    }
 }
 
-buffer!(DeviceBuffer, buffer => buffer.view(), buffer.view_mut());
-buffer!(PinnedBuffer, buffer => Self::from(&**buffer), Self::from(&mut **buffer));
+impl<T: Pod> fmt::Debug for PinnedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Elements { start, len, .. } = &self.0;
+        f.debug_struct("PinnedBuffer").field("start", start).field("len", len).finish()
+    }
+}
 
 /// Creating buffers. Each call returns when the buffer holds its elements.
 impl Queue {

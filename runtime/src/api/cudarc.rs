@@ -13,7 +13,7 @@ use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DriverError, SyncOnDrop,
     result,
 };
-use wharf_core::{Error, Result, error};
+use wharf_core::{Error, Result, ensure, error};
 
 use crate::api::view::Origin;
 use crate::{Backend, Device, Event, Lent, Queue, View, ViewMut};
@@ -39,18 +39,12 @@ fn driver_error(DriverError(code): DriverError) -> Error {
 
 /// The stream's device, in the runtime that `any_device` belongs to.
 fn device_of(any_device: &Device, stream: &CudaStream) -> Result<Device> {
-    if any_device.backend() != Backend::Cuda {
-        return Err(
-            error!(NotSupported, "the back end is {}", any_device.backend(); "cudarc's objects need CUDA's"),
-        );
-    }
+    ensure!(any_device.backend() == Backend::Cuda, else NotSupported,
+        "the back end is {}", any_device.backend(); "cudarc's objects need CUDA's");
     let device = any_device.wharf.device(stream.context().ordinal() as u32)?;
-    if device.raw_context()? != stream.context().cu_ctx().cast() {
-        return Err(
-            error!(NotSupported, "cudarc's context is not device {}'s primary one", device.index();
-            "Wharf works in primary contexts, as `CudaContext::new` gives them"),
-        );
-    }
+    ensure!(device.raw_context()? == stream.context().cu_ctx().cast(), else NotSupported,
+        "cudarc's context is not device {}'s primary one", device.index();
+        "Wharf works in primary contexts, as `CudaContext::new` gives them");
     Ok(device)
 }
 
@@ -72,14 +66,8 @@ impl Device {
     /// primary context.
     pub fn queue_from_cudarc(&self, stream: &Arc<CudaStream>) -> Result<Queue> {
         let owner = device_of(self, stream)?;
-        if owner != *self {
-            return Err(error!(
-                InvalidDevice,
-                "the stream is of device {}, not of device {}",
-                owner.index(),
-                self.index()
-            ));
-        }
+        ensure!(owner == *self, else InvalidDevice,
+            "the stream is of device {}, not of device {}", owner.index(), self.index());
         // SAFETY: the stream is of this device, and outlives the queue, which keeps it.
         let queue = unsafe { self.queue_from_raw(Lent::stream(stream.cu_stream().cast())) }?;
         queue.keep_stream_owner(Arc::clone(stream) as _);

@@ -7,10 +7,10 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use wharf_core::platform::EventKind;
-use wharf_core::{Handle, Result, error};
+use wharf_core::{Handle, Result, ensure};
 
 use crate::Device;
-use crate::engine::{OwnedEvent, StreamState};
+use crate::engine::{OwnedEvent, StreamState, visit_all};
 use crate::os::lock;
 use crate::submit::QueueStreams;
 
@@ -57,9 +57,7 @@ impl Device {
     ///
     /// The event is of this device, and outlives the result.
     pub unsafe fn event_from_raw(&self, event: *mut c_void) -> Result<Event> {
-        if event.is_null() {
-            return Err(error!(InvalidHandle, "the lent event is null"));
-        }
+        ensure!(!event.is_null(), else InvalidHandle, "the lent event is null");
         let event = wharf_core::Event { device: self.index(), handle: Handle(event) };
         // SAFETY: the caller's contract is the same.
         let owned = unsafe { OwnedEvent::lent(self.gpu()?, event) };
@@ -87,7 +85,7 @@ impl Event {
     /// Returns the driver's result, or an error if another device failed during the recorded work.
     fn check_result<T>(&self, own: Result<T>) -> Result<T> {
         let peer_streams = lock(&self.record).peer_streams.clone();
-        let others = peer_streams.iter().map(|it| it.check_as_peer()).fold(Ok(()), Result::and);
+        let others = visit_all(peer_streams, |it| it.check_as_peer());
         self.device.wharf.runtime().retire_on_error(own.and_then(|value| others.map(|()| value)))
     }
 
@@ -125,17 +123,13 @@ impl Event {
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         for (name, event) in [("start", start), ("end", self)] {
             let lack = if event.timed { "was never recorded" } else { "keeps no time" };
-            if !event.timed || !event.recorded.load(Relaxed) {
-                return Err(error!(InvalidValue, "the {name} event {lack}";
-                    "elapsed time needs two timed events that have been recorded"));
-            }
+            ensure!(event.timed && event.recorded.load(Relaxed), else InvalidValue,
+                "the {name} event {lack}";
+                "elapsed time needs two timed events that have been recorded");
         }
-        if start.device != self.device {
-            return Err(
-                error!(InvalidDevice, "the events are of devices {} and {}", start.device.index(), self.device.index();
-                "elapsed time needs two events of one device"),
-            );
-        }
+        ensure!(start.device == self.device, else InvalidDevice,
+            "the events are of devices {} and {}", start.device.index(), self.device.index();
+            "elapsed time needs two events of one device");
         start.wait().and_then(|()| self.wait())?;
         Ok(Duration::from_secs_f64(start.owned.micros_until(&self.owned)?.max(0.0) / 1e6))
     }

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 
 use wharf_core::platform::Heap;
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure, error};
 
 use super::Runtime;
 use crate::os::heap::{self, HeapBlock};
@@ -72,15 +72,13 @@ impl Runtime {
     /// Allocates from one of a device's heaps. Returns null if `bytes` is 0.
     pub(crate) fn allocate(&self, device: u32, heap: Heap, bytes: usize) -> Result<*mut u8> {
         let gpu = self.gpu(device)?;
-        if heap == Heap::Managed && !gpu.properties.managed_memory {
-            return Err(error!(NotSupported, "device {device} has no managed memory"));
-        }
+        ensure!(heap != Heap::Managed || gpu.properties.managed_memory, else NotSupported,
+            "device {device} has no managed memory");
         if bytes == 0 {
             return Ok(ptr::null_mut());
         }
-        if isize::try_from(bytes).is_err() {
-            return Err(error!(MemoryError, "bytes is {bytes}"; "no allocation is that large"));
-        }
+        ensure!(isize::try_from(bytes).is_ok(), else MemoryError,
+            "bytes is {bytes}"; "no allocation is that large");
         let start = gpu.pool.retry_after_trim(|| gpu.platform.allocate(device, heap, bytes))?;
         self.note(heap.into(), start, bytes, Backing::Driver(device, heap))
     }
@@ -88,11 +86,8 @@ impl Runtime {
     /// Allocates pageable memory, which needs no device. Returns null if `bytes` is 0.
     pub(crate) fn allocate_host(&self, bytes: usize, alignment: usize) -> Result<*mut u8> {
         fork::check()?;
-        if !alignment.is_power_of_two() {
-            return Err(
-                error!(InvalidValue, "alignment is {alignment}"; "it must be a power of two"),
-            );
-        }
+        ensure!(alignment.is_power_of_two(), else InvalidValue,
+            "alignment is {alignment}"; "it must be a power of two");
         if bytes == 0 {
             return Ok(ptr::null_mut());
         }
@@ -108,14 +103,9 @@ impl Runtime {
         let Some(start) = NonNull::new(start) else {
             return Err(error!(InvalidPointer, "the range to pin starts at null"));
         };
-        if bytes == 0
-            || isize::try_from(bytes).is_err()
-            || start.addr().checked_add(bytes).is_none()
-        {
-            return Err(
-                error!(InvalidSize, "bytes is {bytes}"; "a range to pin must hold something, and fit the address space"),
-            );
-        }
+        ensure!(bytes > 0 && isize::try_from(bytes).is_ok()
+            && start.addr().checked_add(bytes).is_some(), else InvalidSize,
+            "bytes is {bytes}"; "a range to pin must hold something, and fit the address space");
         // SAFETY: the caller vouches for the range, which is not empty.
         unsafe { gpu.platform.pin(gpu.index, start, bytes) }?;
         self.note(AllocationKind::Range, start, bytes, Backing::Range(gpu.index)).map(drop)

@@ -61,7 +61,7 @@ pub struct Config {
     host_devices: Option<u32>,
     wait: Option<Wait>,
     log: Option<LogLevel>,
-    sink: Option<Sink>,
+    pub(super) sink: Option<Sink>,
     pub(crate) overrides: Overrides,
 }
 
@@ -229,10 +229,6 @@ impl Config {
             ("log_sink", self.sink.as_ref().is_some_and(|sink| !log.writes_to(sink))),
         ];
         all.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
-    }
-
-    pub(crate) fn sink(&self) -> Option<Sink> {
-        self.sink.clone()
     }
 }
 

@@ -57,6 +57,15 @@ pub(crate) fn unique_id() -> u64 {
     LAST.fetch_add(1, Relaxed) + 1
 }
 
+/// Calls `visit` on every item, even after an error, and returns the first error. Waits need this,
+/// because a caller takes its memory back whatever they return.
+pub(crate) fn visit_all<T>(
+    items: impl IntoIterator<Item = T>,
+    visit: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    items.into_iter().map(visit).fold(Ok(()), Result::and)
+}
+
 type NodePool = (Option<Cpus>, Arc<WorkerPool<Task>>);
 
 pub(crate) struct Runtime {
@@ -82,7 +91,7 @@ impl Runtime {
     /// Opens no device, starts no thread and pins nothing.
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let mut settings = config.settings()?;
-        let log = Log::new(settings.log, config.sink());
+        let log = Log::new(settings.log, config.sink.clone());
         let (backend, platform) = match Backend::open(&settings, &log) {
             Ok((backend, platform)) => match &config.overrides.wrap {
                 Some(wrap) => (backend, Ok(wrap(platform))),
@@ -228,7 +237,7 @@ impl Runtime {
     /// Calls `visit` on each stream in use, even after an error, and returns the first error.
     pub(crate) fn each_stream(&self, visit: impl Fn(&StreamState) -> Result<()>) -> Result<()> {
         let streams = Vec::from_iter(lock(&self.streams).values().filter_map(Weak::upgrade));
-        streams.iter().map(|stream| visit(stream)).fold(Ok(()), Result::and)
+        visit_all(&streams, |stream| visit(stream))
     }
 
     /// Waits for every async transfer that has been enqueued, and returns the first error.
@@ -256,7 +265,7 @@ impl Drop for Runtime {
     }
 }
 
-#[cfg(all(test, not(loom), target_os = "linux"))]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
 

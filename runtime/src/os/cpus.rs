@@ -1,7 +1,7 @@
 //! Which processors Wharf's threads may use, and which of those are near a device.
 
 use std::num::NonZero;
-use std::{fs, thread};
+use std::{fs, mem, thread};
 
 use super::launcher;
 
@@ -9,16 +9,16 @@ use super::launcher;
 /// the cgroup quota, and an equal share of the cores if there are several `ranks` on the node.
 pub(crate) fn own_cores(ranks: u32) -> usize {
     let allowed = thread::available_parallelism().map_or(1, NonZero::get);
-    let Some(mask) = affinity::get().filter(|_| ranks > 1) else {
+    let Some(mask) = Cpus::allowed().filter(|_| ranks > 1) else {
         return share(allowed, allowed, ranks);
     };
     // A job may have only a part of the node. The launcher's affinity mask shows which part, unless
     // the launcher is itself bound to other cores.
-    let job = launcher::process().and_then(affinity::of).filter(|job| job.covers(&mask));
-    let job = job.map(|job| job.0).or_else(online);
+    let job = launcher::process().and_then(Cpus::of).filter(|job| job.covers(&mask));
+    let job = job.or_else(Cpus::online);
     // A cgroup quota applies to a whole container, which holds the other ranks too.
-    let has_quota = allowed < mask.0.len();
-    share(allowed, job.filter(|_| !has_quota).map_or(allowed, |cpus| cpus.len()), ranks)
+    let has_quota = allowed < mask.count();
+    share(allowed, job.filter(|_| !has_quota).map_or(allowed, |cpus| cpus.count()), ranks)
 }
 
 /// A bound rank's mask is already its share. Unbound ranks all see the whole job's cores.
@@ -36,46 +36,54 @@ pub(crate) fn last_cache_bytes() -> usize {
         .unwrap_or(0)
 }
 
-/// The machine's processors, if Linux lists them.
-pub(super) fn online() -> Option<Vec<usize>> {
-    read_list("/sys/devices/system/cpu/online")
-}
-
-fn read_list(path: &str) -> Option<Vec<usize>> {
-    parse_list(&fs::read_to_string(path).ok()?)
-}
-
-/// A list of processors as Linux writes it: `0-3,8`.
-fn parse_list(text: &str) -> Option<Vec<usize>> {
-    let mut cpus = Vec::new();
-    for run in text.trim().split(',') {
-        let (first, last) = run.split_once('-').unwrap_or((run, run));
-        cpus.extend(first.parse::<u16>().ok()?.into()..=usize::from(last.parse::<u16>().ok()?));
-    }
-    Some(cpus)
-}
-
 /// A set of processors that a thread can be confined to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Cpus(Vec<usize>);
 
 impl Cpus {
-    /// The calling thread's affinity mask, if the system supports affinity.
+    /// The calling thread's affinity mask, if Linux gives it.
     pub(crate) fn allowed() -> Option<Self> {
-        affinity::get()
+        Self::of(0)
+    }
+
+    /// The affinity mask of a process, or of the calling thread for 0.
+    fn of(process: i32) -> Option<Self> {
+        // SAFETY: all zeros is an empty set, the call is given that set's size, and every index is
+        // below the number of its bits.
+        unsafe {
+            let mut set: libc::cpu_set_t = mem::zeroed();
+            let known = libc::sched_getaffinity(process, size_of_val(&set), &raw mut set) == 0;
+            let cpus = (0..8 * size_of_val(&set)).filter(|&cpu| libc::CPU_ISSET(cpu, &set));
+            known.then(|| Self(cpus.collect()))
+        }
+    }
+
+    /// The machine's processors, if Linux lists them.
+    pub(super) fn online() -> Option<Self> {
+        Self::read("/sys/devices/system/cpu/online")
     }
 
     /// The processors on the NUMA node of the device at this PCI address, if Linux knows them.
     pub(crate) fn local_to(pci_address: &str) -> Option<Self> {
-        Self::parse(
-            &fs::read_to_string(format!("/sys/bus/pci/devices/{pci_address}/local_cpulist"))
-                .ok()?,
-        )
+        Self::read(&format!("/sys/bus/pci/devices/{pci_address}/local_cpulist"))
+    }
+
+    fn read(path: &str) -> Option<Self> {
+        Self::parse(&fs::read_to_string(path).ok()?)
     }
 
     /// Parses a processor list in Linux's format, such as `0-3,8`.
     pub(crate) fn parse(list: &str) -> Option<Self> {
-        parse_list(list).map(Self)
+        let mut cpus = Vec::new();
+        for run in list.trim().split(',') {
+            let (first, last) = run.split_once('-').unwrap_or((run, run));
+            cpus.extend(first.parse::<u16>().ok()?.into()..=usize::from(last.parse::<u16>().ok()?));
+        }
+        Some(Self(cpus))
+    }
+
+    pub(super) const fn count(&self) -> usize {
+        self.0.len()
     }
 
     /// Chooses the processors for `threads` workers that serve a device: those of this set on the
@@ -92,24 +100,25 @@ impl Cpus {
 
     /// Binds the calling thread to these processors. Errors only cost speed, and are ignored.
     pub(crate) fn bind_thread(&self) {
-        affinity::set(self);
+        // SAFETY: as in `of`, which produced every index that a thread is bound to.
+        unsafe {
+            let mut set: libc::cpu_set_t = mem::zeroed();
+            self.0.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
+            libc::sched_setaffinity(0, size_of_val(&set), &raw const set);
+        }
     }
 
     /// Migrates the calling thread off `cpu`, and restores its affinity mask. Returns false if the
     /// mask has no other processor.
     pub(crate) fn migrate_from(cpu: usize) -> bool {
-        let others =
-            affinity::get().map(|mask| mask.0.into_iter().filter(|&it| it != cpu).collect());
-        others
-            .map(Self)
-            .filter(|others| !others.0.is_empty())
-            .map(|others| others.with_affinity(|| ()))
-            .is_some()
+        let Some(mut others) = Self::allowed() else { return false };
+        others.0.retain(|&it| it != cpu);
+        others.count() > 0 && others.with_affinity(|| true)
     }
 
     /// Runs `work` on these processors, so that first-touch allocation places its memory near them.
     pub(crate) fn with_affinity<T>(&self, work: impl FnOnce() -> T) -> T {
-        let Some(home) = affinity::get() else { return work() };
+        let Some(home) = Self::allowed() else { return work() };
         if home == *self || !home.covers(self) {
             return work();
         }
@@ -118,53 +127,6 @@ impl Cpus {
         home.bind_thread();
         result
     }
-}
-
-#[cfg(target_os = "linux")]
-mod affinity {
-    use std::mem;
-
-    use super::Cpus;
-
-    pub(super) fn get() -> Option<Cpus> {
-        of(0)
-    }
-
-    pub(super) fn of(process: i32) -> Option<Cpus> {
-        // SAFETY: all zeros is an empty set, the call is given that set's size, and every index is
-        // below the number of its bits.
-        unsafe {
-            let mut set: libc::cpu_set_t = mem::zeroed();
-            let known = libc::sched_getaffinity(process, size_of_val(&set), &raw mut set) == 0;
-            known.then(|| {
-                Cpus((0..8 * size_of_val(&set)).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect())
-            })
-        }
-    }
-
-    pub(super) fn set(cpus: &Cpus) {
-        // SAFETY: as in `of`, which produced every index in `cpus`.
-        unsafe {
-            let mut set: libc::cpu_set_t = mem::zeroed();
-            cpus.0.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
-            libc::sched_setaffinity(0, size_of_val(&set), &raw const set);
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod affinity {
-    use super::Cpus;
-
-    pub(super) fn get() -> Option<Cpus> {
-        None
-    }
-
-    pub(super) fn of(_: i32) -> Option<Cpus> {
-        None
-    }
-
-    pub(super) fn set(_: &Cpus) {}
 }
 
 #[cfg(test)]
@@ -180,27 +142,25 @@ mod tests {
 
     #[test]
     fn threads_go_to_the_devices_node_only_if_the_mask_has_room_there() {
-        let (mask, local) = (Cpus((2..10).collect()), parse_list("0-3,8\n").map(Cpus));
+        let (mask, local) = (Cpus((2..10).collect()), Cpus::parse("0-3,8\n"));
         assert_eq!(mask.clone().prefer_node(local.as_ref(), 3), Cpus(vec![2, 3, 8]));
         assert_eq!(mask.clone().prefer_node(local.as_ref(), 4), mask);
-        assert_eq!(parse_list(""), None);
+        assert_eq!(Cpus::parse(""), None);
     }
 
-    #[cfg(target_os = "linux")]
     #[test]
     fn with_affinity_confines_the_thread_and_then_restores_its_mask() {
-        let home = affinity::get().unwrap();
+        let home = Cpus::allowed().unwrap();
         let one = Cpus(vec![home.0[0]]);
-        assert_eq!(one.with_affinity(affinity::get), Some(one));
-        assert_eq!(affinity::get(), Some(home));
+        assert_eq!(one.with_affinity(Cpus::allowed), Some(one));
+        assert_eq!(Cpus::allowed(), Some(home));
     }
 
-    #[cfg(target_os = "linux")]
     #[test]
     fn a_thread_can_leave_a_processor_unless_it_has_no_other() {
-        let home = affinity::get().unwrap();
+        let home = Cpus::allowed().unwrap();
         assert_eq!(Cpus::migrate_from(home.0[0]), home.0.len() > 1);
-        assert_eq!(affinity::get().as_ref(), Some(&home));
+        assert_eq!(Cpus::allowed().as_ref(), Some(&home));
         assert!(!Cpus(vec![home.0[0]]).with_affinity(|| Cpus::migrate_from(home.0[0])));
     }
 }

@@ -5,26 +5,23 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure, error};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Registers the fork handler, then calls [`check`].
 pub fn watch() -> Result<()> {
-    #[cfg(unix)]
-    {
-        // A child could inherit a half-run `Once`. It is harmless if two threads both register.
-        static WATCHING: AtomicBool = AtomicBool::new(false);
-        extern "C" fn in_child() {
-            FORKED.store(true, Relaxed);
+    // A child could inherit a half-run `Once`. It is harmless if two threads both register.
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    if !WATCHING.load(Relaxed) {
+        // SAFETY: the handler only stores to an atomic, which is safe right after a fork.
+        if unsafe { libc::pthread_atfork(None, None, Some(in_child)) } != 0 {
+            return Err(error!(MemoryError, "pthread_atfork found no room for a handler"));
         }
-        if !WATCHING.load(Relaxed) {
-            // SAFETY: the handler only stores to an atomic, which is safe right after a fork.
-            if unsafe { libc::pthread_atfork(None, None, Some(in_child)) } != 0 {
-                return Err(error!(MemoryError, "pthread_atfork found no room for a handler"));
-            }
-            WATCHING.store(true, Relaxed);
-        }
+        WATCHING.store(true, Relaxed);
     }
     check()
 }
@@ -37,11 +34,7 @@ pub(crate) fn is_child() -> bool {
 /// Fails in a process that was forked from one that had used Wharf.
 #[inline]
 pub fn check() -> Result<()> {
-    if is_child() {
-        return Err(
-            error!(NotSupported, "this process was forked after Wharf was first initialised";
-            "fork before that, or exec"),
-        );
-    }
+    ensure!(!is_child(), else NotSupported,
+        "this process was forked after Wharf was first initialised"; "fork before that, or exec");
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use super::cpus;
+use super::cpus::Cpus;
 
 /// Asks the scheduler to run the calling thread as soon as it wakes, even on a busy core.
 ///
@@ -11,7 +11,6 @@ use super::cpus;
 /// share of the core stays the same. The shortest slice, 100 µs, would let the next tick preempt
 /// the thread in the middle of most large transfers. This also removes the 50 µs of timer slack
 /// from the thread's timed sleeps.
-#[cfg(target_os = "linux")]
 pub(crate) fn prefer_low_latency() {
     const SLICE_NANOS: u64 = 500_000;
     const SLACK_NANOS: libc::c_ulong = 1000;
@@ -28,25 +27,16 @@ pub(crate) fn prefer_low_latency() {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn prefer_low_latency() {}
-
 /// The processor that the calling thread is on.
-#[cfg(target_os = "linux")]
 pub(crate) fn current_cpu() -> Option<usize> {
     // SAFETY: the call has no preconditions.
     unsafe { libc::sched_getcpu() }.try_into().ok()
 }
 
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn current_cpu() -> Option<usize> {
-    None
-}
-
 /// Whether there are currently more runnable threads than the machine has processors.
 pub(crate) fn is_oversubscribed() -> bool {
     static PROCESSORS: LazyLock<Option<usize>> =
-        LazyLock::new(|| cpus::online().map(|it| it.len()));
+        LazyLock::new(|| Cpus::online().map(|it| it.count()));
     let runnable = fs::read_to_string("/proc/loadavg").ok().and_then(|text| runnable(&text));
     runnable.zip(*PROCESSORS).is_some_and(|(runnable, processors)| runnable > processors)
 }

@@ -100,24 +100,6 @@ impl<T: Pod> DeviceArray<T> {
 
 const FITS: &str = "the buffer was allocated for these strides, which are nested";
 
-impl<'a, T: Pod> From<&'a DeviceArray<T>> for View<'a, T> {
-    fn from(array: &'a DeviceArray<T>) -> Self {
-        array.view()
-    }
-}
-
-impl<'a, T: Pod> From<&'a mut DeviceArray<T>> for View<'a, T> {
-    fn from(array: &'a mut DeviceArray<T>) -> Self {
-        array.view()
-    }
-}
-
-impl<'a, T: Pod> From<&'a mut DeviceArray<T>> for ViewMut<'a, T> {
-    fn from(array: &'a mut DeviceArray<T>) -> Self {
-        array.view_mut()
-    }
-}
-
 impl<T: Pod> fmt::Debug for DeviceArray<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DeviceArray")

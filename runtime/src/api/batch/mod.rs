@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use wharf_core::batch::IndexedAxis;
-use wharf_core::{Request, Result, error};
+use wharf_core::{Request, Result, ensure, error};
 
 pub use indices::Indices;
 pub use members::Members;
@@ -85,11 +85,8 @@ impl<'a> Batch<'a> {
         dst: impl Into<ViewMut<'a, T>>,
     ) -> Result<()> {
         let (src, dst) = (*src.into().raw(), *dst.into().raw());
-        if self.members.is_none() && self.raw.is_some() {
-            return Err(
-                error!(InvalidValue, "the batch was made from indices"; "it takes no more members"),
-            );
-        }
+        ensure!(self.members.is_some() || self.raw.is_none(), else InvalidValue,
+            "the batch was made from indices"; "it takes no more members");
         let runtime = owner(self.runtime, &src, &dst)?;
         let alike = |a: &RawView, b: &RawView| a.axes().eq(b.axes());
         let repeats = (self.last.as_ref()).is_some_and(|last| {
@@ -168,12 +165,9 @@ impl<'a> Batch<'a> {
         };
         let ((mut shape, src_axis), (other, dst_axis)) =
             (side(src, indices[0])?, side(dst, indices[1])?);
-        if shape != other {
-            return Err(
-                error!(InvalidSize, "with their indices, src has shape {shape:?} and dst {other:?}";
-                "the two must have one shape"),
-            );
-        }
+        ensure!(shape == other, else InvalidSize,
+            "with their indices, src has shape {shape:?} and dst {other:?}";
+            "the two must have one shape");
         let count = shape[axis];
         shape[axis] = count.min(1);
         let (elem_bytes, from, to) = (size_of::<T>() as i64, src.strides_i64(), dst.strides_i64());
@@ -209,12 +203,9 @@ impl<'a> Batch<'a> {
 
     /// The batch in the form that a queue runs.
     pub(crate) fn raw(&mut self, queue: &Queue) -> Result<&mut RawBatch> {
-        if self.runtime.is_some_and(|id| id != queue.device().wharf.runtime().id) {
-            return Err(error!(
-                InvalidPointer,
-                "a member is device memory of another runtime than the queue's"
-            ));
-        }
+        ensure!(self.runtime.is_none_or(|id| id == queue.device().wharf.runtime().id),
+            else InvalidPointer,
+            "a member is device memory of another runtime than the queue's");
         let raw = match self.raw.take() {
             Some(raw) => raw,
             None => self.members.get_or_insert_default().batch()?,

@@ -6,10 +6,10 @@ use wharf_core::matrix::{Distribution, Share};
 use wharf_core::plan::Mode;
 use wharf_core::platform::Memory;
 use wharf_core::sides::{Direction, Sides};
-use wharf_core::{Request, Result, error};
+use wharf_core::{Request, Result, ensure};
 
 use super::views::{extents, stored};
-use crate::engine::Completion;
+use crate::engine::{Completion, visit_all};
 use crate::os::heap;
 use crate::submit::{Submission, submit};
 use crate::{Queue, View, ViewMut};
@@ -139,7 +139,7 @@ impl DeviceGrid {
             }
         }
         if blocking {
-            return completions.iter().map(Completion::wait).fold(Ok(()), Result::and);
+            return visit_all(&completions, Completion::wait);
         }
         completions.into_iter().for_each(Completion::detach);
         Ok(())
@@ -199,11 +199,8 @@ impl DeviceGrid {
 }
 
 fn check_count(what: &str, count: usize, distribution: Distribution) -> Result<()> {
-    if count != distribution.devices() {
-        return Err(
-            error!(InvalidSize, "there are {count} {what} for {} devices", distribution.devices();
-            "each device of a grid has one"),
-        );
-    }
+    ensure!(count == distribution.devices(), else InvalidSize,
+        "there are {count} {what} for {} devices", distribution.devices();
+        "each device of a grid has one");
     Ok(())
 }

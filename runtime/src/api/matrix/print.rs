@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug, Write};
 
 use bytemuck::{Pod, bytes_of};
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure, error};
 
 use super::views::extents;
 use crate::os::heap;
@@ -74,10 +74,8 @@ impl<'a> Printer<'a> {
     /// Two matrices of one shape beside each other, and then the first element, column by column,
     /// whose bits differ. All elements are compared, shown or not.
     pub fn side_by_side<T: Pod + Debug>(&self, a: View<'_, T>, b: View<'_, T>) -> Result<String> {
-        if a.shape() != b.shape() {
-            return Err(error!(InvalidSize, "a has shape {:?} and b {:?}", a.shape(), b.shape();
-                "the two must have one shape"));
-        }
+        ensure!(a.shape() == b.shape(), else InvalidSize,
+            "a has shape {:?} and b {:?}", a.shape(), b.shape(); "the two must have one shape");
         let (left, right, mut text) = (self.lines(a)?, self.lines(b)?, Text::default());
         let width = left.iter().map(Text::width).max().unwrap_or(0);
         for (left, right) in left.iter().zip(&right) {

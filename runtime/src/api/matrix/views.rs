@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use wharf_core::matrix::{Conversion, Converted, Stored};
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure, error};
 
 use crate::Queue;
 use crate::api::queue::request;
@@ -24,13 +24,8 @@ pub(super) fn stored<T: Pod>(
     shape: &[usize],
 ) -> Result<Stored> {
     queue.check_origin(name, view)?;
-    if view.shape() != shape {
-        return Err(error!(
-            InvalidSize,
-            "{name} has shape {:?}, and needs {shape:?}",
-            view.shape()
-        ));
-    }
+    ensure!(view.shape() == shape, else InvalidSize,
+        "{name} has shape {:?}, and needs {shape:?}", view.shape());
     // The stride of an axis with one element is never used, so it may be anything.
     let (elem, taken) = (size_of::<T>() as isize, |axis| view.axes().nth(axis).filter(|a| a.0 > 1));
     let ld = match (taken(0), taken(1)) {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use wharf_core::launch::Grid;
-use wharf_core::{Result, error};
+use wharf_core::{Result, ensure};
 
 use super::Queue;
 use crate::Kernel;
@@ -70,12 +70,9 @@ impl Queue {
         arguments: *const *const c_void,
     ) -> Result<()> {
         let (streams, owner) = (self.streams()?, kernel.module().device());
-        if *owner != self.device {
-            return Err(
-                error!(InvalidDevice, "the kernel is of device {} and the queue of device {}", owner.index(), self.device.index();
-                "a queue launches only kernels of its own device and runtime"),
-            );
-        }
+        ensure!(*owner == self.device, else InvalidDevice,
+            "the kernel is of device {} and the queue of device {}", owner.index(),
+            self.device.index(); "a queue launches only kernels of its own device and runtime");
         if !grid.check(self.device.properties())? {
             return Ok(());
         }

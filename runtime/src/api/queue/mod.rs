@@ -14,7 +14,7 @@ use std::{fmt, ptr};
 
 use wharf_core::platform::{Library, StreamOptions};
 use wharf_core::queue::{QueueFlags, QueueOptions};
-use wharf_core::{Handle, Result, Status, error};
+use wharf_core::{Handle, Result, Status, ensure};
 
 pub use launches::Argument;
 pub use pooled::UsedBy;
@@ -268,12 +268,9 @@ impl Queue {
     /// Records `event` after all the work on the queue so far. The event must belong to the queue's
     /// device.
     pub fn record(&self, event: &Event) -> Result<()> {
-        if event.device != self.device {
-            return Err(
-                error!(InvalidDevice, "the event is of device {} and the queue of device {}", event.device.index(), self.device.index();
-                "a queue records only events of its own device and runtime"),
-            );
-        }
+        ensure!(event.device == self.device, else InvalidDevice,
+            "the event is of device {} and the queue of device {}", event.device.index(),
+            self.device.index(); "a queue records only events of its own device and runtime");
         let streams = self.streams()?;
         self.trace(format_args!("record an event"));
         streams.join()?.record(&event.owned)?;
@@ -284,9 +281,9 @@ impl Queue {
     /// Makes the queue's later work wait for the event's latest record, which may be on any device.
     /// The host does not block.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        if event.device.wharf.runtime().id != self.device.wharf.runtime().id {
-            return Err(error!(InvalidHandle, "the event is of another runtime than the queue"));
-        }
+        ensure!(event.device.wharf.runtime().id == self.device.wharf.runtime().id,
+            else InvalidHandle,
+            "the event is of another runtime than the queue");
         let streams = self.streams()?;
         self.trace(format_args!("wait_for event {:p}", event.raw()));
         streams.all().try_for_each(|stream| stream.enqueue_wait(&event.owned))

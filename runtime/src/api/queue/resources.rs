@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wharf_core::platform::{Heap, Library, PointerMode};
 use wharf_core::queue::Owned;
-use wharf_core::{Handle, Result, error};
+use wharf_core::{Handle, Result, ensure, error};
 
 use super::Queue;
 use crate::engine::{Allocation, Runtime, StreamState};
@@ -206,16 +206,12 @@ impl Queue {
             if !start.is_null() {
                 let span = start.addr()..start.addr().saturating_add(workspace.len().max(1));
                 let region = stream.platform().locate(resources.device, span.clone())?;
-                if region.memory.is_host() {
-                    return Err(
-                        error!(InvalidPointer, "the workspace is {start:p}, in {}", region.memory;
-                        "a workspace must be device memory"),
-                    );
-                }
-                if region.bounds.is_some_and(|bounds| bounds.end < span.end) {
-                    return Err(error!(InvalidSize, "the workspace has {} bytes", workspace.len();
-                        "it must stay within its allocation"));
-                }
+                ensure!(!region.memory.is_host(), else InvalidPointer,
+                    "the workspace is {start:p}, in {}", region.memory;
+                    "a workspace must be device memory");
+                ensure!(region.bounds.is_none_or(|bounds| span.end <= bounds.end), else InvalidSize,
+                    "the workspace has {} bytes", workspace.len();
+                    "it must stay within its allocation");
                 if resources.workspace.is_some() {
                     stream.refuse_capture("a wait").and_then(|()| stream.wait())?;
                     resources.workspace = None;
@@ -232,9 +228,8 @@ impl Queue {
     pub fn pointer_arrays(&self, entries: usize) -> Result<[*mut [*mut c_void]; 3]> {
         const ROW_BYTES: usize = 3 * size_of::<*mut c_void>();
         let bytes = entries.max(POINTER_ENTRIES).saturating_mul(ROW_BYTES);
-        if isize::try_from(bytes).is_err() {
-            return Err(error!(MemoryError, "entries is {entries}"; "no allocation is that large"));
-        }
+        ensure!(isize::try_from(bytes).is_ok(), else MemoryError,
+            "entries is {entries}"; "no allocation is that large");
         self.with_resources("pointer_arrays", |resources, stream| {
             let allocation = grow(&mut resources.pointer_arrays, stream, bytes)?;
             let (first, entries) =

@@ -6,7 +6,7 @@ use std::{mem, ptr};
 use bytemuck::Pod;
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
-use wharf_core::{Request, Result, error};
+use wharf_core::{Request, Result, ensure, error};
 
 use super::Queue;
 use crate::api::view::{Origin, RawView};
@@ -179,13 +179,9 @@ impl Queue {
     /// Refuses another runtime's device memory, which this back end would mistake for host memory.
     #[inline]
     pub(crate) fn check_origin(&self, name: &str, view: &RawView) -> Result<()> {
-        if matches!(view.origin, Origin::Runtime(other) if other != self.device.wharf.runtime().id)
-        {
-            return Err(error!(
-                InvalidPointer,
-                "{name} is device memory of another runtime than the queue's"
-            ));
-        }
+        ensure!(!matches!(view.origin, Origin::Runtime(id) if id != self.device.wharf.runtime().id),
+            else InvalidPointer,
+            "{name} is device memory of another runtime than the queue's");
         Ok(())
     }
 

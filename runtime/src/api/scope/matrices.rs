@@ -33,15 +33,9 @@ impl<'env> Scope<'env> {
         let (mut src, mut dst) = (src.into_token(), dst.into_token());
         let converted =
             converted::<T>(queue, conversion, S::borrow(&src.view).raw(), dst.view.raw())?;
+        let tokens = [&mut src.completions, &mut dst.completions];
         // SAFETY: these are the tokens of both its views.
-        unsafe {
-            self.submit(
-                queue,
-                (&converted).into(),
-                Mode::Async,
-                [&mut src.completions, &mut dst.completions],
-            )
-        }?;
+        unsafe { self.submit(queue, &converted, Mode::Async, tokens) }?;
         Ok((src, dst))
     }
 
@@ -54,7 +48,7 @@ impl<'env> Scope<'env> {
         let mut matrix = matrix.into_token();
         let converted = in_place::<T>(queue, matrix.view.raw())?;
         // SAFETY: this is the token of its one view.
-        unsafe { self.submit(queue, (&converted).into(), Mode::Async, [&mut matrix.completions]) }?;
+        unsafe { self.submit(queue, &converted, Mode::Async, [&mut matrix.completions]) }?;
         Ok(matrix)
     }
 
@@ -116,7 +110,7 @@ impl<'env> Scope<'env> {
                 // SAFETY: these are the tokens of both sides, and no two parts have an element of
                 // the whole in common.
                 unsafe {
-                    self.submit(queue, part.into(), Mode::Async, [&mut own, &mut local.completions])
+                    self.submit(queue, part, Mode::Async, [&mut own, &mut local.completions])
                 }?;
                 completions.append(&mut own);
             }

@@ -19,7 +19,7 @@ use wharf_core::plan::Mode;
 use wharf_core::{Error, Result};
 
 use crate::api::queue::request;
-use crate::engine::Completion;
+use crate::engine::{Completion, visit_all};
 use crate::os::{heap, lock};
 use crate::submit::Operation;
 use crate::{Batch, Queue, View, ViewMut};
@@ -115,15 +115,9 @@ impl<'env> Scope<'env> {
     {
         let (mut src, mut dst) = (src.into_token(), dst.into_token());
         let request = request::<T>(queue, S::borrow(&src.view).raw(), dst.view.raw())?;
+        let tokens = [&mut src.completions, &mut dst.completions];
         // SAFETY: these are the tokens of both its views.
-        unsafe {
-            self.submit(
-                queue,
-                (&request).into(),
-                Mode::Async,
-                [&mut src.completions, &mut dst.completions],
-            )
-        }?;
+        unsafe { self.submit(queue, &request, Mode::Async, tokens) }?;
         Ok((src, dst))
     }
 
@@ -154,7 +148,7 @@ impl<'env> Scope<'env> {
         let (src, mut dst) = (src.into(), dst.into_token());
         let request = request::<T>(queue, src.raw(), dst.view.raw())?;
         // SAFETY: this is the destination's token, and the source is read only during the call.
-        unsafe { self.submit(queue, (&request).into(), Mode::Buffered, [&mut dst.completions]) }?;
+        unsafe { self.submit(queue, &request, Mode::Buffered, [&mut dst.completions]) }?;
         Ok(dst)
     }
 
@@ -165,15 +159,9 @@ impl<'env> Scope<'env> {
         batch: impl Into<InFlight<&'env mut Batch<'a>>>,
     ) -> Result<InFlight<&'env mut Batch<'a>>> {
         let mut batch = batch.into();
+        let raw = &*batch.view.raw(queue)?;
         // SAFETY: the batch borrows its members, and this is its token.
-        unsafe {
-            self.submit(
-                queue,
-                (&*batch.view.raw(queue)?).into(),
-                Mode::Async,
-                [&mut batch.completions],
-            )
-        }?;
+        unsafe { self.submit(queue, raw, Mode::Async, [&mut batch.completions]) }?;
         Ok(batch)
     }
 
@@ -183,10 +171,10 @@ impl<'env> Scope<'env> {
     /// # Safety
     ///
     /// `tokens` are this scope's tokens for all the memory that the operation touches.
-    unsafe fn submit<const N: usize>(
+    unsafe fn submit<'a, const N: usize>(
         &self,
         queue: &Queue,
-        operation: Operation<'_>,
+        operation: impl Into<Operation<'a>>,
         mode: Mode,
         tokens: [&mut Completions; N],
     ) -> Result<()> {
@@ -195,7 +183,7 @@ impl<'env> Scope<'env> {
         )?;
         // SAFETY: the memory is borrowed until the scope has waited, and only its tokens can reach it
         // meanwhile. The transfers that held those tokens come first.
-        let completion = unsafe { queue.transfer_borrowed(operation, mode, &earlier) }?;
+        let completion = unsafe { queue.transfer_borrowed(operation.into(), mode, &earlier) }?;
         let Some(completion) = completion else { return Ok(()) };
         tokens.into_iter().for_each(|completions| *completions = vec![Arc::clone(&completion)]);
         self.keep(completion)
@@ -214,10 +202,7 @@ impl<'env> Scope<'env> {
     }
 
     fn wait(&self) -> Result<()> {
-        lock(&self.in_flight)
-            .drain(..)
-            .map(|completion| completion.wait())
-            .fold(Ok(()), Result::and)
+        visit_all(lock(&self.in_flight).drain(..), |completion| completion.wait())
     }
 }
 

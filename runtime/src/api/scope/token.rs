@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use wharf_core::Result;
 
-use crate::engine::Completion;
+use crate::engine::{Completion, visit_all};
 use crate::{Batch, View, ViewMut};
 
 /// A view that work in a [`scope`](crate::scope) is using. Give it to the next transfer or kernel,
@@ -33,11 +33,7 @@ impl<V> InFlight<V> {
 
     /// Waits for the work, and gives the view back.
     pub fn wait(self) -> Result<V> {
-        self.completions
-            .iter()
-            .map(|completion| completion.wait())
-            .fold(Ok(()), Result::and)
-            .map(|()| self.view)
+        visit_all(&self.completions, |completion| completion.wait()).map(|()| self.view)
     }
 
     /// Whether the work has ended.

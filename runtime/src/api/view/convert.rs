@@ -7,35 +7,50 @@ use bytemuck::Pod;
 use super::{Origin, View, ViewMut};
 use crate::{DeviceArray, DeviceBuffer, PinnedBuffer};
 
-macro_rules! from_contiguous {
-    ($data:ty $(, const $n:ident)?) => {
-        impl<'a, T: Pod $(, const $n: usize)?> From<&'a $data> for View<'a, T> {
-            fn from(data: &'a $data) -> Self {
-                // SAFETY: the reference lends that many aligned, initialised host elements.
-                unsafe { Self::dense(data.as_ptr(), data.len(), Origin::Host) }
+/// Converts references to each type. A line gives the view of `&data`, and then of `&mut data`.
+macro_rules! from_references {
+    ($([$($generics:tt)*] $owner:ty: |$data:ident| $view:expr, $view_mut:expr;)*) => {$(
+        impl<'a, T: Pod, $($generics)*> From<&'a $owner> for View<'a, T> {
+            fn from($data: &'a $owner) -> Self {
+                $view
             }
         }
 
-        impl<'a, T: Pod $(, const $n: usize)?> From<&'a mut $data> for ViewMut<'a, T> {
-            fn from(data: &'a mut $data) -> Self {
-                let len = data.len();
-                // SAFETY: the reference lends `len` aligned, initialised host elements exclusively.
-                unsafe { Self::dense(data.as_mut_ptr(), len, Origin::Host) }
+        impl<'a, T: Pod, $($generics)*> From<&'a mut $owner> for ViewMut<'a, T> {
+            fn from($data: &'a mut $owner) -> Self {
+                $view_mut
             }
         }
 
-        impl<'a, T: Pod $(, const $n: usize)?> From<&'a mut $data> for View<'a, T> {
-            fn from(data: &'a mut $data) -> Self {
+        impl<'a, T: Pod, $($generics)*> From<&'a mut $owner> for View<'a, T> {
+            fn from(data: &'a mut $owner) -> Self {
                 Self::from(&*data)
             }
         }
-    };
+    )*};
 }
 
-from_contiguous!([T]);
-from_contiguous!([T; N], const N);
-from_contiguous!(Vec<T>);
-from_contiguous!(Box<[T]>);
+from_references! {
+    [] [T]: |data| slice_view(data), slice_view_mut(data);
+    [const N: usize] [T; N]: |data| slice_view(data), slice_view_mut(data);
+    [] Vec<T>: |data| slice_view(data), slice_view_mut(data);
+    [] Box<[T]>: |data| slice_view(data), slice_view_mut(data);
+    [] PinnedBuffer<T>: |data| slice_view(data), slice_view_mut(data);
+    [] DeviceBuffer<T>: |data| data.view(), data.view_mut();
+    [] DeviceArray<T>: |data| data.view(), data.view_mut();
+    [] ViewMut<'_, T>: |data| data.as_view(), data.reborrow();
+}
+
+fn slice_view<T: Pod>(data: &[T]) -> View<'_, T> {
+    // SAFETY: the reference lends that many aligned, initialised host elements.
+    unsafe { View::dense(data.as_ptr(), data.len(), Origin::Host) }
+}
+
+fn slice_view_mut<T: Pod>(data: &mut [T]) -> ViewMut<'_, T> {
+    let len = data.len();
+    // SAFETY: the reference lends `len` aligned, initialised host elements exclusively.
+    unsafe { ViewMut::dense(data.as_mut_ptr(), len, Origin::Host) }
+}
 
 macro_rules! from_shared {
     ($($data:ty),*) => {$(
@@ -58,23 +73,5 @@ impl<'a, T: Pod> From<&View<'a, T>> for View<'a, T> {
 impl<'a, T: Pod> From<ViewMut<'a, T>> for View<'a, T> {
     fn from(view: ViewMut<'a, T>) -> Self {
         Self::wrap(view.raw)
-    }
-}
-
-impl<'a, T: Pod> From<&'a ViewMut<'_, T>> for View<'a, T> {
-    fn from(view: &'a ViewMut<'_, T>) -> Self {
-        view.as_view()
-    }
-}
-
-impl<'a, T: Pod> From<&'a mut ViewMut<'_, T>> for View<'a, T> {
-    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
-        view.as_view()
-    }
-}
-
-impl<'a, T: Pod> From<&'a mut ViewMut<'_, T>> for ViewMut<'a, T> {
-    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
-        view.reborrow()
     }
 }

@@ -2,19 +2,16 @@
 
 use bytemuck::Pod;
 use wharf_core::dlpack::{Layout, Tensor};
-use wharf_core::{MAX_RANK, Result, error};
+use wharf_core::{MAX_RANK, Result, ensure};
 
 use super::{Origin, RawView, View, ViewMut};
 use crate::Device;
 
 fn raw_view<T>(device: &Device, layout: &Layout) -> Result<RawView> {
     layout.check_driver(device.backend().vendor())?;
-    if layout.elem_bytes != size_of::<T>() {
-        return Err(
-            error!(InvalidSize, "the tensor's elements have {} bytes, and the view's {}", layout.elem_bytes, size_of::<T>();
-            "an element is all its lanes"),
-        );
-    }
+    ensure!(layout.elem_bytes == size_of::<T>(), else InvalidSize,
+        "the tensor's elements have {} bytes, and the view's {}", layout.elem_bytes, size_of::<T>();
+        "an element is all its lanes");
     // On 32-bit targets, a value that saturates here is either never used or refused as too large.
     let axes = layout.view_axes()?;
     let extents = axes.iter().map(|&(extent, _)| extent.try_into().unwrap_or(usize::MAX));

@@ -6,7 +6,7 @@
 use std::ops::Bound;
 use std::ptr::NonNull;
 
-use wharf_core::{MAX_RANK, Result, error};
+use wharf_core::{MAX_RANK, Result, ensure, error};
 
 use super::StorageOrder;
 
@@ -98,26 +98,19 @@ impl RawView {
         check_ranks(shape, strides)?;
         let axes = shape.iter().copied().zip(strides.iter().copied());
         let view = Self::dense(start, 0, Origin::Foreign).with_axes(axes).check_size::<T>()?;
-        if start.is_null() && view.len() > 0 {
-            return Err(error!(InvalidPointer, "start is null"; "only an empty view may be null"));
-        }
+        ensure!(view.len() == 0 || !start.is_null(), else InvalidPointer,
+            "start is null"; "only an empty view may be null");
         Ok(view)
     }
 
     pub(super) fn vector<T>(self, n: usize, inc: usize) -> Result<Self> {
-        if inc == 0 && n > 0 {
-            return Err(error!(InvalidSize, "inc is 0"; "an increment is at least 1"));
-        }
+        ensure!(inc > 0 || n == 0, else InvalidSize, "inc is 0"; "an increment is at least 1");
         self.strided::<T>(0, &[n], &[clamp_stride(inc)])
     }
 
     pub(super) fn matrix<T>(self, rows: usize, cols: usize, ld: usize) -> Result<Self> {
-        if ld < rows && cols > 0 {
-            return Err(error!(
-                InvalidSize, "ld is {ld} for {rows} rows";
-                "a leading dimension is at least the number of rows"
-            ));
-        }
+        ensure!(ld >= rows || cols == 0, else InvalidSize,
+            "ld is {ld} for {rows} rows"; "a leading dimension is at least the number of rows");
         self.strided::<T>(0, &[rows, cols], &[1, clamp_stride(ld)])
     }
 
@@ -133,13 +126,9 @@ impl RawView {
         strides: &[isize],
     ) -> Result<Self> {
         check_ranks(shape, strides)?;
-        if !self.is_contiguous::<T>() {
-            return Err(error!(
-                InvalidValue, "data has shape {:?} and byte strides {:?}",
-                self.shape(), self.strides();
-                "a new layout needs contiguous data"
-            ));
-        }
+        ensure!(self.is_contiguous::<T>(), else InvalidValue,
+            "data has shape {:?} and byte strides {:?}", self.shape(), self.strides();
+            "a new layout needs contiguous data");
         // A stride that saturates is either never used or refused by `check_size`.
         let byte_strides = strides.iter().map(|s| s.saturating_mul(size_of::<T>() as isize));
         let view = self.with_axes(shape.iter().copied().zip(byte_strides)).check_size::<T>()?;
@@ -148,19 +137,13 @@ impl RawView {
         }
         let reaches = shape.iter().zip(strides).map(|(&n, &stride)| (n - 1) as isize * stride);
         let below = reaches.clone().map(|reach| reach.min(0).unsigned_abs()).sum::<usize>();
-        if offset < below {
-            return Err(error!(
-                InvalidSize, "offset is {offset}, and the negative strides need {below}";
-                "a view stays within its data"
-            ));
-        }
+        ensure!(offset >= below, else InvalidSize,
+            "offset is {offset}, and the negative strides need {below}";
+            "a view stays within its data");
         let needed = offset as u128 + reaches.map(|reach| reach.max(0) as u128).sum::<u128>() + 1;
-        if needed > self.len() as u128 {
-            return Err(error!(
-                InvalidSize, "data has {} elements, and the layout needs {needed}", self.len();
-                "a view stays within its data"
-            ));
-        }
+        ensure!(needed <= self.len() as u128, else InvalidSize,
+            "data has {} elements, and the layout needs {needed}", self.len();
+            "a view stays within its data");
         Ok(Self { start: self.start.wrapping_add(offset * size_of::<T>()), ..view })
     }
 
@@ -180,13 +163,9 @@ impl RawView {
         let span = self.axes().fold(size_of::<T>(), |span, (extent, stride)| {
             span.saturating_add(extent.saturating_sub(1).saturating_mul(stride.unsigned_abs()))
         });
-        if payload > 0 && isize::try_from(payload.max(span)).is_err() {
-            return Err(error!(
-                InvalidSize, "the shape is {:?} with byte strides {:?}",
-                self.shape(), self.strides();
-                "a view's size and span in bytes must fit isize"
-            ));
-        }
+        ensure!(payload == 0 || isize::try_from(payload.max(span)).is_ok(), else InvalidSize,
+            "the shape is {:?} with byte strides {:?}", self.shape(), self.strides();
+            "a view's size and span in bytes must fit isize");
         Ok(self)
     }
 }
@@ -208,12 +187,9 @@ impl RawView {
     }
 
     pub(super) fn block(self, corner: &[usize], shape: &[usize]) -> Result<Self> {
-        if corner.len() != self.rank || shape.len() != self.rank {
-            return Err(error!(
-                InvalidSize, "corner is {corner:?} and shape is {shape:?} for rank {}", self.rank;
-                "each has one entry for every axis"
-            ));
-        }
+        ensure!(corner.len() == self.rank && shape.len() == self.rank, else InvalidSize,
+            "corner is {corner:?} and shape is {shape:?} for rank {}", self.rank;
+            "each has one entry for every axis");
         corner.iter().zip(shape).enumerate().try_fold(self, |view, (axis, (&first, &extent))| {
             view.narrow(axis, first as u128, first as u128 + extent as u128)
         })
@@ -221,9 +197,7 @@ impl RawView {
 
     pub(super) fn step(mut self, axis: usize, step: usize) -> Result<Self> {
         let (extent, stride) = self.axis(axis)?;
-        if step == 0 {
-            return Err(error!(InvalidSize, "step is 0"; "a step is at least 1"));
-        }
+        ensure!(step > 0, else InvalidSize, "step is 0"; "a step is at least 1");
         self.shape[axis] = extent.div_ceil(step);
         if step < extent {
             self.strides[axis] = stride.saturating_mul(clamp_stride(step));
@@ -245,12 +219,9 @@ impl RawView {
     }
 
     pub(super) fn permute(self, order: &[usize]) -> Result<Self> {
-        if order.len() != self.rank || !(0..self.rank).all(|axis| order.contains(&axis)) {
-            return Err(error!(
-                InvalidValue, "order is {order:?} for rank {}", self.rank;
-                "a permutation names every axis once"
-            ));
-        }
+        ensure!(order.len() == self.rank && (0..self.rank).all(|axis| order.contains(&axis)),
+            else InvalidValue,
+            "order is {order:?} for rank {}", self.rank; "a permutation names every axis once");
         Ok(self.with_axes(order.iter().map(|&axis| (self.shape[axis], self.strides[axis]))))
     }
 
@@ -271,12 +242,9 @@ impl RawView {
     /// Keeps indices `first..end` of an axis. The bounds have 128 bits so that no sum overflows.
     fn narrow(mut self, axis: usize, first: u128, end: u128) -> Result<Self> {
         let (extent, stride) = self.axis(axis)?;
-        if first > end || end > extent as u128 {
-            return Err(error!(
-                InvalidSize, "the range is {first}..{end} on axis {axis}, of extent {extent}";
-                "a range runs forwards and stays within its axis"
-            ));
-        }
+        ensure!(first <= end && end <= extent as u128, else InvalidSize,
+            "the range is {first}..{end} on axis {axis}, of extent {extent}";
+            "a range runs forwards and stays within its axis");
         self.shape[axis] = (end - first) as usize;
         self.advance(first as usize, stride);
         Ok(self)
@@ -296,18 +264,13 @@ pub(super) fn clamp_stride(stride: usize) -> isize {
 }
 
 fn check_ranks(shape: &[usize], strides: &[isize]) -> Result<()> {
-    if shape.len() != strides.len() {
-        return Err(error!(
-            InvalidSize, "there are {} extents and {} strides", shape.len(), strides.len();
-            "every axis has one of each"
-        ));
-    }
+    ensure!(shape.len() == strides.len(), else InvalidSize,
+        "there are {} extents and {} strides", shape.len(), strides.len();
+        "every axis has one of each");
     check_rank(shape.len())
 }
 
 pub(super) fn check_rank(rank: usize) -> Result<()> {
-    if rank > MAX_RANK {
-        return Err(error!(InvalidSize, "the rank is {rank}"; "a view has at most 8 axes"));
-    }
+    ensure!(rank <= MAX_RANK, else InvalidSize, "the rank is {rank}"; "a view has at most 8 axes");
     Ok(())
 }

@@ -13,7 +13,7 @@ use wharf_core::platform::Heap;
 use wharf_core::pool::Candidate;
 
 use super::free_event::{FreeEvent, StreamId, stream_id};
-use crate::engine::{Allocation, Gpu, StreamState};
+use crate::engine::{Allocation, Gpu, StreamState, visit_all};
 
 struct FreeBlock {
     bytes: usize,
@@ -97,8 +97,8 @@ impl Chunks {
         let mut from = (0, 0);
         while let Some((&position, &at)) = self.by_event.range(from..).next() {
             let mut events = self.free[&at].events.iter();
-            let event = events.find(|event| event.position == position).expect("it is indexed");
-            if position.0 == own || !event.poll()? {
+            let free = events.find(|free| free.position == position).expect("it is indexed");
+            if position.0 == own || !free.event.poll()? {
                 from = (position.0 + 1, 0);
             } else if let Some(mut block) = self.remove(at) {
                 block.events.retain(|event| event.position != position);
@@ -115,7 +115,7 @@ impl Chunks {
         at: usize,
         bytes: usize,
     ) -> Result<NonNull<u8>> {
-        self.free[&at].events.iter().try_for_each(|event| event.enqueue_wait_on(stream))?;
+        self.free[&at].events.iter().try_for_each(|free| stream.enqueue_wait(&free.event))?;
         if let Some(block) = self.remove(at).filter(|block| block.bytes > bytes) {
             self.insert(at + bytes, FreeBlock { bytes: block.bytes - bytes, ..block });
         }
@@ -149,7 +149,7 @@ impl Chunks {
             && let Some(&at) = self.unused.first()
             && let Some(block) = self.remove(at)
         {
-            waited = block.events.iter().map(FreeEvent::wait).fold(waited, Result::and);
+            waited = waited.and(visit_all(&block.events, FreeEvent::wait));
             self.reserved_bytes -= block.bytes;
             self.chunks.remove(&at);
         }

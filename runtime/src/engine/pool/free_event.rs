@@ -17,7 +17,7 @@ pub(super) fn stream_id(stream: &StreamState) -> StreamId {
 pub(super) struct FreeEvent {
     /// The stream, and a sequence number that increases with each event.
     pub(super) position: (StreamId, u64),
-    event: OwnedEvent,
+    pub(super) event: OwnedEvent,
 }
 
 impl FreeEvent {
@@ -25,15 +25,6 @@ impl FreeEvent {
     pub(super) fn record(stream: &StreamState) -> Result<Self> {
         let event = OwnedEvent::new(stream.gpu(), EventKind::Polled)?;
         stream.record(&event).map(|()| Self { position: (stream_id(stream), unique_id()), event })
-    }
-
-    pub(super) fn poll(&self) -> Result<bool> {
-        self.event.poll()
-    }
-
-    /// Makes a stream's later work wait for this event.
-    pub(super) fn enqueue_wait_on(&self, stream: &StreamState) -> Result<()> {
-        stream.enqueue_wait(&self.event)
     }
 
     /// Waits for the event, and always ends with the driver's own wait: the driver's pool does not

@@ -16,7 +16,7 @@ use wharf_core::platform::{self, Heap, Platform};
 use wharf_core::pool::{self, PoolOptions, PoolStatus, Source};
 use wharf_core::{Result, Status, error};
 
-use super::{Runtime, StreamState};
+use super::{Runtime, StreamState, visit_all};
 use crate::os::{fork, heap, lock};
 use chunks::Chunks;
 use free_event::{FreeEvent, stream_id};
@@ -223,8 +223,8 @@ impl PoolState {
     /// gone, so a failure is only logged.
     fn record_free(&mut self, stream: &StreamState) {
         self.frees.retain(|earlier| earlier.position.0 != stream_id(stream));
-        let over = self.frees.extract_if(.., |other| other.poll() != Ok(false));
-        let settled = over.map(|other| other.wait()).fold(Ok(()), Result::and);
+        let over = self.frees.extract_if(.., |other| other.event.poll() != Ok(false));
+        let settled = visit_all(over, |other| other.wait());
         if let Err(cause) = settled.and(FreeEvent::record(stream).map(|free| self.frees.push(free)))
         {
             let what = "after freeing pooled memory, a trim may give back less";

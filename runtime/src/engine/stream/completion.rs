@@ -7,7 +7,7 @@ use std::task::Waker;
 use wharf_core::{Error, Result};
 
 use super::StreamState;
-use crate::engine::{OwnedEvent, unique_id};
+use crate::engine::{OwnedEvent, unique_id, visit_all};
 use crate::os::fork;
 
 /// A fully enqueued async transfer. Dropping it waits for the transfer, unless it was detached.
@@ -19,7 +19,7 @@ pub(crate) struct Completion {
     /// The other streams whose transfers this one depends on, directly or indirectly. If a device
     /// fails on one of them, this stream continues while their workers may still use the same
     /// memory.
-    followed: Vec<Arc<StreamState>>,
+    dependencies: Vec<Arc<StreamState>>,
     /// The first error from a poll. `wait` reports it too, since some callers of `poll` cannot.
     failure: OnceLock<Box<Error>>,
     /// Whether dropping the completion can skip the wait.
@@ -28,8 +28,8 @@ pub(crate) struct Completion {
 
 impl Completion {
     pub(super) fn new(stream: Arc<StreamState>, end: Arc<OwnedEvent>) -> Self {
-        let (followed, failure, settled) = (Vec::new(), OnceLock::new(), false.into());
-        Self { stream, end, number: unique_id(), followed, failure, settled }
+        let (dependencies, failure, settled) = (Vec::new(), OnceLock::new(), false.into());
+        Self { stream, end, number: unique_id(), dependencies, failure, settled }
     }
 
     /// Drops the completion without waiting. The caller keeps the memory valid by other means.
@@ -49,10 +49,10 @@ impl Completion {
 
     /// Records that this transfer was ordered after `earlier`.
     pub(crate) fn note_follows(&mut self, earlier: &Self) {
-        for other in earlier.followed.iter().chain([&earlier.stream]) {
-            let known = self.followed.iter().chain([&self.stream]).any(|it| it.id == other.id);
+        for other in earlier.dependencies.iter().chain([&earlier.stream]) {
+            let known = self.dependencies.iter().chain([&self.stream]).any(|it| it.id == other.id);
             if !known && Arc::ptr_eq(&other.runtime, &self.stream.runtime) {
-                self.followed.push(Arc::clone(other));
+                self.dependencies.push(Arc::clone(other));
             }
         }
     }
@@ -61,7 +61,7 @@ impl Completion {
     pub(crate) fn poll(&self) -> Result<bool> {
         fork::check()?;
         let ask = || match self.stream.poll_for(&self.end)? {
-            true => self.check_followed().map(|()| true),
+            true => self.check_dependencies().map(|()| true),
             false => Ok(false),
         };
         let polled = self.earlier_failure().and_then(|()| ask());
@@ -72,7 +72,7 @@ impl Completion {
     /// Waits for the transfer. Even after an error, the transfer no longer touches memory.
     pub(crate) fn wait(&self) -> Result<()> {
         fork::check()?;
-        let waited = self.stream.wait_for(&self.end).and(self.check_followed());
+        let waited = self.stream.wait_for(&self.end).and(self.check_dependencies());
         self.settled.store(true, Relaxed);
         self.earlier_failure().and(waited)
     }
@@ -95,8 +95,8 @@ impl Completion {
         self.failure.get().map_or(Ok(()), |error| Err(Error::clone(error)))
     }
 
-    fn check_followed(&self) -> Result<()> {
-        self.followed.iter().map(|stream| stream.check()).fold(Ok(()), Result::and)
+    fn check_dependencies(&self) -> Result<()> {
+        visit_all(&self.dependencies, |stream| stream.check())
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use wharf_core::platform::{EventKind, Streams};
@@ -11,8 +11,8 @@ use wharf_core::queue::Owned;
 use wharf_core::{Error, Result, Status};
 
 use super::StreamState;
-use crate::engine::OwnedEvent;
 use crate::engine::workers::Work;
+use crate::engine::{OwnedEvent, visit_all};
 use crate::os::{Backoff, lock};
 
 /// How long a wait polls the stream itself, which also waits for work that other threads enqueue
@@ -73,7 +73,7 @@ impl StreamState {
     pub(crate) fn synchronize(&self) -> Result<()> {
         // If the stream has begun capturing, still wait for the transfers before the capture.
         let waited = self.wait().inspect_err(|_| _ = self.wait_for_transfers());
-        let waited = waited.and(self.each_peer_stream(Self::synchronize));
+        let waited = waited.and(visit_all(self.peer_streams(), |peer| peer.synchronize()));
         self.report(waited.and_then(|()| self.release_finished()))
     }
 
@@ -112,7 +112,7 @@ impl StreamState {
     /// Returns an error if a peer stream's device has failed, after retiring that stream's tasks.
     /// A stream that waits on another device's stream does not see that device's failure.
     pub(crate) fn check_peer_streams(&self) -> Result<()> {
-        self.each_peer_stream(Self::check_as_peer)
+        visit_all(self.peer_streams(), |peer| peer.check_as_peer())
     }
 
     /// Returns an error if the device of this peer stream, or of one of its own peers, has failed.
@@ -139,7 +139,7 @@ impl StreamState {
                 drop(buffers);
             }
         }
-        self.each_peer_stream(Self::release_finished)
+        visit_all(self.peer_streams(), |peer| peer.release_finished())
     }
 
     /// Releases the rings of the transfers that the device has finished.
@@ -203,11 +203,6 @@ impl StreamState {
     /// Returns the error that aborted tasks, if there was one, and otherwise `waited`.
     fn report(&self, waited: Result<()>) -> Result<()> {
         lock(&self.failure).take().map_or(waited, Err)
-    }
-
-    /// Calls `visit` on each peer stream, even after an error, and returns the first error.
-    fn each_peer_stream(&self, visit: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        self.peer_streams().iter().map(|it: &Arc<Self>| visit(it)).fold(Ok(()), Result::and)
     }
 }
 
