@@ -1,14 +1,13 @@
 //! The bytes of a matrix's arrays, which are borrowed or owned on the host and may have device
 //! copies.
 
-use std::alloc::{self, Layout};
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::slice;
 use std::sync::Arc;
 
-use wharf::raw::error;
+use wharf::raw::{HeapBlock, error};
 use wharf::{Device, DeviceBuffer, Error, Queue, Result};
 
 use crate::types::{Element, MAX_ALIGNMENT};
@@ -35,53 +34,33 @@ pub(crate) fn grow<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<
 
 /// Zero-initialised bytes that are aligned for any element.
 pub(crate) struct AlignedBytes {
-    start: NonNull<u8>,
+    block: HeapBlock,
     len: usize,
 }
-
-// SAFETY: the value owns its bytes, as a `Box<[u8]>` does.
-unsafe impl Send for AlignedBytes {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for AlignedBytes {}
 
 impl AlignedBytes {
     /// Allocates `count` elements of `bytes` bytes each.
     pub(crate) fn new(count: usize, bytes: usize) -> Result<Self> {
-        let allocate = || {
-            let len = count.checked_mul(bytes)?;
-            // SAFETY: the layout is never empty.
-            let start = NonNull::new(unsafe { alloc::alloc_zeroed(Self::layout(len)?) })?;
-            Some(Self { start, len })
-        };
-        let buffer = allocate().ok_or_else(|| out_of_memory(count, bytes))?;
+        let len = count.saturating_mul(bytes);
+        let block =
+            HeapBlock::zeroed(len, MAX_ALIGNMENT).map_err(|_| out_of_memory(count, bytes))?;
+        let buffer = Self { block, len };
         buffer.prefer_huge_pages();
         Ok(buffer)
-    }
-
-    fn layout(len: usize) -> Option<Layout> {
-        Layout::from_size_align(len.max(1), MAX_ALIGNMENT).ok()
     }
 
     /// With small pages, the page faults of a large result take longer than its kernels.
     fn prefer_huge_pages(&self) {
         const HUGE_PAGE: usize = 2 << 20;
-        let skipped = self.start.align_offset(HUGE_PAGE);
+        let start = self.block.start();
+        let skipped = start.align_offset(HUGE_PAGE);
         let whole = self.len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if whole > 0 {
             // SAFETY: the range is within the allocation, and the advice does not change its
             // contents. If the kernel refuses the advice, the pages just stay small.
             unsafe {
-                libc::madvise(self.start.add(skipped).as_ptr().cast(), whole, libc::MADV_HUGEPAGE)
+                libc::madvise(start.add(skipped).as_ptr().cast(), whole, libc::MADV_HUGEPAGE)
             };
-        }
-    }
-}
-
-impl Drop for AlignedBytes {
-    fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.len) {
-            // SAFETY: `new` allocated the bytes with this layout.
-            unsafe { alloc::dealloc(self.start.as_ptr(), layout) }
         }
     }
 }
@@ -91,14 +70,14 @@ impl Deref for AlignedBytes {
 
     fn deref(&self) -> &[u8] {
         // SAFETY: the bytes are allocated and initialised, and are borrowed with `self`.
-        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
+        unsafe { slice::from_raw_parts(self.block.start().as_ptr(), self.len) }
     }
 }
 
 impl DerefMut for AlignedBytes {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: as for `deref`, and the borrow is exclusive.
-        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+        unsafe { slice::from_raw_parts_mut(self.block.start().as_ptr(), self.len) }
     }
 }
 

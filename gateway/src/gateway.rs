@@ -1,9 +1,9 @@
 //! The gateway's policy and devices, and the choice of where a job runs.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use wharf::raw::check_fork;
+use wharf::raw::{check_fork, lock};
 use wharf::{Result, Status, Wharf};
 
 use crate::cost;
@@ -84,7 +84,7 @@ impl Gateway {
     /// A forked child must not wait for the lock, whose holder may be a thread that it lacks.
     fn lock_policy(&self) -> Option<MutexGuard<'_, Policy>> {
         match check_fork() {
-            Ok(()) => Some(self.policy.lock().unwrap_or_else(PoisonError::into_inner)),
+            Ok(()) => Some(lock(&self.policy)),
             Err(_) => self.policy.try_lock().ok(),
         }
     }

@@ -4,14 +4,14 @@
 //! the calling thread.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::thread::{self, ScopedJoinHandle};
 use std::{panic, process};
 
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 use wharf::Result;
-use wharf::raw::{check_fork, with_signals_blocked};
+use wharf::raw::{check_fork, lock, with_signals_blocked};
 
 /// Whether rayon's current pool has threads. Rayon itself panics if its global pool cannot start,
 /// and in a forked child it waits for ever for the parent's threads.
@@ -56,7 +56,7 @@ pub(crate) fn per_device<T: Send, R: Send>(
     // A failed spawn drops its closure, so the items stay here until a running thread takes them.
     let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
     let run = |k: usize| {
-        let item = items[k].lock().unwrap_or_else(PoisonError::into_inner).take();
+        let item = lock(&items[k]).take();
         body(item.expect("one thread takes each item"))
     };
     thread::scope(|scope| {

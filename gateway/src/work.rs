@@ -28,19 +28,16 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    const NONE: Self = Self { comparisons: 0.0, steps: 0.0 };
-
     pub(crate) fn of(job: &MaskedDot<'_>) -> Self {
         let (len, (least, most)) = (job.mask.len(), SAMPLES_TO_CHOOSE);
         let count =
             if job.is_empty { 0 } else { (len / ENTRIES_PER_SAMPLE).clamp(least, most).min(len) };
-        (0..count).map(|k| Self::of_entries(job, part(len, k, count))).fold(
-            Self::NONE,
-            |sum, it| Self {
-                comparisons: sum.comparisons + it.comparisons,
-                steps: sum.steps + it.steps,
-            },
-        )
+        let mut sum = Self { comparisons: 0.0, steps: 0.0 };
+        for sample in (0..count).map(|k| Self::of_entries(job, part(len, k, count))) {
+            sum.comparisons += sample.comparisons;
+            sum.steps += sample.steps;
+        }
+        sum
     }
 
     /// Estimates a range of entries from one sample. Its position is hashed, so that a periodic

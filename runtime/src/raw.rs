@@ -18,7 +18,7 @@ pub use crate::api::queue::UsedBy;
 pub use crate::engine::AllocationKind;
 pub use crate::engine::config::Settings;
 pub use crate::os::fork::{check as check_fork, watch as watch_forks};
-pub use crate::os::heap::{collect, try_collect};
+pub use crate::os::heap::{HeapBlock, collect, try_collect};
 use crate::submit::situation;
 pub use crate::submit::{Operation, RawBatch};
 use crate::{Device, Wharf};
@@ -85,7 +85,8 @@ pub fn allocate_host(wharf: &Wharf, bytes: usize, alignment: usize) -> Result<*m
 ///
 /// # Safety
 ///
-/// If the pointer is an allocation, it came from this module, and only those transfers still use it.
+/// If the pointer is an allocation, it came from this module, and only those transfers still use
+/// it.
 pub unsafe fn free(wharf: &Wharf, kind: AllocationKind, start: *mut u8) -> Result<()> {
     // SAFETY: the caller's contract is the same.
     unsafe { wharf.runtime().release(kind, start) }

@@ -20,7 +20,7 @@ pub(crate) struct Device {
     /// Null until the device is opened.
     context: AtomicPtr<cty::c_void>,
     /// Whether Wharf has made the context current on some thread for good.
-    made_current: AtomicBool,
+    pub(crate) made_current: AtomicBool,
 }
 
 impl Device {
@@ -80,15 +80,6 @@ impl Cuda {
         // SAFETY: `context` is writable.
         unsafe { self.api.cuCtxGetCurrent(&mut context) }.check()?;
         Ok(context)
-    }
-
-    /// Makes the device's primary context current on the calling thread for good.
-    pub(crate) fn make_current(&self, number: u32) -> Result<()> {
-        let context = self.primary_context(number)?;
-        // SAFETY: the context is retained, and `made_current` keeps it retained.
-        unsafe { self.api.cuCtxSetCurrent(context) }.check()?;
-        self.device(number)?.made_current.store(true, Ordering::Relaxed);
-        Ok(())
     }
 
     /// Runs `calls` in the device's context.

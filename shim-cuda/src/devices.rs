@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::fmt::Write;
+use std::sync::atomic::Ordering;
 
 use wharf_core::platform::{Devices, MemoryUsage, Properties};
 use wharf_core::{Abilities, Handle, Result, ensure, error};
@@ -134,7 +135,11 @@ impl Devices for Cuda {
     }
 
     fn set_current_device(&self, device: u32) -> Result<()> {
-        self.make_current(device)
+        let context = self.primary_context(device)?;
+        // SAFETY: the context is retained, and `made_current` keeps it retained.
+        unsafe { self.api.cuCtxSetCurrent(context) }.check()?;
+        self.device(device)?.made_current.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     fn context(&self, device: u32) -> Result<Handle> {

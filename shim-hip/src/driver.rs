@@ -60,14 +60,31 @@ unsafe impl Driver for Hip {
         unsafe { self.record(stream, event) }
     }
 
-    unsafe fn poll_event(&self, event: Event) -> Result<bool> {
-        // SAFETY: the caller vouches for the event.
-        unsafe { self.query(event) }
+    unsafe fn poll_event(&self, Event { device, handle }: Event) -> Result<bool> {
+        // `events` says why this asks for a time.
+        // SAFETY: the caller vouches for the event, and the time has a writable place.
+        self.relaxed(device, |api| unsafe {
+            let reply = api.hipEventElapsedTime(&mut 0.0, handle.0, handle.0);
+            // An event that was never recorded has no stream to follow. An untimed event of the
+            // application's gets the same reply, and HIP has no other way to query one.
+            match reply.is(&[api::hipErrorInvalidHandle]) {
+                true => api.hipEventQuery(handle.0).done(),
+                false => reply.done(),
+            }
+        })
     }
 
     unsafe fn stream_wait_event(&self, stream: Stream, event: Event) -> Result<()> {
-        // SAFETY: the caller vouches for both.
-        unsafe { self.stream_wait(stream, event) }
+        // SAFETY: the caller vouches for both. This call checks that the event's stream is live.
+        self.within(stream.device, |api| unsafe {
+            let reply = api.hipStreamWaitEvent(stream.handle.0, event.handle.0, 0);
+            // HIP refuses if the event's stream has begun a capture since, so the host waits.
+            if reply.is(&[api::hipErrorStreamCaptureIsolation]) {
+                self.synchronize(event)
+            } else {
+                reply.check()
+            }
+        })
     }
 
     unsafe fn call_back(

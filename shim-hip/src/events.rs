@@ -15,7 +15,6 @@ use wharf_core::{Callback, Driver, Event, Result, Stream};
 use wharf_shim::lock;
 
 use crate::Hip;
-use crate::api::{hipErrorInvalidHandle, hipErrorStreamCaptureIsolation};
 
 /// A wait sleeps for a sixteenth of its time so far, and for at most this long.
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
@@ -57,24 +56,6 @@ impl Hip {
         Ok(())
     }
 
-    /// Whether the event's latest record is done.
-    ///
-    /// # Safety
-    ///
-    /// The event is live.
-    pub(crate) unsafe fn query(&self, Event { device, handle }: Event) -> Result<bool> {
-        // SAFETY: the caller vouches for the event, and the time has a writable place.
-        self.relaxed(device, |api| unsafe {
-            let reply = api.hipEventElapsedTime(&mut 0.0, handle.0, handle.0);
-            // An event that was never recorded has no stream to follow. An untimed event of the
-            // application's gets the same reply, and HIP has no other way to query one.
-            match reply.is(&[hipErrorInvalidHandle]) {
-                true => api.hipEventQuery(handle.0).done(),
-                false => reply.done(),
-            }
-        })
-    }
-
     /// Waits for the event's latest record, or for one that another thread makes meanwhile.
     ///
     /// # Safety
@@ -86,7 +67,7 @@ impl Hip {
         let result = loop {
             let ended = flag.load(Ordering::Acquire);
             // SAFETY: the caller vouches for the event.
-            match unsafe { self.query(event) } {
+            match unsafe { self.poll_event(event) } {
                 Ok(false) if !ended => thread::sleep(LONGEST_SLEEP.min(start.elapsed() / 16)),
                 result => break result.map(drop),
             }
@@ -94,23 +75,5 @@ impl Hip {
         lock(&self.waiters.0).retain(|waiter| !Arc::ptr_eq(&waiter.1, &flag));
         // A wait that fails must still have waited.
         result.inspect_err(|_| drop(self.wait_device(event.device)))
-    }
-
-    /// Holds the stream's later work until the event's latest record is done.
-    ///
-    /// # Safety
-    ///
-    /// Both are live.
-    pub(crate) unsafe fn stream_wait(&self, stream: Stream, event: Event) -> Result<()> {
-        // SAFETY: the caller vouches for both. This call checks that the event's stream is live.
-        self.within(stream.device, |api| unsafe {
-            let reply = api.hipStreamWaitEvent(stream.handle.0, event.handle.0, 0);
-            // HIP refuses if the event's stream has begun a capture since, so the host waits.
-            if reply.is(&[hipErrorStreamCaptureIsolation]) {
-                self.synchronize(event)
-            } else {
-                reply.check()
-            }
-        })
     }
 }

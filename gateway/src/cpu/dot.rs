@@ -2,9 +2,10 @@
 //! column boundaries. There are many tasks, so a thread that gets long columns takes fewer of them.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use wharf::Result;
+use wharf::raw::lock;
 
 use super::intersect::Intersector;
 use crate::array::{AlignedBytes, reserve};
@@ -23,14 +24,14 @@ pub(crate) fn masked_dot(job: &MaskedDot<'_>, tasks: usize) -> Result<Matrix<'st
 
 fn multiply<I: Index>(job: &MaskedDot<'_>, tasks: usize) -> Result<Matrix<'static>> {
     let idle = Mutex::new(Vec::new());
-    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+
     let results: Result<Vec<_>> = threads::map(0..tasks, |task| {
-        let used = idle().pop();
+        let used = lock(&idle).pop();
         let mut intersector: Intersector = used.unwrap_or_default();
         let result =
             TaskResult::<I>::compute(job, part(job.mask.len(), task, tasks), &mut intersector);
         // After a failure, the intersector's bitmap may not be clear, so it is not reused.
-        result.inspect(|_| idle().push(intersector))
+        result.inspect(|_| lock(&idle).push(intersector))
     });
     let results = results?;
     let partitions: Vec<_> =

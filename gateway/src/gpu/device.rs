@@ -1,7 +1,8 @@
 //! One device with the gateway's queue and kernels, which are created on first use.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
+use wharf::raw::lock;
 use wharf::{
     Argument, Device, DeviceBuffer, Grid, Kernel, Pod, Queue, QueueFlags, QueueOptions, Result,
 };
@@ -37,7 +38,7 @@ impl Gpu {
 
     /// If this fails, the next call tries again.
     pub(crate) fn open(&self) -> Result<&OpenGpu> {
-        let _alone = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = lock(&self.opening);
         if let Some(open) = self.open.get() {
             return Ok(open);
         }

@@ -16,15 +16,10 @@ use crate::{Backend, Wharf};
 #[derive(Clone)]
 pub struct Device {
     pub(crate) wharf: Wharf,
-    index: u32,
+    pub(super) index: u32,
 }
 
 impl Device {
-    pub(crate) fn new(wharf: &Wharf, index: u32) -> Result<Self> {
-        wharf.runtime().gpu(index)?;
-        Ok(Self { wharf: wharf.clone(), index })
-    }
-
     pub(crate) fn gpu(&self) -> Result<&Gpu> {
         self.wharf.runtime().gpu(self.index)
     }

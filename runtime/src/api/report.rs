@@ -70,25 +70,13 @@ impl fmt::Display for Report {
             }
             (Err(cause), _) => writeln!(f, "Back end: none ({cause})"),
         }?;
-        writeln!(
-            f,
-            "Workers: {}, with staging rings of {} KiB",
-            self.threads,
-            self.staging_bytes >> 10
-        )?;
+        let (threads, ring_kib) = (self.threads, self.staging_bytes >> 10);
+        writeln!(f, "Workers: {threads}, with staging rings of {ring_kib} KiB")?;
         for (index, device) in self.devices.iter().enumerate() {
             let (name, architecture) = (device.name(), device.architecture());
-            write!(
-                f,
-                "Device {index}: {name} ({architecture}), {} MiB",
-                device.memory_bytes >> 20
-            )?;
-            write!(
-                f,
-                ", {} multiprocessors at {} MHz",
-                device.multiprocessors,
-                device.clock_khz / 1000
-            )?;
+            let (mib, mhz) = (device.memory_bytes >> 20, device.clock_khz / 1000);
+            write!(f, "Device {index}: {name} ({architecture}), {mib} MiB")?;
+            write!(f, ", {} multiprocessors at {mhz} MHz", device.multiprocessors)?;
             writeln!(f, "{}", if device.integrated { ", integrated" } else { "" })?;
             if let Some(pool) = self.pools.get(index) {
                 writeln!(f, "  Pool: {pool}")?;

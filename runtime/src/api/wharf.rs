@@ -69,8 +69,8 @@ impl Wharf {
         Self::with_config(&Config::new())
     }
 
-    /// As [`new`](Self::new), with settings that apply if this call is the one to start the runtime.
-    /// If it is running already with other settings, its log gets a warning.
+    /// As [`new`](Self::new), with settings that apply if this call is the one to start the
+    /// runtime. If it is running already with other settings, its log gets a warning.
     pub fn with_config(config: &Config) -> Result<Self> {
         fork::watch()?;
         let instance = GLOBAL.init(|| Instance::new(config), Self::pause)?;
@@ -117,11 +117,12 @@ impl Wharf {
     /// The device with this number. If there is no device at all, the error is a `NoDevice` that
     /// says why.
     pub fn device(&self, index: u32) -> Result<Device> {
-        Device::new(self, index)
+        self.runtime().gpu(index).map(|_| Device { wharf: self.clone(), index })
     }
 
-    /// The device that this MPI rank should use: its rank on the node, modulo the number of devices.
-    /// So a rank that is shown one GPU gets that one, and a process with no launcher gets device 0.
+    /// The device that this MPI rank should use: its rank on the node, modulo the number of
+    /// devices. So a rank that is shown one GPU gets that one, and a process with no launcher gets
+    /// device 0.
     ///
     /// The rank is the first that is set of `OMPI_COMM_WORLD_LOCAL_RANK`,
     /// `MV2_COMM_WORLD_LOCAL_RANK`, `MPI_LOCALRANKID`, `PALS_LOCAL_RANKID`, `FLUX_TASK_LOCAL_ID`,

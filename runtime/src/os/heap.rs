@@ -43,9 +43,9 @@ pub fn try_collect<T>(mut values: impl Iterator<Item = Result<T>>) -> Result<Vec
     Ok(vector)
 }
 
-/// Aligned host memory that is not zeroed.
+/// Aligned host memory.
 #[derive(Debug)]
-pub(crate) struct HeapBlock {
+pub struct HeapBlock {
     start: NonNull<u8>,
     layout: Layout,
 }
@@ -56,17 +56,25 @@ unsafe impl Send for HeapBlock {}
 unsafe impl Sync for HeapBlock {}
 
 impl HeapBlock {
-    /// `alignment` must be a power of two.
+    /// A block that is not initialised. `alignment` must be a power of two.
     pub(crate) fn new(bytes: usize, alignment: usize) -> Result<Self> {
-        let layout = Layout::from_size_align(bytes.max(1), alignment).ok();
-        // SAFETY: the layout's size is above 0.
-        let block = layout
-            .and_then(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
-        let (start, layout) = block.ok_or_else(|| out_of_memory::<u8>(bytes))?;
-        Ok(Self { start, layout })
+        Self::allocate(bytes, alignment, alloc::alloc)
     }
 
-    pub(crate) const fn start(&self) -> NonNull<u8> {
+    /// A block of zeros.
+    pub fn zeroed(bytes: usize, alignment: usize) -> Result<Self> {
+        Self::allocate(bytes, alignment, alloc::alloc_zeroed)
+    }
+
+    fn allocate(bytes: usize, alignment: usize, how: unsafe fn(Layout) -> *mut u8) -> Result<Self> {
+        let exhausted = || out_of_memory::<u8>(bytes);
+        let layout = Layout::from_size_align(bytes.max(1), alignment).map_err(|_| exhausted())?;
+        // SAFETY: the layout is never empty.
+        Ok(Self { start: NonNull::new(unsafe { how(layout) }).ok_or_else(exhausted)?, layout })
+    }
+
+    /// The address of the first byte.
+    pub const fn start(&self) -> NonNull<u8> {
         self.start
     }
 }

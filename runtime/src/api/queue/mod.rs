@@ -12,7 +12,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, RwLockReadGuard, Weak};
 use std::{fmt, ptr};
 
-use wharf_core::platform::{Library, StreamOptions};
+use wharf_core::platform::StreamOptions;
 use wharf_core::queue::{QueueFlags, QueueOptions};
 use wharf_core::{Handle, Result, Status, ensure};
 
@@ -93,12 +93,8 @@ impl State {
         // SAFETY: the caller vouches for the stream.
         let stream = unsafe { StreamState::lent(runtime, device.index(), handle) }?;
         let state = Self::new(Arc::clone(&stream), QueueOptions::default(), Default::default())?;
-        for (library, handle) in [(Library::Blas, lent.blas), (Library::Sparse, lent.sparse)] {
-            if !handle.is_null() {
-                // SAFETY: the caller vouches for the handles.
-                unsafe { lock(&state.resources).lend_handle(&stream, library, Handle(handle)) }?;
-            }
-        }
+        // SAFETY: the caller vouches for the handles.
+        unsafe { lock(&state.resources).lend(&stream, [lent.blas, lent.sparse].map(Handle)) }?;
         Ok(state)
     }
 }

@@ -46,19 +46,14 @@ impl QueueResources {
         }
     }
 
+    /// Binds the application's BLAS and sparse handles to the stream. Null stands for no handle.
+    ///
     /// # Safety
     ///
-    /// The handle is of this library and the stream's device, and outlives `self`.
-    pub(super) unsafe fn lend_handle(
-        &mut self,
-        stream: &StreamState,
-        library: Library,
-        handle: Handle,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for the handle, and the stream is in use.
-        unsafe { stream.platform().bind_handle(library, handle, stream.stream()) }?;
-        self.handles[library as usize] = Some(handle);
-        Ok(())
+    /// Each handle is of its library and the stream's device, and outlives `self`.
+    pub(super) unsafe fn lend(&mut self, stream: &StreamState, handles: [Handle; 2]) -> Result<()> {
+        self.handles = handles.map(|handle| (handle != Handle::NULL).then_some(handle));
+        self.bind(stream)
     }
 
     /// Binds the handles to the stream.
@@ -178,8 +173,8 @@ impl Queue {
     /// Device memory of at least `bytes`, for work on the queue's stream. It is empty if `bytes` is
     /// 0 and the queue has no workspace yet.
     ///
-    /// The queue's own workspace grows when it must, after a wait for the stream, and then has a new
-    /// address and none of its old contents. A lent one that is too small is a `MemoryError`.
+    /// The queue's own workspace grows when it must, after a wait for the stream, and then has a
+    /// new address and none of its old contents. A lent one that is too small is a `MemoryError`.
     pub fn workspace(&self, bytes: usize) -> Result<*mut [u8]> {
         self.with_resources("workspace", |resources, stream| {
             let (start, size) = match resources.lent_workspace {

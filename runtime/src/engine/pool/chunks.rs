@@ -54,14 +54,10 @@ pub(super) struct Chunks {
     by_event: BTreeMap<(StreamId, u64), usize>,
     /// The addresses of the chunks that are wholly free.
     unused: BTreeSet<usize>,
-    reserved_bytes: usize,
+    pub(super) reserved_bytes: usize,
 }
 
 impl Chunks {
-    pub(super) const fn reserved_bytes(&self) -> usize {
-        self.reserved_bytes
-    }
-
     /// Adds a free chunk, and returns its address.
     pub(super) fn grow(&mut self, gpu: &Gpu, bytes: usize) -> Result<usize> {
         let chunk = Allocation::without_trim(gpu, Heap::Device, bytes)?;

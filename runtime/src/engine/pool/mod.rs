@@ -90,7 +90,7 @@ impl PoolState {
         let native =
             self.native.map_or(Ok(0), |pool| unsafe { self.platform.reserved_bytes(pool) });
         if let Ok(bytes) = native {
-            self.status.reserved_bytes = bytes + self.chunks.reserved_bytes();
+            self.status.reserved_bytes = bytes + self.chunks.reserved_bytes;
         }
         self.status
     }
