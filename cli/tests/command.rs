@@ -107,6 +107,17 @@ fn bad_usage_and_bad_input_exit_with_2() {
         ("bench --field --memory pinned", "'--field' cannot be used with '--memory"),
         ("bench --field --cases mine.csv", "'--field' cannot be used with '--cases"),
         ("bench --field --plot speeds.svg", "'--field' cannot be used with '--plot"),
+        ("bench --random 0", "0 is not in 1..=9999"),
+        ("bench --random -3", "-3 is not in 1..=9999"),
+        ("bench --random 10000", "10000 is not in 1..=9999"),
+        ("bench --random many", "invalid value 'many' for '--random <COUNT>'"),
+        ("bench --random 4 --seed -1", "invalid value '-1' for '--seed <N>'"),
+        ("bench --random 4 random_0005", "no layout's group or name contains"),
+        ("bench --random 4 --cases mine.csv", "'--random <COUNT>' cannot be used with '--cases"),
+        ("bench --random 4 --field", "'--random <COUNT>' cannot be used with '--field"),
+        ("bench --seed 1", "--random <COUNT>"),
+        ("bench --seed 1 --cases mine.csv", "'--seed <N>' cannot be used with '--cases"),
+        ("bench --seed 1 --field", "'--seed <N>' cannot be used with '--field"),
         ("check nothing_is_called_this", "no case's name contains"),
     ] {
         wharf(&Standin::no_driver(), arguments).refused(2, cause);
@@ -272,6 +283,39 @@ fn on_a_gpu_bench_times_and_checks_every_route() {
         assert_eq!(row["wrong"], json!([]));
     }
     assert_eq!(list(&report["summary"]).len(), 9);
+}
+
+#[test]
+fn random_layouts_are_listed_worst_first() {
+    for (machine, measure) in [(Standin::no_driver(), "loop_us"), (Standin::cuda(), "limit_us")] {
+        let report = wharf(&machine, "bench medium --random 8 --seed 1 --quick --json").json();
+        let rows = list(&report["rows"]);
+        assert_eq!((&report["seed"], rows.len(), &report["shapes"]), (&json!(1), 8, &json!([])));
+        let share =
+            |row: &Value| row[measure].as_f64().unwrap() / row["wharf_us"].as_f64().unwrap();
+        assert!(rows.is_sorted_by_key(share), "{report}");
+        assert!(rows.iter().all(|row| row["wrong"] == json!([])), "{report}");
+    }
+}
+
+#[test]
+fn a_random_run_can_be_repeated_from_its_seed_or_from_its_report() {
+    let machine = Standin::no_driver();
+    let arguments = "bench random_0004 --random 4 --quick --memory pageable";
+    let first = wharf(&machine, arguments);
+    let seed =
+        first.stderr.lines().find_map(|line| line.strip_prefix("note: the seed is ")).unwrap();
+    assert!(first.text().contains(&format!("--seed {seed},")), "{first:?}");
+    let again = wharf(&machine, &format!("{arguments} --seed {seed} --json")).json();
+
+    let report = NamedTempFile::new().unwrap();
+    fs::write(&report, first.text()).unwrap();
+    let planned = Run::of(command(&machine, "plan --json --cases").arg(report.path())).json();
+    assert_eq!(list(&planned["plans"]).len(), 1);
+    for key in ["group", "name", "elem_bytes", "shape", "host", "device"] {
+        let layout = &again["rows"][0][key];
+        assert!(!layout.is_null() && *layout == planned["plans"][0][key], "{key}, seed {seed}");
+    }
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! `wharf bench`: times Wharf against its baselines and the limit, and checks every byte.
 //!
-//! This file selects the rows and runs them. `layouts` measures strided layouts, and `shapes`
-//! measures those of `matrices` and `batches`. Both use the buffers of `arena`, and `trials` checks
-//! each route against the `oracle`. The baselines are `vendor` and `manual`, and the limit comes
-//! from `readers` and `coverage`. They use their own `grid`, and none of Wharf's planner or
-//! packers. `report` and `plot` show the results. With `--field`, `field` runs in their place.
+//! This file selects the rows and runs them. `random` makes up layouts, `layouts` measures strided
+//! ones, and `shapes` measures those of `matrices` and `batches`. Both use the buffers of `arena`,
+//! and `trials` checks each route against the `oracle`. The baselines are `vendor` and `manual`,
+//! and the limit comes from `readers` and `coverage`. They use their own `grid`, and none of
+//! Wharf's planner or packers. `report` and `plot` show the results. With `--field`, `field` runs
+//! in their place.
 
 mod arena;
 mod batches;
@@ -17,6 +18,7 @@ mod matrices;
 mod oracle;
 mod plot;
 mod progress;
+mod random;
 mod readers;
 mod report;
 mod shapes;
@@ -29,7 +31,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, value_parser};
 use wharf::Backend;
 
 use crate::cases::{self, Case};
@@ -37,7 +39,7 @@ use crate::failure::{Failure, Result};
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
 use crate::machine;
-use crate::output::Output;
+use crate::output::{Output, notice};
 use layouts::LayoutBench;
 use progress::Progress;
 use report::Report;
@@ -62,12 +64,20 @@ const QUICK_BUDGET: Duration = Duration::from_millis(20);
 pub(crate) struct Options {
     /// Keep the layouts whose group or name contains this
     filter: Option<String>,
-    /// Time fewer calls, and with no filter or case file only a few layouts
+    /// Time fewer calls, and with no filter only a few of the built-in layouts
     #[arg(long)]
     quick: bool,
     /// Time the layouts of this case file, not the built-in ones
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
+    /// Time this many random layouts, not the built-in ones, and list the worst first
+    #[arg(long, value_name = "COUNT", conflicts_with = "cases", allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(u32).range(1..=random::MAX_COUNT))]
+    random: Option<u32>,
+    /// What decides the random layouts [default: a new seed, which is printed]
+    #[arg(long, value_name = "N", requires = "random", allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = ["cases", "field"])]
+    seed: Option<u64>,
     /// What memory the host side is in
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
     #[arg(default_value = "pageable,pinned")]
@@ -79,7 +89,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
     /// Time Wharf under the conditions of real programs, whose names the filter also matches
-    #[arg(long, conflicts_with_all = ["cases", "memory", "plot"])]
+    #[arg(long, conflicts_with_all = ["cases", "random", "memory", "plot"])]
     field: bool,
     /// The job of a process that `--field` has started. Its form may change in any release.
     #[arg(long, hide = true, requires = "field")]
@@ -87,10 +97,15 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    fn choose(&self) -> Result<(Vec<Case>, Vec<Shape>)> {
+    fn choose(&self, seed: u64) -> Result<(Vec<Case>, Vec<Shape>)> {
+        let mut cases = match (&self.cases, self.random) {
+            (Some(path), _) => cases::read(path)?,
+            (_, Some(count)) => random::cases(seed).take(count as usize).collect(),
+            (None, None) => cases::built_in(),
+        };
+        let built_in = self.cases.is_none() && self.random.is_none();
         let shapes = matrices::SHAPES.into_iter().chain(batches::SHAPES);
-        let mut shapes = Vec::from_iter(shapes.filter(|_| self.cases.is_none()));
-        let mut cases = self.cases.as_deref().map_or_else(|| Ok(cases::built_in()), cases::read)?;
+        let mut shapes = Vec::from_iter(shapes.filter(|_| built_in));
         if let Some(filter) = &self.filter {
             let wanted = filter.to_lowercase();
             cases.retain(|case| {
@@ -102,7 +117,7 @@ impl Options {
                     "no layout's group or name contains {filter:?}"
                 )));
             }
-        } else if self.quick && self.cases.is_none() {
+        } else if self.quick && built_in {
             cases.retain(|case| QUICK.contains(&case.name.as_str()));
             shapes.clear();
         }
@@ -117,7 +132,13 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     if options.field {
         return field::run(options.filter.as_deref(), options.device, options.quick, output);
     }
-    let (cases, shapes) = options.choose()?;
+    // A seed of 32 bits is short to type, and exact for any reader of JSON.
+    let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let (cases, shapes) = options.choose(seed)?;
+    if options.random.is_some() {
+        // A run that fails prints no report, and must be repeatable all the same.
+        notice(format_args!("note: the seed is {seed}"));
+    }
     let memories = distinct(options.memory.iter().copied());
     // Rayon would start its threads on first use, and panic if it could not.
     rayon::ThreadPoolBuilder::new().build_global()?;
@@ -151,10 +172,15 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
 
     let on_gpu = wharf.backend() != Backend::Host;
     let (machine, name) = (Info::of(&wharf), device.properties().name());
-    let report = Report::new(machine, name, on_gpu, rows, shape_rows, distinct(notes));
+    let mut report = Report::new(machine, name, on_gpu, rows, shape_rows, distinct(notes));
+    // A plot needs each layout's rows together, so it is drawn before they are ranked.
+    let plot = options.plot.as_ref().map(|path| (path, plot::Plot::new(&report).to_string()));
+    if options.random.is_some() {
+        report.rank_random(seed);
+    }
     output.document(&report)?;
-    if let Some(path) = &options.plot {
-        fs::write(path, plot::Plot::new(&report).to_string()).map_err(unwritable(path))?;
+    if let Some((path, picture)) = plot {
+        fs::write(path, picture).map_err(unwritable(path))?;
     }
     report.verdict()
 }

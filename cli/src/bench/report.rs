@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::statistics::{distinct, mean_and_min};
-use crate::cases::Case;
+use crate::cases::{self, Case};
 use crate::failure::Failure;
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
@@ -144,6 +144,9 @@ pub(super) struct Report<'a> {
     pub(super) device: &'a str,
     /// Whether the figures are a GPU's.
     pub(super) gpu: bool,
+    /// The seed of the layouts, if they are random.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<u64>,
     pub(super) rows: Vec<Row<'a>>,
     summary: Vec<Summary<'a>>,
     shapes: Vec<ShapeRow>,
@@ -182,7 +185,16 @@ impl<'a> Report<'a> {
                     }),
             );
         }
-        Self { machine, device, gpu, rows, summary, shapes, notes }
+        Self { machine, device, gpu, seed: None, rows, summary, shapes, notes }
+    }
+
+    /// Records the seed of random layouts, and puts the worst row first. The host back end has no
+    /// limit, so there the plain loop is the measure.
+    pub(super) fn rank_random(&mut self, seed: u64) {
+        let baseline = if self.gpu { Baseline::Limit } else { Baseline::Loop };
+        let ratio = |row: &Row<'_>| baseline.ratio(&row.times).expect("every row has that time");
+        self.rows.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+        self.seed = Some(seed);
     }
 
     /// Returns an error if any route wrote a wrong byte.
@@ -242,6 +254,19 @@ impl<'a> Report<'a> {
         write_table(f, header, lines, |column| column >= 1)
     }
 
+    /// Writes the layouts in the order of their worst rows. A case file may have titles above its
+    /// header, so the whole report is one as long as these lines come last.
+    fn write_case_file(&self, f: &mut fmt::Formatter<'_>, seed: u64) -> fmt::Result {
+        let separated = |mut cells: [String; 6]| {
+            cells[..5].iter_mut().for_each(|cell| cell.push(';'));
+            Vec::from(cells)
+        };
+        writeln!(f, "\n\nThe layouts of --seed {seed}, worst first, as a file for --cases:")?;
+        let layouts = distinct(self.rows.iter().map(|row| row.case));
+        let lines = layouts.into_iter().map(|case| separated(case.cells()));
+        write_table(f, separated(cases::header()), lines, |_| false)
+    }
+
     fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let header = ["group", "memory", "Wharf's speed", "geometric mean", "worst", "worst row"];
         let lines = self.summary.iter().map(|line| {
@@ -282,7 +307,8 @@ impl fmt::Display for Report<'_> {
                 writeln!(f, "WRONG BYTES: {route} on {name}, at byte {offset}.")?;
             }
         }
-        write_closing(f, self.verdict().is_ok(), self.gpu, self.device)
+        write_closing(f, self.verdict().is_ok(), self.gpu, self.device)?;
+        self.seed.map_or(Ok(()), |seed| self.write_case_file(f, seed))
     }
 }
 

@@ -48,8 +48,21 @@ pub(crate) struct Case {
 }
 
 impl Case {
+    pub(crate) fn new(group: &str, name: String, layout: Layout) -> Self {
+        Self { group: group.into(), name, line: None, layout }
+    }
+
     pub(crate) fn unnamed(layout: Layout) -> Self {
-        Self { group: DEFAULT_GROUP.into(), name: "layout".into(), line: None, layout }
+        Self::new(DEFAULT_GROUP, "layout".into(), layout)
+    }
+
+    /// Its cells in a case file, in the order of [`header`].
+    pub(crate) fn cells(&self) -> [String; 6] {
+        let Layout { elem_bytes, shape, host, device, .. } = &self.layout;
+        let list =
+            |numbers: &Vec<i64>| Vec::from_iter(numbers.iter().map(i64::to_string)).join(",");
+        let [shape, host, device] = [shape, &host.strides, &device.strides].map(list);
+        [self.group.clone(), self.name.clone(), elem_bytes.to_string(), shape, host, device]
     }
 
     fn from_row(row: &Row<6>) -> Result<Self, String> {
@@ -70,6 +83,11 @@ impl fmt::Display for Case {
         f.write_str(&self.name)?;
         self.line.map_or(Ok(()), |line| write!(f, " (line {line})"))
     }
+}
+
+/// The names of a case file's columns.
+pub(crate) fn header() -> [String; 6] {
+    COLUMNS.map(|column| column.name.into())
 }
 
 pub(crate) fn built_in() -> Vec<Case> {
