@@ -91,9 +91,14 @@ impl Layout {
 
     /// The oracle. Each slice starts at its side's lowest byte.
     pub fn apply(&self, src: &[u8], dst: &mut [u8]) {
-        for index in 0..self.count() {
-            let (from, to) = (self.offset(Side::Src, index), self.offset(Side::Dst, index));
-            dst[to..][..self.elem_bytes].copy_from_slice(&src[from..][..self.elem_bytes]);
+        // Finding an offset takes divisions, so that is done once for each run along axis 0.
+        let run = self.axes.first().copied().unwrap_or(Axis { extent: 1, src: 0, dst: 0 });
+        for first in (0..self.count()).step_by(run.extent.max(1)) {
+            let [mut from, mut to] = [Side::Src, Side::Dst].map(|side| self.offset(side, first));
+            for _ in 0..run.extent {
+                dst[to..to + self.elem_bytes].copy_from_slice(&src[from..from + self.elem_bytes]);
+                (from, to) = (from.wrapping_add_signed(run.src), to.wrapping_add_signed(run.dst));
+            }
         }
     }
 
