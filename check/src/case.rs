@@ -104,7 +104,6 @@ impl fmt::Debug for Case {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
 
     use super::*;
 
@@ -113,11 +112,5 @@ mod tests {
         let case = Case::small("panics", |_| panic!("on purpose"));
         let outcome = case.run(&Options { seed: 7, ..Options::default() });
         assert_eq!(outcome, Outcome::Failed("panicked: on purpose (seed 7)".into()));
-    }
-
-    #[test]
-    fn no_two_cases_have_one_name() {
-        let cases = crate::cases();
-        assert_eq!(cases.iter().map(Case::name).collect::<HashSet<_>>().len(), cases.len());
     }
 }

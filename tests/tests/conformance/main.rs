@@ -4,6 +4,7 @@
 //! `WHARF_SEED` replaces the suite's seed.
 #![forbid(unsafe_code)]
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::{env, thread};
 
@@ -35,7 +36,15 @@ fn main() -> wharf::Result<ExitCode> {
     let jetson = Standin::jetson().set(Setting::DeviceBytes(10 << 30));
     trials.extend(cases().into_iter().map(|case| on_standin("jetson", jetson.clone(), case, seed)));
     trials.extend(on_hip(seed));
+    trials.push(Trial::test("no_two_cases_have_one_name", no_two_cases_have_one_name));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+/// As a unit test of the suite, this would have every case compiled a second time.
+fn no_two_cases_have_one_name() -> Result<(), Failed> {
+    let cases = cases();
+    assert_eq!(cases.iter().map(Case::name).collect::<HashSet<_>>().len(), cases.len());
+    Ok(())
 }
 
 #[cfg(feature = "rocm")]
