@@ -104,5 +104,6 @@ esac
 mapfile -t architectures < <(grep -oE '"(sm_|gfx)[0-9a-f]+"' kernels/src/lib.rs | tr -d '"' | sort -u)
 
 build kernels/src/copy.c kernels/compiled
-# A fused multiply-add would round a term differently from the CPU.
+# A fused multiply-add would round differently from the CPU.
+build kernels/src/cast.c kernels/compiled-cast -ffp-contract=off
 build gateway/kernels/gateway.c gateway/kernels/compiled -ffp-contract=off -fno-verbose-asm

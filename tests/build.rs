@@ -19,8 +19,9 @@ fn main() -> io::Result<()> {
 
     // A misaligned word traps, as it does on a GPU. This crate links the kernels too.
     let kernels = compiler()
-        .flags(["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"])
+        .flags(["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-ffp-contract=off"])
         .file(format!("{KERNELS}/copy.c"))
+        .file(format!("{KERNELS}/cast.c"))
         .file("standin/engine/grid.c")
         .compile_intermediates();
     compiler().objects(&kernels).compile("kernels");

@@ -7,7 +7,8 @@ use core::{iter, ptr, slice};
 
 use cty::c_void;
 
-use crate::{MAX_RANK, Request, Result, ensure, error};
+use crate::cast::{CastRequest, ElementType, Rule, Scale};
+use crate::{Error, MAX_RANK, Request, Result, ensure, error};
 
 /// DLPack's `DLDevice`.
 #[repr(C)]
@@ -244,42 +245,63 @@ impl Layout {
 
     /// The copy to another tensor, unless it is empty.
     pub fn request(&self, dst: &Self) -> Result<Option<Request>> {
-        ensure!(self.shape == dst.shape, else InvalidSize,
-            "src has shape {:?} and dst {:?}", self.shape, dst.shape;
-            "the two must have one shape");
+        self.check_shape(dst)?;
         let [from, to] = [self.dtype, dst.dtype].map(|it| (it.code, it.bits, it.lanes));
         ensure!(from == to && self.elem_bytes == dst.elem_bytes, else InvalidValue,
             "the (code, bits, lanes) of src is {from:?} and of dst {to:?}";
             "a copy converts no types");
         // A copy visits the elements in any order, so any two axes may merge.
-        let axes = self.merged_with(dst, |_, _| true)?;
-        let list =
-            |pick: fn(&Axis) -> i64| axes.iter().map(pick).collect::<heapless::Vec<_, MAX_RANK>>();
-        let (shape, elem_bytes) = (list(|axis| axis.extent), self.elem_bytes as i64);
-        let strides = [list(|axis| axis.strides[0]), list(|axis| axis.strides[1])];
-        Request::strided(&shape, elem_bytes, self.start, &strides[0], dst.start, &strides[1])
+        let [shape, src_strides, dst_strides] = lists(&self.merged_with(dst, |_, _| true)?);
+        let elem_bytes = self.elem_bytes as i64;
+        Request::strided(&shape, elem_bytes, self.start, &src_strides, dst.start, &dst_strides)
+    }
+
+    /// The cast to another tensor, unless it is empty.
+    pub fn cast_request(&self, dst: &Self, scale: Option<Scale>) -> Result<Option<CastRequest>> {
+        let element = |name: &str, dtype: DLDataType| {
+            ElementType::try_from(dtype).map_err(|error| error.within(format_args!("{name}")))
+        };
+        let (from, to) = (element("src", self.dtype)?, element("dst", dst.dtype)?);
+        self.check_shape(dst)?;
+        if let Some(scale) = scale.filter(|_| !self.shape.contains(&0)) {
+            scale.check_fits(&self.shape)?;
+        }
+        // The scale's axis merges with no other. If it has one element, it may be dropped.
+        let scaled = scale.and_then(|scale| scale.axis());
+        let is_scaled = |axis: &Axis| Some(axis.number) == scaled;
+        let axes = self.merged_with(dst, |[a, b], _| !is_scaled(a) && !is_scaled(b))?;
+        let scale = scale.map(|scale| scale.with_axis(axes.iter().position(is_scaled)));
+        let rule = Rule::new(from.into(), to.into(), scale)?;
+        let [shape, src_strides, dst_strides] = lists(&axes);
+        CastRequest::strided(&rule, &shape, self.start, &src_strides, dst.start, &dst_strides)
+    }
+
+    fn check_shape(&self, dst: &Self) -> Result<()> {
+        ensure!(self.shape == dst.shape, else InvalidSize,
+            "src has shape {:?} and dst {:?}", self.shape, dst.shape;
+            "the two must have one shape");
+        Ok(())
     }
 
     /// The extent and the stride in bytes of each axis of a view. If the tensor has too many axes,
     /// the view is a row-major reshape of it, so two such views with one shape have the same indices.
     pub fn view_axes(&self) -> Result<heapless::Vec<(i64, i64), MAX_RANK>> {
-        let axes = self.merged_with(self, |outer, inner| inner == outer + 1)?;
+        let axes = self.merged_with(self, |_, [outer, inner]| inner == outer + 1)?;
         Ok(axes.iter().map(|axis| (axis.extent, axis.strides[0])).collect())
     }
 
     /// The axes that it has in common with a tensor of the same shape. If there are too many, those of
     /// one element are dropped, and then just enough pairs are merged, among those that `may_merge`.
+    /// That takes an outer and an inner axis, and their present positions.
     fn merged_with(
         &self,
         other: &Self,
-        may_merge: impl Fn(usize, usize) -> bool,
+        may_merge: impl Fn([&Axis; 2], [usize; 2]) -> bool,
     ) -> Result<heapless::Vec<Axis, MAX_NDIM>> {
         let (rank, strides) = (self.shape.len(), iter::zip(&self.strides, &other.strides));
-        let axes = self
-            .shape
-            .iter()
-            .zip(strides)
-            .map(|(&extent, (&own, &other))| Axis { extent, strides: [own, other] });
+        let axes = self.shape.iter().zip(strides).enumerate().map(
+            |(number, (&extent, (&own, &other)))| Axis { number, extent, strides: [own, other] },
+        );
         let mut axes: heapless::Vec<_, MAX_NDIM> =
             axes.filter(|axis| axis.extent != 1 || rank <= MAX_RANK).collect();
         let is_empty = self.shape.contains(&0);
@@ -289,7 +311,7 @@ impl Layout {
                 (0..count).flat_map(|outer| (0..count).map(move |inner| (outer, inner)));
             let merges = |&(outer, inner): &(usize, usize)| {
                 outer != inner
-                    && may_merge(outer, inner)
+                    && may_merge([&axes[outer], &axes[inner]], [outer, inner])
                     && (is_empty || axes[outer].continues(&axes[inner]))
             };
             let (outer, inner) = pairs.find(merges).ok_or_else(|| {
@@ -304,6 +326,8 @@ impl Layout {
 
 /// One axis of two tensors, with the stride of each in bytes.
 struct Axis {
+    /// Its number in the tensors.
+    number: usize,
     extent: i64,
     strides: [i64; 2],
 }
@@ -312,6 +336,41 @@ impl Axis {
     /// Whether a step along this axis goes on where the `inner` one ends, in both tensors.
     fn continues(&self, inner: &Self) -> bool {
         inner.strides.map(|stride| stride.checked_mul(inner.extent)) == self.strides.map(Some)
+    }
+}
+
+/// The extents, the first tensor's strides and the second's, of at most `MAX_RANK` axes.
+fn lists(axes: &[Axis]) -> [heapless::Vec<i64, MAX_RANK>; 3] {
+    let list = |pick: fn(&Axis) -> i64| axes.iter().map(pick).collect();
+    [list(|axis| axis.extent), list(|axis| axis.strides[0]), list(|axis| axis.strides[1])]
+}
+
+impl From<ElementType> for DLDataType {
+    fn from(element: ElementType) -> Self {
+        use ElementType::*;
+        // The codes are those of `DLDataTypeCode`.
+        let code = match element {
+            I8 | I16 | I32 | I64 => 0,
+            U8 | U16 | U32 | U64 => 1,
+            F16 | F32 | F64 => 2,
+            Bf16 => 4,
+            ComplexF32 | ComplexF64 => 5,
+            Bool => 6,
+        };
+        Self { code, bits: 8 * element.bytes() as u8, lanes: 1 }
+    }
+}
+
+/// A type that no cast converts is `NotSupported`.
+impl TryFrom<DLDataType> for ElementType {
+    type Error = Error;
+
+    fn try_from(dtype: DLDataType) -> Result<Self> {
+        let DLDataType { code, bits, lanes } = dtype;
+        Self::ALL.into_iter().find(|&element| dtype == element.into()).ok_or_else(|| {
+            error!(NotSupported, "the dtype's (code, bits, lanes) is {:?}", (code, bits, lanes);
+                "a cast takes one lane of bool, an integer of 8 to 64 bits, f16, bf16, f32, f64, or complex f32 or f64")
+        })
     }
 }
 

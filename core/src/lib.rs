@@ -78,6 +78,8 @@ pub use status::Status;
 #[doc(hidden)]
 pub mod batch;
 #[doc(hidden)]
+pub mod cast;
+#[doc(hidden)]
 pub mod dlpack;
 #[doc(hidden)]
 pub mod execute;

@@ -1,6 +1,6 @@
-//! Wharf's copy kernels, compiled, and the way in which it and the gateway embed kernels.
+//! Wharf's kernels, compiled, and the way in which it and the gateway embed kernels.
 //!
-//! The source is `copy.c`, and `build.sh` rebuilds what is committed here, so that building Wharf
+//! The sources are `copy.c` and `cast.c`, and `build.sh` rebuilds what is committed here, so that building Wharf
 //! needs no GPU compiler. Each architecture's image is compressed separately, so a process unpacks
 //! only the images that it loads. This crate is a part of Wharf, with no interface of its own.
 #![forbid(unsafe_code)]
@@ -53,6 +53,14 @@ pub static CUDA: Images = cuda_images!("compiled");
 /// The copy kernels for AMD's GPUs.
 #[doc(hidden)]
 pub static HIP: Images = hip_images!("compiled");
+
+/// The cast kernel for NVIDIA's GPUs. It has images of its own, which only a cast loads.
+#[doc(hidden)]
+pub static CUDA_CAST: Images = cuda_images!("compiled-cast");
+
+/// The cast kernel for AMD's GPUs.
+#[doc(hidden)]
+pub static HIP_CAST: Images = hip_images!("compiled-cast");
 
 /// The copy kernels as PTX, ending with a NUL, for tests. The library has the compressed text.
 #[doc(hidden)]

@@ -179,6 +179,12 @@ impl Executor<'_> {
                 // SAFETY: as for a copy, and the layout built the arguments for this kernel.
                 unsafe { self.driver.launch(self.stream, &launch) }
             }
+            (&Step::Cast { kernel: function, blocks, ref parameter, .. }, _) => {
+                let arguments = parameter.as_bytes();
+                let launch = Launch { function, blocks, threads: THREADS, arguments };
+                // SAFETY: as for any other launch.
+                unsafe { self.driver.launch(self.stream, &launch) }
+            }
             (Step::Launch { .. }, None) => Err(error!(InternalError, "the kernels are not loaded")),
         }
     }

@@ -2,8 +2,9 @@
 
 use core::fmt;
 
-use crate::BoxCopy;
+use crate::cast::CastArguments;
 use crate::kernel::{CHUNK_BYTES, Kernel, Listing, Parameter, THREADS, Walk};
+use crate::{BoxCopy, Function};
 
 /// One call to the driver that moves bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,17 @@ pub enum Step {
         blocks: u32,
         /// Its parameter.
         parameter: Parameter,
+    },
+    /// The cast kernel, which is loaded apart from the others.
+    Cast {
+        /// The kernel, on the device that takes the step.
+        kernel: Function,
+        /// Blocks in its grid.
+        blocks: u32,
+        /// How much of the payload it moves.
+        bytes: usize,
+        /// Its parameter.
+        parameter: CastArguments,
     },
 }
 
@@ -40,6 +52,7 @@ impl Step {
     pub const fn bytes(&self) -> usize {
         match self {
             Self::Copy(copy) => copy.bytes(),
+            Self::Cast { bytes, .. } => *bytes,
             Self::Launch { kernel, parameter, .. } => {
                 parameter.words() as usize * kernel.word_bytes()
             }
@@ -61,6 +74,7 @@ impl fmt::Display for Step {
                 let name = kernel.name().to_str().unwrap_or_default();
                 write!(f, "launch {name} on {} words, in {blocks} blocks", parameter.words())
             }
+            Self::Cast { blocks, bytes, .. } => write!(f, "cast {bytes} bytes, in {blocks} blocks"),
         }
     }
 }

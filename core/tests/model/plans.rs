@@ -320,6 +320,7 @@ pub fn huge_plans_stay_in_bounds(dice: &mut Dice) {
                     continue;
                 }
                 Step::Copy(copy) => Moves::of_copy(copy, situation.abilities.max_pitch),
+                Step::Cast { .. } => panic!("a copy has the step {step}"),
                 Step::Launch { kernel, blocks, parameter } => {
                     assert!((1..=Device::max_blocks(&situation)).contains(&blocks), "{step}");
                     Moves::of_launch(kernel, parameter.as_bytes(), &table)

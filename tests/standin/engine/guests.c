@@ -1,7 +1,9 @@
-/* What the stand-ins run in the place of kernels that tests load as an application would.
+/* What the stand-ins run in the place of kernels that tests load as an application would, and the cast
+ * kernel, which checks each address as it runs.
  *
  * A module has a guest if its text holds the name. To add one, give it a row in the table. */
 #include "../gateway/guests.h"
+#include "cast.h"
 #include "device.h"
 #include "engine.h"
 
@@ -22,7 +24,15 @@ static void scramble_bytes(void *const *arguments, const struct geometry *geomet
     for (uint32_t left = *(uint32_t *)arguments[2]; left > 0; left--) *byte = (uint8_t)(5 * *byte + 1);
 }
 
+void wharf_cast(struct cast_arguments arguments);
+
+static void cast(void *const *arguments, const struct geometry *geometry) {
+    (void)geometry;
+    wharf_cast(*(struct cast_arguments *)arguments[0]);
+}
+
 const struct guest engine_guests[] = {
+    {"wharf_cast", cast, {sizeof(struct cast_arguments)}},
     {"scramble_bytes", scramble_bytes, {8, 4, 4}},
     {"check_grid", check_grid, {1, 8, 4}},
     GATEWAY_KERNELS(GATEWAY_ROW)

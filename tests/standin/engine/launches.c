@@ -164,6 +164,10 @@ enum outcome engine_launch(struct stream *stream, struct function *function, uin
     const struct module *module = engine_use(function->module, MODULE);
     const int device = stream->object.device;
     if (module->object.device != device) return BAD_HANDLE;
+    if (function->guest && bytes == function->guest->parameter_bytes[0]) {
+        const struct geometry geometry = {{threads, 1, 1}, {1, 1, 1}, 0};
+        return engine_launch_list(stream, function, geometry, (void *[]){(void *)arguments});
+    }
     struct launch checked = {{.run = run_launch}, function, .threads = threads};
     struct arguments *a = &checked.parameter.plain;
     if (threads == 0 || !function->kernel || bytes != function->kernel->parameter_bytes) return BAD_VALUE;
