@@ -18,7 +18,7 @@ pub const WHARF_DLPACK_VERSIONED: i32 = 2;
 /// # Safety
 ///
 /// The pointer is null, or to a valid struct of its kind.
-unsafe fn layout(name: &str, (tensor, kind): (*const c_void, i32)) -> Result<Layout> {
+pub(crate) unsafe fn layout(name: &str, (tensor, kind): (*const c_void, i32)) -> Result<Layout> {
     let tensor = match kind {
         WHARF_DLPACK_TENSOR => Tensor::Plain(tensor.cast()),
         WHARF_DLPACK_VERSIONED => Tensor::Versioned(tensor.cast()),

@@ -39,10 +39,13 @@ mod dlpack;
 mod kernel;
 mod pool;
 
+mod cast;
+
 #[cfg(feature = "gateway")]
 mod gateway;
 
 pub use batch::*;
+pub use cast::*;
 pub use conversion::*;
 pub use cyclic::*;
 pub use device::*;

@@ -25,6 +25,8 @@
 //!   three waits for the copy, even from pageable memory.
 //! - [`Scope::set_buffered`] takes its source during the call, and [`Scope::enqueue`] orders the
 //!   application's own kernels among the transfers.
+//! - [`Queue::cast`] changes the type of the elements on the way, as a [`Cast`] says. The feature
+//!   `half` adds that crate's types.
 //! - A [`Batch`] moves many members as one transfer: by pointers, by indices, or unrelated ones.
 //! - [`matrix`] has triangles, packed and band storage, transposes and block-cyclic matrices.
 //! - [`Queue::pooled_zeros`] and its kin take memory from the device's [pool](Device::set_pool).
@@ -42,6 +44,8 @@ mod submit;
 
 pub use bytemuck::{Pod, Zeroable};
 #[doc(inline)]
+pub use wharf_core::cast::{ByteOrder, ElementType, Format, Scale};
+#[doc(inline)]
 pub use wharf_core::launch::Grid;
 #[doc(inline)]
 pub use wharf_core::platform::{Memory, MemoryUsage, PointerMode, Priority, Properties};
@@ -54,6 +58,7 @@ pub use wharf_core::{Error, MAX_RANK, Result, Status};
 pub use crate::api::array::DeviceArray;
 pub use crate::api::batch::{Batch, Indices};
 pub use crate::api::buffer::{DeviceBuffer, PinnedBuffer};
+pub use crate::api::cast::{Cast, Number};
 #[cfg(feature = "cudarc")]
 pub use crate::api::cudarc::CudarcSlice;
 pub use crate::api::device::Device;

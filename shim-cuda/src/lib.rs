@@ -19,7 +19,7 @@ mod streams;
 mod sys;
 
 use wharf_core::Result;
-use wharf_kernels::{CUDA, Cache};
+use wharf_kernels::{CUDA, CUDA_CAST, Cache};
 
 use crate::api::Api;
 use crate::context::Device;
@@ -34,6 +34,7 @@ pub struct Cuda {
     devices: Box<[Device]>,
     libraries: LoadedLibraries,
     images: Cache,
+    cast_images: Cache,
 }
 
 impl Cuda {
@@ -51,6 +52,7 @@ impl Cuda {
             devices,
             libraries: LoadedLibraries::default(),
             images: Cache::new(CUDA),
+            cast_images: Cache::new(CUDA_CAST),
         })
     }
 }

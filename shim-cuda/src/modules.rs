@@ -7,7 +7,7 @@ use cty::c_void;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
-use wharf_kernels::CUDA;
+use wharf_kernels::{CUDA, CUDA_CAST, Image, Images};
 use wharf_shim::Reply;
 use wharf_shim::rules::{FOREIGN_IMAGE, NO_KERNEL, TOO_MUCH};
 
@@ -37,14 +37,23 @@ fn check_image(reply: Reply<'_, Api>) -> Result<Reply<'_, Api>> {
         .meaning(&FOREIGN, Status::NotSupported, FOREIGN_IMAGE)
 }
 
+impl Cuda {
+    fn choose(&self, images: Images, device: u32, kind: ImageKind) -> Result<Option<Image>> {
+        let capability = self.capability(device)?;
+        Ok(match kind {
+            ImageKind::Machine => images.cubin(capability),
+            ImageKind::Portable => images.ptx(capability),
+        })
+    }
+}
+
 impl Modules for Cuda {
     fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
-        let capability = self.capability(device)?;
-        let image = match kind {
-            ImageKind::Machine => CUDA.cubin(capability),
-            ImageKind::Portable => CUDA.ptx(capability),
-        };
-        image.map(|image| self.images.get(image)).transpose()
+        self.choose(CUDA, device, kind)?.map(|image| self.images.get(image)).transpose()
+    }
+
+    fn cast_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        self.choose(CUDA_CAST, device, kind)?.map(|image| self.cast_images.get(image)).transpose()
     }
 
     unsafe fn compile(&self, device: u32, image: &[u8], keep: &mut dyn FnMut(&[u8])) -> Result<()> {

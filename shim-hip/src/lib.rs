@@ -20,7 +20,7 @@ mod status;
 mod streams;
 
 use wharf_core::Result;
-use wharf_kernels::{Cache, HIP};
+use wharf_kernels::{Cache, HIP, HIP_CAST};
 
 use crate::api::{Api, Hsa};
 use crate::events::Waiters;
@@ -36,6 +36,7 @@ pub struct Hip {
     device_count: u32,
     libraries: LoadedLibraries,
     images: Cache,
+    cast_images: Cache,
     /// HSA's functions, or the name of one that is missing.
     hsa: Result<Hsa, &'static str>,
     waiters: Waiters,
@@ -58,6 +59,7 @@ impl Hip {
             device_count,
             libraries: LoadedLibraries::default(),
             images: Cache::new(HIP),
+            cast_images: Cache::new(HIP_CAST),
             hsa: Hsa::resolve(&library),
             waiters: Waiters::default(),
         })

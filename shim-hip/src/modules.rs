@@ -7,18 +7,27 @@ use cty::c_void;
 use wharf_core::launch::Grid;
 use wharf_core::platform::{Devices, ImageKind, Module, Modules};
 use wharf_core::{Function, Handle, Result, Status, Stream};
-use wharf_kernels::HIP;
+use wharf_kernels::{HIP, HIP_CAST, Image, Images};
 use wharf_shim::rules::{FOREIGN_IMAGE, NO_KERNEL, TOO_MUCH};
 
 use crate::{Hip, api};
 
+impl Hip {
+    fn choose(&self, images: Images, device: u32, kind: ImageKind) -> Result<Option<Image>> {
+        Ok(match kind {
+            ImageKind::Machine => images.named(self.properties(device)?.architecture()),
+            ImageKind::Portable => None,
+        })
+    }
+}
+
 impl Modules for Hip {
     fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
-        let image = match kind {
-            ImageKind::Machine => HIP.named(self.properties(device)?.architecture()),
-            ImageKind::Portable => None,
-        };
-        image.map(|image| self.images.get(image)).transpose()
+        self.choose(HIP, device, kind)?.map(|image| self.images.get(image)).transpose()
+    }
+
+    fn cast_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        self.choose(HIP_CAST, device, kind)?.map(|image| self.cast_images.get(image)).transpose()
     }
 
     unsafe fn load(&self, device: u32, image: &[u8]) -> Result<Module> {

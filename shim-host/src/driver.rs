@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
+use wharf_core::cast::CastArguments;
 use wharf_core::kernel::Walk;
 use wharf_core::platform::Memory;
 use wharf_core::{
@@ -12,6 +13,7 @@ use wharf_shim::lock;
 
 use crate::batch::BatchLaunch;
 use crate::devices::{MAX_PITCH, THREADS_PER_BLOCK};
+use crate::modules::Entry;
 use crate::strided::{Axis, StridedCopy};
 use crate::timeline::Command;
 use crate::{Host, kernel};
@@ -65,7 +67,13 @@ unsafe impl Driver for Host {
             else DriverError,
             "the launch has {blocks} blocks of {threads} threads";
             "a grid has 1 to 2^31 - 1 blocks of 1 to 1024 threads");
-        let kernel = lock(&self.modules).kernel(stream.device, function)?;
+        let Entry::Copy(kernel) = lock(&self.modules).kernel(stream.device, function)? else {
+            let cast = CastArguments::from_bytes(arguments)
+                .ok_or_else(|| error!(DriverError, "the cast kernel's parameter is not valid"))?;
+            cast.samples()
+                .try_for_each(|span| self.check_access(stream.device, "a side", &span))?;
+            return self.enqueue(stream, Some(Command::Cast(Box::new(cast)))).map(drop);
+        };
         if let Some(batch) = BatchLaunch::decode(kernel, arguments)? {
             batch
                 .spans()

@@ -11,6 +11,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use wharf_core::cast::CastArguments;
 use wharf_core::kernel::Columns;
 use wharf_core::layout::{Layout, Leg};
 use wharf_core::pack::Stores;
@@ -31,6 +32,8 @@ pub(crate) enum Command {
     Swap(Vec<StridedCopy>),
     /// Copies a range of a triangle or a band.
     Columns(Columns, Range<usize>),
+    /// Converts a range of a cast's elements.
+    Cast(Box<CastArguments>),
     Wait(SyncPoint),
     Timestamp(Arc<OnceLock<Instant>>),
     WriteValue(*const AtomicU32, u32),
@@ -57,6 +60,8 @@ impl Command {
             Self::Columns(columns, range) => unsafe {
                 columns.move_on_host(Leg::Direct, range, Stores::Cached);
             },
+            // SAFETY: as for a copy.
+            Self::Cast(cast) => unsafe { cast.emulate() },
             Self::Wait(point) => point.wait(),
             Self::Timestamp(time) => _ = time.get_or_init(Instant::now),
             // SAFETY: the caller of `stream_write_value` keeps the flag until the store has run.

@@ -89,7 +89,7 @@ fn released<T>(kind: &'static str, address: *mut T) -> Effect {
 type Observer = Box<dyn Fn(Effect, bool) + Send + Sync>;
 type Rule = Arc<dyn Fn(&DriverCall) -> Result<()> + Send + Sync>;
 
-/// Records each fallible call to the back end, except `kernel_image` and `compile`.
+/// Records each fallible call to the back end, except the choice of an image and `compile`.
 #[derive(Default)]
 pub struct Spy {
     behind: OnceLock<Arc<dyn Platform>>,
@@ -283,6 +283,10 @@ unsafe impl Streams for Spy {
 impl Modules for Spy {
     fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
         self.behind().kernel_image(device, kind)
+    }
+
+    fn cast_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>> {
+        self.behind().cast_image(device, kind)
     }
 
     unsafe fn compile(&self, device: u32, image: &[u8], keep: &mut dyn FnMut(&[u8])) -> Result<()> {

@@ -29,6 +29,9 @@ pub trait Modules {
     /// The first call for an image unpacks it, and the platform keeps it from then on.
     fn kernel_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>>;
 
+    /// As `kernel_image`, for the cast kernel.
+    fn cast_image(&self, device: u32, kind: ImageKind) -> Result<Option<&[u8]>>;
+
     /// Compiles PTX for the device, and lends the machine code to `keep`. Unlike `load`, this holds
     /// up no other thread's calls. A back end without a compiler does nothing.
     ///

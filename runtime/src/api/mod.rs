@@ -3,6 +3,7 @@
 pub(crate) mod array;
 pub(crate) mod batch;
 pub(crate) mod buffer;
+pub(crate) mod cast;
 #[cfg(feature = "cudarc")]
 pub(crate) mod cudarc;
 pub(crate) mod device;

@@ -16,7 +16,7 @@ use wharf_core::{Error, Result};
 
 use crate::api::queue::request;
 use crate::engine::Completion;
-use crate::{Queue, View, ViewMut};
+use crate::{Cast, Queue, View, ViewMut};
 
 /// Transfers that take their buffers, and give them back.
 impl Queue {
@@ -57,17 +57,30 @@ impl Queue {
         dst: D,
         views: impl for<'a> FnOnce(&'a S, &'a mut D) -> Result<(View<'a, T>, ViewMut<'a, T>)>,
     ) -> Pending<S, D> {
-        let mut buffers = NonNull::from(Box::leak(Box::new((src, dst))));
-        let mut pending = Pending { buffers: Some(buffers), completion: Ok(None) };
-        // SAFETY: the box is new, and `pending` leaves it alone until the transfer has ended.
-        let (src, dst) = unsafe { buffers.as_mut() };
-        pending.completion = views(src, dst).and_then(|(src, dst)| {
+        Pending::start(src, dst, |src, dst| {
+            let (src, dst) = views(src, dst)?;
             let request = request::<T>(self, src.raw(), dst.raw())?;
-            // SAFETY: the views borrow from the box, or from static data. Both buffers are
-            // `'static`.
+            // SAFETY: the views borrow from the pending transfer's buffers, or from static data.
             unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
-        });
-        pending
+        })
+    }
+
+    /// As [`copy_owned`](Self::copy_owned), between buffers of different types.
+    pub fn cast_owned<T: Pod, U: Pod, S: 'static, D: 'static>(
+        &self,
+        cast: Cast<T, U>,
+        src: S,
+        dst: D,
+    ) -> Pending<S, D>
+    where
+        for<'a> &'a S: Into<View<'a, T>>,
+        for<'a> &'a mut D: Into<ViewMut<'a, U>>,
+    {
+        Pending::start(src, dst, |src, dst| {
+            let request = cast.request(self, src.into().raw(), dst.into().raw())?;
+            // SAFETY: as for a copy.
+            unsafe { self.transfer_borrowed((&request).into(), Mode::Async, &[]) }
+        })
     }
 }
 
@@ -85,6 +98,23 @@ unsafe impl<S: Send, D: Send> Send for Pending<S, D> {}
 // SAFETY: a shared reference gives no access to the buffers.
 unsafe impl<S, D> Sync for Pending<S, D> {}
 impl<S, D> Unpin for Pending<S, D> {}
+
+impl<S: 'static, D: 'static> Pending<S, D> {
+    /// Moves the buffers to the heap, and lends them to the transfer that `enqueue` starts until that
+    /// has ended.
+    fn start(
+        src: S,
+        dst: D,
+        enqueue: impl FnOnce(&S, &mut D) -> Result<Option<Arc<Completion>>>,
+    ) -> Self {
+        let mut buffers = NonNull::from(Box::leak(Box::new((src, dst))));
+        let mut pending = Self { buffers: Some(buffers), completion: Ok(None) };
+        // SAFETY: the box is new, and `pending` leaves it alone until the transfer has ended.
+        let (src, dst) = unsafe { buffers.as_mut() };
+        pending.completion = enqueue(src, dst);
+        pending
+    }
+}
 
 impl<S, D> Pending<S, D> {
     /// Whether the transfer has ended, successfully or not.

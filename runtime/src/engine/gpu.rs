@@ -7,6 +7,7 @@ use wharf_core::plan::Tuning;
 use wharf_core::platform::{Library, Platform, Properties};
 use wharf_core::{Abilities, Handle, Result};
 
+use super::cast_kernel::CastKernel;
 use super::kernels::Kernels;
 use super::pool::Pool;
 use super::staging::Rings;
@@ -21,6 +22,7 @@ pub(crate) struct Gpu {
     pub(crate) tuning: Tuning,
     abilities: Abilities,
     pub(super) kernels: Kernels,
+    pub(super) cast_kernel: CastKernel,
     /// Whether the driver really accepts the flag operations that it advertises (stream waits and
     /// writes on pinned memory). Unset until flags are first needed.
     supports_flags: OnceLock<bool>,
@@ -57,6 +59,7 @@ impl Gpu {
             tuning,
             abilities,
             kernels: if overrides.without_kernels { Kernels::none() } else { Kernels::default() },
+            cast_kernel: CastKernel::default(),
             supports_flags: OnceLock::new(),
             spin_for,
             workers: OnceLock::new(),
@@ -133,8 +136,9 @@ impl Drop for Gpu {
             for (library, handle) in lock(&self.spare_handles).drain(..) {
                 let _ = self.platform.destroy_handle(library, self.index, handle);
             }
-            if let Some((module, _)) = self.kernels.loaded() {
-                let _ = self.platform.unload(*module);
+            let copies = self.kernels.loaded().map(|&(module, _)| module);
+            for module in copies.into_iter().chain(self.cast_kernel.module()) {
+                let _ = self.platform.unload(module);
             }
         }
     }

@@ -6,6 +6,7 @@
 
 mod allocations;
 pub(crate) mod backend;
+mod cast_kernel;
 pub(crate) mod config;
 mod gpu;
 mod kernels;

@@ -1,6 +1,7 @@
 //! The single path from an API call to the driver, for every operation and mode. See [`submit`].
 
 mod batch;
+mod cast;
 mod foreign;
 mod operation;
 mod profile;
@@ -84,6 +85,10 @@ pub(crate) unsafe fn submit(
     let stamps =
         profiled.then(|| TimingEvents::start(&stream, operation.payload_bytes())).transpose()?;
     guard.on_device(transfer.sides.device, |guard| {
+        if let Operation::Cast(cast) = operation {
+            // SAFETY: the caller vouches for the memory.
+            return unsafe { cast::enqueue(guard, &transfer, cast) };
+        }
         // Plan, and get the resources that the plan needs.
         let mut resources = Resources::new(guard, &transfer);
         let plan = resources.plan(guard, &transfer)?;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use wharf_core::batch::BatchLayout;
+use wharf_core::cast::{CastLayout, CastRequest};
 use wharf_core::kernel::{Carried, Columns};
 use wharf_core::layout::{Engine, Half, Layout, LayoutSummary, Leg, Side, Step, Strided, Swap};
 use wharf_core::matrix::{Converted, Part};
@@ -33,6 +34,14 @@ pub enum Operation<'a> {
     Part(&'a Part),
     /// A batch of transfers.
     Batch(&'a RawBatch),
+    /// A strided transfer that converts its elements.
+    Cast(&'a CastRequest),
+}
+
+impl<'a> From<&'a CastRequest> for Operation<'a> {
+    fn from(cast: &'a CastRequest) -> Self {
+        Self::Cast(cast)
+    }
 }
 
 impl<'a> From<&'a Request> for Operation<'a> {
@@ -71,6 +80,7 @@ macro_rules! with_transfer {
         match $operation {
             Operation::Copy($transfer) | Operation::Fill($transfer) => $work,
             Operation::Part($transfer) => $work,
+            Operation::Cast($transfer) => $work,
             Operation::Batch(RawBatch { batch: Some($transfer), .. }) => $work,
             Operation::Nothing | Operation::Batch(_) => unreachable!("nothing is submitted for it"),
         }
@@ -242,7 +252,13 @@ macro_rules! layouts {
     };
 }
 
-layouts!(Strided(Strided), Swap(Swap), Columns(Columns), Batch(BatchLayout<Table>));
+layouts!(
+    Strided(Strided),
+    Swap(Swap),
+    Columns(Columns),
+    Batch(BatchLayout<Table>),
+    Cast(CastLayout)
+);
 
 // SAFETY: a layout only describes memory. Accessing that memory takes an unsafe call.
 unsafe impl Send for AnyLayout {}

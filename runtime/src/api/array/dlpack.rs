@@ -22,11 +22,17 @@ macro_rules! elements {
     )*)*};
 }
 
-// The codes are `kDLInt`, `kDLUInt` and `kDLFloat`.
+// The codes are `kDLInt`, `kDLUInt`, `kDLFloat` and `kDLBfloat`.
 elements! {
     0: i8, i16, i32, i64;
     1: u8, u16, u32, u64;
     2: f32, f64;
+}
+
+#[cfg(feature = "half")]
+elements! {
+    2: half::f16;
+    4: half::bf16;
 }
 
 /// An exported tensor, and all that it points to.

@@ -1,6 +1,7 @@
 //! Queues, which order transfers, events and the application's own work.
 
 mod batches;
+mod casts;
 mod conversions;
 mod launches;
 mod pooled;
@@ -21,7 +22,7 @@ pub use pooled::UsedBy;
 pub use registry::QueueChange;
 pub(crate) use registry::Registry;
 use resources::QueueResources;
-pub(crate) use transfers::{fill_request, request, request_between};
+pub(crate) use transfers::{fill_request, paired, request, request_between};
 
 use crate::api::timer;
 use crate::engine::{StreamState, unique_id};

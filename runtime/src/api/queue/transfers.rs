@@ -6,7 +6,7 @@ use std::{mem, ptr};
 use bytemuck::Pod;
 use wharf_core::plan::Mode;
 use wharf_core::sides::Direction;
-use wharf_core::{Request, Result, ensure, error};
+use wharf_core::{MAX_RANK, Request, Result, ensure, error};
 
 use super::Queue;
 use crate::api::view::{Origin, RawView};
@@ -38,6 +38,14 @@ pub(crate) fn fill_request<T: Pod>(
 /// As [`request`], without checking which runtime the views belong to.
 #[inline]
 pub(crate) fn request_between<T: Pod>(src: &RawView, dst: &RawView) -> Result<Option<Request>> {
+    let [shape, src_strides, dst_strides] = paired(src, dst)?;
+    let elem_bytes = size_of::<T>() as i64;
+    Request::strided(&shape, elem_bytes, src.start, &src_strides, dst.start, &dst_strides)
+}
+
+/// The shape that two views have in common, and the strides of each in that shape.
+#[inline]
+pub(crate) fn paired(src: &RawView, dst: &RawView) -> Result<[heapless::Vec<i64, MAX_RANK>; 3]> {
     let shaped = if src.shape().len() == 1 { dst } else { src };
     let strides = |view: &RawView| match *view.strides() {
         _ if view.shape() == shaped.shape() => Some(view.strides_i64()),
@@ -55,8 +63,7 @@ pub(crate) fn request_between<T: Pod>(src: &RawView, dst: &RawView) -> Result<Op
             "the two must have one shape, or one must be a vector with as many elements as the other"),
         );
     };
-    let (shape, elem_bytes) = (shaped.shape_i64(), size_of::<T>() as i64);
-    Request::strided(&shape, elem_bytes, src.start, &src_strides, dst.start, &dst_strides)
+    Ok([shaped.shape_i64(), src_strides, dst_strides])
 }
 
 /// Transfers. The two sides must have one shape, or else one is a vector, whose elements are paired

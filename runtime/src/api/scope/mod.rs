@@ -4,6 +4,7 @@
 //! function [`scope`], which does not return before every transfer that was started in it has
 //! ended.
 
+mod casts;
 mod compute;
 mod matrices;
 mod operand;

@@ -148,7 +148,7 @@ impl RawView {
     }
 
     /// The same start with other axes, of which there are at most `MAX_RANK`.
-    pub(super) fn with_axes(mut self, axes: impl Iterator<Item = (usize, isize)>) -> Self {
+    pub(crate) fn with_axes(mut self, axes: impl Iterator<Item = (usize, isize)>) -> Self {
         self.rank = 0;
         for axis in axes {
             (self.shape[self.rank], self.strides[self.rank]) = axis;
