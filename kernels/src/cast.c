@@ -12,6 +12,12 @@
 #include "device.h"
 
 #define AT(type, address) (*(GLOBAL type *)(uintptr_t)reach(address, sizeof(type)))
+
+/* A thread takes its elements in batches, which share the cost of the branches. `EACH` repeats a statement
+ * for each element `k` of a batch. */
+enum { BATCH = 4 };
+#define EACH UNROLLED for (int k = 0; k < BATCH; k++)
+
 #define REINTERPRET(from, to, value) ((union { from in; to out; }){.in = (value)}.out)
 
 INLINE uint32_t float_bits(float x) { return REINTERPRET(float, uint32_t, x); }
@@ -40,9 +46,9 @@ INLINE uint32_t shift_to_even(uint32_t bits, int shift) {
 
 INLINE uint32_t f32_to_f16(float x) {
     const uint32_t sign = float_bits(x) >> 16 & 0x8000, magnitude = float_bits(x) & 0x7fffffff;
-    if (magnitude >= F16_BEYOND) return sign | (magnitude > F32_INFINITY ? 0x7e00 : 0x7c00);
-    if (magnitude >= F16_LEAST_NORMAL) return sign | shift_to_even(magnitude - REBIAS, 13);
-    return sign | (float_bits(float_of(magnitude) + 0.5f) - float_bits(0.5f));
+    const uint32_t subnormal = float_bits(float_of(magnitude) + 0.5f) - float_bits(0.5f);
+    const uint32_t finite = magnitude < F16_LEAST_NORMAL ? subnormal : shift_to_even(magnitude - REBIAS, 13);
+    return sign | (magnitude < F16_BEYOND ? finite : magnitude > F32_INFINITY ? 0x7e00 : 0x7c00);
 }
 
 INLINE uint32_t f32_to_bf16(float x) { return x != x ? 0x7fc0 : shift_to_even(float_bits(x), 16); }
@@ -63,119 +69,154 @@ INLINE uint64_t to_odd_integer(uint64_t bits, bool is_signed) {
 INLINE bool is_integer(uint32_t part) { return part <= U64; }
 INLINE bool is_signed(uint32_t part) { return part >= I8 && part <= I64; }
 
-/* The bits of one number, extended with zeros. */
-INLINE uint64_t load(const struct numbers *side, uint64_t address) {
-    if (side->aligned && !side->swapped) {
-        if (side->bytes <= 2) return side->bytes == 1 ? AT(uint8_t, address) : AT(uint16_t, address);
-        return side->bytes == 4 ? AT(uint32_t, address) : AT(uint64_t, address);
-    }
-    const uint32_t flip = side->swapped ? side->bytes - 1 : 0;
-    uint64_t bits = 0;
-#pragma GCC unroll 1
-    for (uint32_t i = 0; i < side->bytes; i++) bits |= (uint64_t)AT(uint8_t, address + i) << 8 * (i ^ flip);
-    return bits;
-}
-
-INLINE void store(const struct numbers *side, uint64_t address, uint64_t bits) {
-    if (side->swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * side->bytes);
-    if (!side->aligned) {
-#pragma GCC unroll 1
-        for (uint32_t i = 0; i < side->bytes; i++) AT(uint8_t, address + i) = bits >> 8 * i;
-    } else if (side->bytes == 4) AT(uint32_t, address) = bits;
-    else if (side->bytes == 2) AT(uint16_t, address) = bits;
-    else if (side->bytes == 1) AT(uint8_t, address) = bits;
-    else AT(uint64_t, address) = bits;
-}
-
-/* The 64 bits of an integer or a bool. */
-INLINE uint64_t widen_integer(const struct numbers *src, uint64_t bits) {
-    const uint32_t unused = 64 - 8 * src->bytes;
-    if (src->part == BOOL) return bits != 0;
-    return is_signed(src->part) ? (uint64_t)((int64_t)(bits << unused) >> unused) : bits;
-}
-
-INLINE double widen(const struct cast_arguments *a, uint64_t bits) {
-    const uint32_t part = a->src.part;
-    if (part == F64) return REINTERPRET(uint64_t, double, bits);
-    if (part == F32) return float_of(bits);
-    if (part == BF16) return float_of(bits << 16);
-    if (part == F16) return f16_to_f32(bits);
-    bits = widen_integer(&a->src, bits);
-    if (a->src.bytes < 8) return (int64_t)bits;
-    if (a->dst.part != F64 && !a->scales) bits = to_odd_integer(bits, part == I64);
-    return part == I64 ? (double)(int64_t)bits : (double)bits;
-}
-
-INLINE uint64_t narrow(const struct cast_arguments *a, double x) {
-    const uint32_t part = a->dst.part;
-    if (part == F32) return float_bits((float)x);
-    if (part == F64) return REINTERPRET(double, uint64_t, x);
-    if (part == BF16) return f32_to_bf16(to_odd_float(x));
-    if (part == F16) return f32_to_f16(to_odd_float(x));
-    if (part == BOOL) return x != 0;
-    const uint64_t all = UINT64_MAX >> (64 - 8 * a->dst.bytes), most = all >> is_signed(part);
-    if (x >= a->limits.above) return most;
-    if (x <= a->limits.below) return ~most;
-    if (x != x) return 0;
-    return part == U64 ? (uint64_t)x : (uint64_t)(int64_t)x;
-}
-
-/* Converts one real number, or one part of a complex number, and notes whether it overflows. */
-INLINE uint64_t convert(const struct cast_arguments *a, uint64_t bits, uint32_t pair, bool is_imaginary,
-                        bool *overflowed) {
-    if (is_integer(a->src.part) && is_integer(a->dst.part) && !a->scales) {
-        const int64_t value = widen_integer(&a->src, bits);
-        *overflowed |= value < a->limits.least || value > a->limits.most;
-        return a->dst.part == BOOL ? value != 0 : value;
-    }
-    const double original = widen(a, bits);
-    double x = original;
-    if (a->scales) {
-        x *= a->pairs[pair].scale;
-        if (!is_imaginary) x += a->pairs[pair].offset;
-    }
-    if (a->overflowed) *overflowed |= __builtin_isfinite(original) && (x <= a->limits.below || x >= a->limits.above);
-    return narrow(a, x);
-}
-
-/* Where an element is on both sides, and which scale it has. */
-struct element {
-    uint64_t src, dst;
-    uint32_t pair;
+/* Where each element of a batch is on both sides, and which scale it has. */
+struct places {
+    uint64_t src[BATCH], dst[BATCH];
+    uint32_t pair[BATCH];
 };
 
-INLINE struct element find(const struct cast_arguments *a, uint64_t number) {
-    struct element at = {a->grid.src, a->grid.dst, 0};
-    const uint32_t last = (uint32_t)a->grid.rank - 1;
+/* Finds the elements with these numbers. If `is_short`, the numbers are below 2^31, and the upper half of
+ * each reciprocal is exact enough. That takes half the instructions. */
+INLINE void find(const struct cast_arguments *a, uint64_t *numbers, bool is_short, struct places *at) {
+    EACH at->src[k] = a->grid.src, at->dst[k] = a->grid.dst, at->pair[k] = 0;
 #pragma GCC unroll 1
-    for (uint32_t d = 0; d < last; d++) {
-        const struct axis *axis = &a->grid.axes[d];
-        const uint64_t outer = (uint64_t)((unsigned __int128)number * axis->multiplier >> 64) >> axis->shift;
-        const uint64_t index = number - outer * axis->extent;
-        if (d == a->scaled_axis) at.pair = index;
-        at.src += index * axis->src_stride;
-        at.dst += index * axis->dst_stride;
-        number = outer;
+    for (uint32_t d = 0; d < (uint32_t)a->grid.rank; d++) {
+        const struct axis axis = a->grid.axes[d];
+        const uint32_t upper = (axis.multiplier + UINT32_MAX) >> 32, shift = least(axis.shift, 31);
+        /* The last axis takes all that is left of a number. */
+        const uint64_t extent = d + 1 < (uint32_t)a->grid.rank ? axis.extent : 0;
+        EACH {
+            uint64_t index = numbers[k];
+            if (is_short) {
+                const uint32_t outer = (uint32_t)((uint64_t)(uint32_t)index * upper >> 32) >> shift;
+                index = (uint32_t)index - outer * (uint32_t)extent, numbers[k] = outer;
+            } else {
+                numbers[k] = (uint64_t)((unsigned __int128)index * axis.multiplier >> 64) >> axis.shift;
+                index -= numbers[k] * extent;
+            }
+            if (d == a->scaled_axis) at->pair[k] = index;
+            at->src[k] += index * axis.src_stride;
+            at->dst[k] += index * axis.dst_stride;
+        }
     }
-    if (last == a->scaled_axis) at.pair = number;
-    at.src += number * a->grid.axes[last].src_stride;
-    at.dst += number * a->grid.axes[last].dst_stride;
-    return at;
+}
+
+INLINE void swap_bytes(const struct numbers *side, uint64_t *bits) {
+    if (side->swapped) EACH bits[k] = __builtin_bswap64(bits[k]) >> (64 - 8 * side->bytes);
+}
+
+/* Loads the bits of a batch of numbers, extended with zeros. */
+INLINE void load(const struct numbers *side, const uint64_t *addresses, uint64_t *bits) {
+    if (!side->aligned) {
+        EACH bits[k] = 0;
+#pragma GCC unroll 1
+        for (uint32_t i = 0; i < side->bytes; i++) EACH bits[k] |= (uint64_t)AT(uint8_t, addresses[k] + i) << 8 * i;
+    } else if (side->bytes == 1) EACH bits[k] = AT(uint8_t, addresses[k]);
+    else if (side->bytes == 2) EACH bits[k] = AT(uint16_t, addresses[k]);
+    else if (side->bytes == 4) EACH bits[k] = AT(uint32_t, addresses[k]);
+    else EACH bits[k] = AT(uint64_t, addresses[k]);
+    swap_bytes(side, bits);
+}
+
+INLINE void store(const struct numbers *side, const uint64_t *addresses, uint64_t *bits) {
+    swap_bytes(side, bits);
+    if (!side->aligned) {
+#pragma GCC unroll 1
+        for (uint32_t i = 0; i < side->bytes; i++) EACH AT(uint8_t, addresses[k] + i) = bits[k] >> 8 * i;
+    } else if (side->bytes == 1) EACH AT(uint8_t, addresses[k]) = bits[k];
+    else if (side->bytes == 2) EACH AT(uint16_t, addresses[k]) = bits[k];
+    else if (side->bytes == 4) EACH AT(uint32_t, addresses[k]) = bits[k];
+    else EACH AT(uint64_t, addresses[k]) = bits[k];
+}
+
+/* Gives integers or bools all their 64 bits. */
+INLINE void extend(const struct numbers *src, uint64_t *bits) {
+    const uint32_t unused = 64 - 8 * src->bytes;
+    if (src->part == BOOL) EACH bits[k] = bits[k] != 0;
+    if (is_signed(src->part)) EACH bits[k] = (int64_t)(bits[k] << unused) >> unused;
+}
+
+INLINE void widen(const struct cast_arguments *a, uint64_t *bits, double *x) {
+    const uint32_t part = a->src.part;
+    if (part == F64) EACH x[k] = REINTERPRET(uint64_t, double, bits[k]);
+    else if (!is_integer(part)) {
+        if (part == BF16) EACH bits[k] <<= 16;
+        if (part == F16) EACH bits[k] = float_bits(f16_to_f32(bits[k]));
+        EACH x[k] = float_of(bits[k]);
+    } else {
+        if (a->src.bytes == 8 && a->dst.part != F64 && !a->scales) EACH bits[k] = to_odd_integer(bits[k], part == I64);
+        if (part == U64) EACH x[k] = bits[k];
+        else EACH x[k] = (int64_t)bits[k];
+    }
+}
+
+INLINE void narrow(const struct cast_arguments *a, const double *x, uint64_t *bits) {
+    const uint32_t part = a->dst.part;
+    if (part == F32) EACH bits[k] = float_bits((float)x[k]);
+    else if (part == F64) EACH bits[k] = REINTERPRET(double, uint64_t, x[k]);
+    else if (part == BOOL) EACH bits[k] = x[k] != 0;
+    else if (is_integer(part)) {
+        const uint64_t most = UINT64_MAX >> (64 - 8 * a->dst.bytes) >> is_signed(part);
+        const double below = a->limits.below, above = a->limits.above;
+        EACH {
+            const double fitting = x[k] > below && x[k] < above ? x[k] : 0;
+            const uint64_t magnitude = (uint64_t)__builtin_fabs(fitting);
+            bits[k] = x[k] >= above ? most : x[k] <= below ? ~most : fitting < 0 ? -magnitude : magnitude;
+        }
+    } else {
+        EACH bits[k] = float_bits(to_odd_float(x[k]));
+        if (part == BF16) EACH bits[k] = f32_to_bf16(float_of(bits[k]));
+        else EACH bits[k] = f32_to_f16(float_of(bits[k]));
+    }
+}
+
+/* Converts real numbers, or one part of complex numbers, in place. Returns whether any overflowed, if
+ * the launch has a flag for that. */
+INLINE bool convert(const struct cast_arguments *a, const uint32_t *pair, bool is_imaginary, uint64_t *bits) {
+    const struct limits *limits = &a->limits;
+    bool overflowed = false;
+    extend(&a->src, bits);
+    if (is_integer(a->src.part) && is_integer(a->dst.part) && !a->scales) {
+        if (a->overflowed) EACH overflowed |= ((int64_t)bits[k] < limits->least) | ((int64_t)bits[k] > limits->most);
+        if (a->dst.part == BOOL) EACH bits[k] = bits[k] != 0;
+        return overflowed;
+    }
+    double original[BATCH], x[BATCH];
+    widen(a, bits, original);
+    EACH x[k] = original[k];
+    if (a->scales) {
+        EACH x[k] *= a->pairs[pair[k]].scale;
+        if (!is_imaginary) EACH x[k] += a->pairs[pair[k]].offset;
+    }
+    if (a->overflowed) {
+        EACH overflowed |= __builtin_isfinite(original[k]) & ((x[k] <= limits->below) | (x[k] >= limits->above));
+    }
+    narrow(a, x, bits);
+    return overflowed;
 }
 
 KERNEL wharf_cast(const struct cast_arguments arguments) {
     const struct cast_arguments *a = &arguments;
+    const uint64_t threads = thread_count(), end = a->grid.first + a->grid.count;
     bool overflowed = false;
-    for (uint64_t i = thread_index(); i < a->grid.count; i += thread_count()) {
-        const struct element at = find(a, a->grid.first + i);
+    for (uint64_t i = a->grid.first + thread_index(); i < end; i += BATCH * threads) {
+        /* A batch that would pass the end repeats its first element. */
+        uint64_t numbers[BATCH];
+        EACH numbers[k] = i + k * threads < end ? i + k * threads : i;
+        struct places at;
+        if (end <= INT32_MAX) find(a, numbers, true, &at);
+        else find(a, numbers, false, &at);
+
 #pragma GCC unroll 1
         for (uint32_t part = 0; part < a->dst.parts; part++) {
-            uint64_t bits = 0;
+            uint64_t bits[BATCH] = {0};
             if (part < a->src.parts) {
-                bits = convert(a, load(&a->src, at.src + part * a->src.bytes), at.pair, part, &overflowed);
+                load(&a->src, at.src, bits);
+                overflowed |= convert(a, at.pair, part, bits);
             }
-            store(&a->dst, at.dst + part * a->dst.bytes, bits);
+            store(&a->dst, at.dst, bits);
+            EACH at.src[k] += a->src.bytes, at.dst[k] += a->dst.bytes;
         }
     }
-    if (overflowed && a->overflowed && a->dst.part != BOOL) AT(uint32_t, a->overflowed) = 1;
+    if (overflowed && a->dst.part != BOOL) AT(uint32_t, a->overflowed) = 1;
 }

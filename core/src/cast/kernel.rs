@@ -16,6 +16,9 @@ use crate::{Function, Handle, MAX_RANK};
 /// The name of the one kernel that does every cast.
 pub const KERNEL_NAME: &CStr = c"wharf_cast";
 
+/// The elements that a block converts at once: a batch of four for each thread.
+pub(super) const BLOCK_ELEMENTS: usize = 4 * kernel::THREADS as usize;
+
 /// How the kernel reads or writes the numbers of one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]

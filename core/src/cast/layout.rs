@@ -9,8 +9,8 @@ use core::ptr;
 use core::sync::atomic::Ordering;
 
 use super::convert::Converter;
+use super::kernel::BLOCK_ELEMENTS;
 use super::{CastArguments, CastRequest, environment};
-use crate::kernel::THREADS;
 use crate::layout::{
     AccessPattern, CACHE_LINE_BYTES, Engine, Layout, LayoutSummary, Leg, Side, Step, Strided,
 };
@@ -153,8 +153,7 @@ unsafe impl Layout for CastLayout {
         LayoutSummary {
             src: pattern(Side::Src),
             dst: pattern(Side::Dst),
-            // No run of bytes is the same on both sides.
-            block_bytes: 0,
+            block_bytes: self.0.rule.bytes(copies),
             word_bytes: copy.word_bytes.min(self.0.rule.bytes(copies)),
             one_copy: false,
             distinct_bytes: LayoutSummary::UNCARRIED,
@@ -185,7 +184,7 @@ unsafe impl Layout for CastLayout {
         let (bytes, (cast, elements)) = (range.len(), self.converting(leg, range));
         Step::Cast {
             kernel: cast.kernel,
-            blocks: elements.len().div_ceil(THREADS as usize).min(max_blocks as usize) as u32,
+            blocks: elements.len().div_ceil(BLOCK_ELEMENTS).min(max_blocks as usize) as u32,
             bytes,
             parameter: CastArguments::new(cast, elements),
         }

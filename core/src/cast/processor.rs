@@ -6,12 +6,12 @@ use crate::plan::{Mode, Situation};
 use crate::platform::Memory;
 use crate::sides::Sides;
 
-/// Who converts a cast's elements, and on the leg of which side.
+/// Who converts a cast's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Processor {
-    /// The host, as it packs the source or unpacks the destination.
-    Host(Side),
-    /// The cast kernel, on the device that has this side.
+    /// The host, on the leg of its [own side](Self::host_side).
+    Host,
+    /// The cast kernel, on the leg of this side and on the device that has it.
     Device(Side),
 }
 
@@ -19,16 +19,13 @@ impl Processor {
     /// The best choice if the device can run the cast kernel.
     pub fn choose(cast: &CastRequest, situation: &Situation<'_>) -> Self {
         let Situation { sides, mode, tuning, .. } = *situation;
-        let (host, memory) = match (sides.src.is_host(), sides.dst.is_host()) {
-            (true, _) => (Side::Src, sides.src),
-            (_, true) => (Side::Dst, sides.dst),
-            // In a relay the narrower type should pass through the ring, but an overflow flag is
-            // on the destination's device.
-            _ if cast.bytes(Side::Dst) < cast.bytes(Side::Src) && cast.overflowed.is_null() => {
-                return Self::Device(Side::Src);
-            }
-            _ => return Self::Device(Side::Dst),
+        let Some(host) = Self::host_side(&sides) else {
+            // In a relay the narrower type should pass through the ring, but an overflow flag is on
+            // the destination's device.
+            let early = cast.bytes(Side::Dst) < cast.bytes(Side::Src) && cast.overflowed.is_null();
+            return Self::Device(if early { Side::Src } else { Side::Dst });
         };
+        let memory = if host == Side::Src { sides.src } else { sides.dst };
         let (host_bytes, device_bytes) = (cast.bytes(host), cast.bytes(host.other()));
         let on_device = match mode {
             // The host has no part in a graph.
@@ -43,19 +40,27 @@ impl Processor {
             }
             _ => false,
         };
-        if on_device { Self::Device(host.other()) } else { Self::Host(host) }
+        if on_device { Self::Device(host.other()) } else { Self::Host }
     }
 
-    /// The side that the host converts where no kernel can, and the sides as the planner must then
-    /// see them. It is `None` if the host can touch neither side.
-    ///
-    /// Pinned memory on that side counts as unknown, so that the device never accesses it in place.
-    pub fn on_host(sides: Sides) -> Option<(Side, Sides)> {
-        let hidden = |memory| if memory == Memory::Pinned { Memory::Unknown } else { memory };
+    /// The side on whose leg the host would convert, if it can touch either.
+    pub const fn host_side(sides: &Sides) -> Option<Side> {
         match (sides.src.is_host(), sides.dst.is_host()) {
-            (true, _) => Some((Side::Src, Sides { src: hidden(sides.src), ..sides })),
-            (_, true) => Some((Side::Dst, Sides { dst: hidden(sides.dst), ..sides })),
+            (true, _) => Some(Side::Src),
+            (_, true) => Some(Side::Dst),
             _ => None,
         }
+    }
+}
+
+impl CastRequest {
+    /// The sides as the planner must see them. Pinned memory that the host converts counts as unknown,
+    /// so that the device never accesses it in place.
+    pub fn sides_to_plan(&self, mut sides: Sides) -> Sides {
+        let converted = if self.converts == Side::Src { &mut sides.src } else { &mut sides.dst };
+        if *converted == Memory::Pinned && !self.is_by_device() {
+            *converted = Memory::Unknown;
+        }
+        sides
     }
 }

@@ -137,6 +137,11 @@ impl CastRequest {
         (self.converts, self.kernel) = (side, kernel.unwrap_or(Function(Handle::NULL)));
     }
 
+    /// Whether the device converts. Otherwise the device's leg, if there is one, is a plain copy.
+    pub fn is_by_device(&self) -> bool {
+        self.kernel.0 != Handle::NULL
+    }
+
     /// The number of elements.
     pub fn count(&self) -> usize {
         self.axes.iter().map(|axis| axis.extent).product()
@@ -304,7 +309,7 @@ impl fmt::Display for CastRequest {
         write!(f, "{}={:p} {}={:p}", src.name, src.start, dst.name, dst.start)?;
         write!(f, " cast {} to {}", rule.src, rule.dst)?;
         f.write_str(if rule.scale.is_some() { " with a scale" } else { "" })?;
-        f.write_str(if self.kernel.0 == Handle::NULL { "" } else { " by the device" })?;
+        f.write_str(if self.is_by_device() { " by the device" } else { "" })?;
         self.axes
             .iter()
             .try_for_each(|Axis { extent, src, dst }| write!(f, " x{extent}({src}->{dst})"))

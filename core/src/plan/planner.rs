@@ -122,7 +122,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn is_contiguous(&self) -> bool {
-        self.summary.block_bytes == self.summary.payload_bytes
+        let LayoutSummary { payload_bytes, block_bytes, src, dst, .. } = self.summary;
+        block_bytes == payload_bytes && src.blocks == dst.blocks
     }
 
     /// Whether one of the vendor's copies, of `blocks` rows this wide, is the quickest way across

@@ -7,9 +7,9 @@ use wharf_core::platform::{Heap, Memory};
 use wharf_core::sides::Sides;
 use wharf_core::{Overlap, Request, Result, ensure};
 
-use super::operation::{Located, Operation};
+use super::operation::Located;
 use super::resources::Resources;
-use super::{plan_and_enqueue, situation, steps};
+use super::{plan_and_enqueue, situation};
 use crate::engine::StreamGuard;
 
 /// Enqueues `cast`, between the memories that `transfer` has located.
@@ -40,40 +40,20 @@ pub(super) unsafe fn enqueue(
         }
         ensure!(guard.mode != Mode::DeviceOnly, else NotSupported, "the stream is capturing";
             "a graph can hold a cast only if the queue can launch Wharf's kernels");
-        match Processor::on_host(transfer.sides) {
-            Some((side, sides)) => on_host(guard, transfer, cast, side, sides),
-            None => by_way_of_host(guard, transfer, cast),
-        }
+        let Some(side) = Processor::host_side(&transfer.sides) else {
+            return by_way_of_host(guard, transfer, cast);
+        };
+        let mut cast = cast.clone();
+        cast.convert_at(side, None);
+        plan_and_enqueue(guard, &Located { operation: (&cast).into(), ..*transfer })
     }
-}
-
-/// Has the host convert on the leg of `side`. The planner is told that the memories are `sides`.
-///
-/// # Safety
-///
-/// As for [`enqueue`]. The sides do not overlap.
-unsafe fn on_host(
-    guard: &mut StreamGuard<'_>,
-    transfer: &Located<'_>,
-    cast: &CastRequest,
-    side: Side,
-    sides: Sides,
-) -> Result<()> {
-    let mut cast = cast.clone();
-    cast.convert_at(side, None);
-    let planned = Located { operation: (&cast).into(), sides, ..*transfer };
-    let mut resources = Resources::new(guard, &planned);
-    let plan = resources.plan(guard, &planned)?;
-    transfer.trace(guard, &plan);
-    // SAFETY: the caller's contract is the same.
-    unsafe { steps::enqueue(guard, &planned, &plan, &mut resources) }
 }
 
 /// Has the device convert on the leg of `side`. Returns false, with nothing written, if no kernel can.
 ///
 /// # Safety
 ///
-/// As for [`on_host`].
+/// As for [`enqueue`]. The sides do not overlap.
 unsafe fn try_on_device(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,
@@ -94,23 +74,23 @@ unsafe fn try_on_device(
     if let Some(flag) = cast.overflow_flag() {
         let copy = guard.table(Heap::Device, size_of::<u32>())?;
         cast.report_to(copy.cast());
-        let (on_host, on_device) = *flags
-            .insert(((flag.cast_mut().cast(), Memory::Unknown), (copy, Memory::Device(device))));
+        let on_host = (flag.cast_mut().cast(), Memory::Unknown);
+        let on_device = (copy, Memory::Device(device));
         // SAFETY: the caller vouches for its flag, and the guard keeps the copy.
         unsafe { copy_flag(guard, transfer, on_host, on_device) }?;
+        flags = Some((on_host, on_device));
     }
 
-    let transfer = &Located { operation: Operation::Cast(&cast), ..*transfer };
+    let transfer = &Located { operation: (&cast).into(), ..*transfer };
     let mut resources = Resources::new(guard, transfer);
     let plan = resources.plan(guard, transfer)?;
     // A kernel cannot reach a ring that could not be pinned.
     if !plan.uses_kernels() {
         return Ok(false);
     }
-    transfer.trace(guard, &plan);
     // SAFETY: the caller's contract is the same, and the flags are as above.
     unsafe {
-        steps::enqueue(guard, transfer, &plan, &mut resources)?;
+        super::enqueue(guard, transfer, &plan, &mut resources)?;
         if let Some((on_host, on_device)) = flags {
             copy_flag(guard, transfer, on_device, on_host)?;
         }
@@ -160,7 +140,7 @@ unsafe fn through_temporary(
 ///
 /// # Safety
 ///
-/// As for [`on_host`].
+/// As for [`enqueue`]. The sides do not overlap.
 unsafe fn by_way_of_host(
     guard: &mut StreamGuard<'_>,
     transfer: &Located<'_>,

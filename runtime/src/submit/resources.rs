@@ -57,7 +57,7 @@ impl<'a> Resources<'a> {
             owned_source: transfer.source.is_some(),
             has_table: transfer.table().is_some(),
             ring_bytes: transfer.staging_bytes,
-            ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)
+            ..situation(&stream.runtime, stream.gpu(), transfer.sides_to_plan(), guard.mode)
         };
         situation.abilities.kernels &= !transfer.copy_engines_only;
         let layout = transfer.layout(situation.overlap, situation.lead());
