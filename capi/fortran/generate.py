@@ -23,8 +23,9 @@ TYPES = {
     **{f"{sign}int{n}_t": f"integer(c_int{n}_t)" for sign in ("", "u") for n in (32, 64)},
 }
 # C's types say neither which pointers may be null, nor which results are arrays.
-NULLABLE = {"settings", "size_needed", "text", "log", "devices", "src_indices", "dst_indices"}
+NULLABLE = {"settings", "size_needed", "text", "log", "devices", "src_indices", "dst_indices", "scale", "overflowed"}
 ARRAY_RESULTS = {"devices"}
+SINGLE_STRUCTS = {"wharf_indices", "wharf_scale"}
 
 
 class Declaration(NamedTuple):
@@ -86,7 +87,7 @@ class Header:
             base, by_value = self.types[it.base], it.stars == 0
         if by_value:
             return f"{base}, value :: {it.name}"
-        is_array = it.base == "char" or it.name in ARRAY_RESULTS or (it.const and it.base != "wharf_indices")
+        is_array = it.base == "char" or it.name in ARRAY_RESULTS or (it.const and it.base not in SINGLE_STRUCTS)
         optional = it.name in NULLABLE or (it.name == "properties" and it.const)
         return (
             f"{base}, intent({'in' if it.const else 'inout'}){', optional' * optional} :: {it.name}{'(*)' * is_array}"
@@ -123,6 +124,16 @@ def array_interfaces() -> Iterable[str]:
         for verb in ("set", "get", "copy", "fill"):
             yield interface(f"wharf_{verb}_array{suffix}", status, [*arrays(attributes, attributes), queue])
     yield interface("wharf_set_array_buffered", status, [*arrays(during_call, after_call), queue])
+    cast_options = [
+        queue,
+        "real(c_double), intent(in), optional :: scale(..)",
+        "real(c_double), intent(in), optional :: offset(..)",
+        *(f"integer(c_int32_t), intent(in), optional :: {name}" for name in ("dim", "src_type", "dst_type")),
+    ]
+    overflowed = "logical(c_bool), intent(inout), optional :: overflowed"
+    yield interface("wharf_cast_array", status, [*arrays(during_call, during_call), *cast_options, overflowed])
+    yield interface("wharf_cast_array_async", status, [*arrays(after_call, after_call), *cast_options])
+    yield interface("wharf_cast_array_buffered", status, [*arrays(during_call, after_call), *cast_options])
     transfer = "type(wharf_transfer), intent(inout) :: transfer"
     yield interface("wharf_describe_arrays", status, [*arrays(after_call, after_call), transfer])
 

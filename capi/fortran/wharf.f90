@@ -51,6 +51,23 @@ module wharf
     integer(c_int64_t), parameter :: WHARF_EVENT_TIMED = 1
     integer(c_int32_t), parameter :: WHARF_DLPACK_TENSOR = 1
     integer(c_int32_t), parameter :: WHARF_DLPACK_VERSIONED = 2
+    integer(c_int32_t), parameter :: WHARF_DTYPE_BOOL = 1
+    integer(c_int32_t), parameter :: WHARF_DTYPE_I8 = 2
+    integer(c_int32_t), parameter :: WHARF_DTYPE_I16 = 3
+    integer(c_int32_t), parameter :: WHARF_DTYPE_I32 = 4
+    integer(c_int32_t), parameter :: WHARF_DTYPE_I64 = 5
+    integer(c_int32_t), parameter :: WHARF_DTYPE_U8 = 6
+    integer(c_int32_t), parameter :: WHARF_DTYPE_U16 = 7
+    integer(c_int32_t), parameter :: WHARF_DTYPE_U32 = 8
+    integer(c_int32_t), parameter :: WHARF_DTYPE_U64 = 9
+    integer(c_int32_t), parameter :: WHARF_DTYPE_F16 = 10
+    integer(c_int32_t), parameter :: WHARF_DTYPE_BF16 = 11
+    integer(c_int32_t), parameter :: WHARF_DTYPE_F32 = 12
+    integer(c_int32_t), parameter :: WHARF_DTYPE_F64 = 13
+    integer(c_int32_t), parameter :: WHARF_DTYPE_COMPLEX_F32 = 14
+    integer(c_int32_t), parameter :: WHARF_DTYPE_COMPLEX_F64 = 15
+    integer(c_int32_t), parameter :: WHARF_LITTLE_ENDIAN = 256
+    integer(c_int32_t), parameter :: WHARF_BIG_ENDIAN = 512
     integer(c_int32_t), parameter :: WHARF_SUCCESS = 0
     integer(c_int32_t), parameter :: WHARF_INVALID_HANDLE = 1
     integer(c_int32_t), parameter :: WHARF_NOT_IMPLEMENTED = 2
@@ -112,8 +129,16 @@ module wharf
         integer(c_int64_t) :: dst_strides(8)
     end type
 
+    type, bind(c) :: wharf_scale
+        integer(c_int32_t) :: count
+        integer(c_int32_t) :: axis
+        real(c_double) :: scale(16)
+        real(c_double) :: offset(16)
+    end type
+
     ! Transfers between two arrays or sections of one shape and element size. The source of a fill
-    ! is a scalar. wharf_describe_arrays moves nothing, and gives a member for a list.
+    ! is a scalar. wharf_describe_arrays moves nothing, and gives a member for a list. The arrays of a
+    ! cast may have different types.
     !
     ! These go straight to C, which sees the caller's own elements. A procedure in between could
     ! be handed a temporary copy of a section such as p(:)%y.
@@ -188,6 +213,47 @@ module wharf
             type(*), intent(inout), target, asynchronous :: dst(..)
             type(c_ptr), intent(in), optional :: queue
             integer(c_int32_t) :: wharf_set_array_buffered
+        end function
+
+        function wharf_cast_array(src, dst, queue, scale, offset, dim, src_type, dst_type, overflowed) &
+                bind(c)
+            import
+            type(*), intent(in), target :: src(..)
+            type(*), intent(inout), target :: dst(..)
+            type(c_ptr), intent(in), optional :: queue
+            real(c_double), intent(in), optional :: scale(..)
+            real(c_double), intent(in), optional :: offset(..)
+            integer(c_int32_t), intent(in), optional :: dim
+            integer(c_int32_t), intent(in), optional :: src_type
+            integer(c_int32_t), intent(in), optional :: dst_type
+            logical(c_bool), intent(inout), optional :: overflowed
+            integer(c_int32_t) :: wharf_cast_array
+        end function
+
+        function wharf_cast_array_async(src, dst, queue, scale, offset, dim, src_type, dst_type) bind(c)
+            import
+            type(*), intent(in), target, asynchronous :: src(..)
+            type(*), intent(inout), target, asynchronous :: dst(..)
+            type(c_ptr), intent(in), optional :: queue
+            real(c_double), intent(in), optional :: scale(..)
+            real(c_double), intent(in), optional :: offset(..)
+            integer(c_int32_t), intent(in), optional :: dim
+            integer(c_int32_t), intent(in), optional :: src_type
+            integer(c_int32_t), intent(in), optional :: dst_type
+            integer(c_int32_t) :: wharf_cast_array_async
+        end function
+
+        function wharf_cast_array_buffered(src, dst, queue, scale, offset, dim, src_type, dst_type) bind(c)
+            import
+            type(*), intent(in), target :: src(..)
+            type(*), intent(inout), target, asynchronous :: dst(..)
+            type(c_ptr), intent(in), optional :: queue
+            real(c_double), intent(in), optional :: scale(..)
+            real(c_double), intent(in), optional :: offset(..)
+            integer(c_int32_t), intent(in), optional :: dim
+            integer(c_int32_t), intent(in), optional :: src_type
+            integer(c_int32_t), intent(in), optional :: dst_type
+            integer(c_int32_t) :: wharf_cast_array_buffered
         end function
 
         function wharf_describe_arrays(src, dst, transfer) bind(c)
@@ -2108,6 +2174,182 @@ module wharf
             type(c_ptr), value :: ptr
             type(c_ptr), value :: queue
             integer(c_int32_t) :: wharf_pool_free
+        end function
+
+        function wharf_cast_vector(n, src_type, x, incx, dst_type, y, incy, scale, overflowed, queue) &
+                bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(wharf_scale), intent(in), optional :: scale
+            integer(c_int32_t), intent(inout), optional :: overflowed
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_vector
+        end function
+
+        function wharf_cast_vector_async(n, src_type, x, incx, dst_type, y, incy, scale, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_vector_async
+        end function
+
+        function wharf_cast_vector_buffered(n, src_type, x, incx, dst_type, y, incy, scale, queue) bind(c)
+            import
+            integer(c_int64_t), value :: n
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: x
+            integer(c_int64_t), value :: incx
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: y
+            integer(c_int64_t), value :: incy
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_vector_buffered
+        end function
+
+        function wharf_cast_matrix(rows, cols, src_type, a, lda, dst_type, b, ldb, scale, overflowed, queue) &
+                bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(wharf_scale), intent(in), optional :: scale
+            integer(c_int32_t), intent(inout), optional :: overflowed
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_matrix
+        end function
+
+        function wharf_cast_matrix_async(rows, cols, src_type, a, lda, dst_type, b, ldb, scale, queue) &
+                bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_matrix_async
+        end function
+
+        function wharf_cast_matrix_buffered(rows, cols, src_type, a, lda, dst_type, b, ldb, scale, queue) &
+                bind(c)
+            import
+            integer(c_int64_t), value :: rows
+            integer(c_int64_t), value :: cols
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: a
+            integer(c_int64_t), value :: lda
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: b
+            integer(c_int64_t), value :: ldb
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_matrix_buffered
+        end function
+
+        function wharf_cast_strided(rank, shape, src_type, src, src_strides, dst_type, dst, dst_strides, &
+                scale, overflowed, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_scale), intent(in), optional :: scale
+            integer(c_int32_t), intent(inout), optional :: overflowed
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_strided
+        end function
+
+        function wharf_cast_strided_async(rank, shape, src_type, src, src_strides, dst_type, dst, &
+                dst_strides, scale, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_strided_async
+        end function
+
+        function wharf_cast_strided_buffered(rank, shape, src_type, src, src_strides, dst_type, dst, &
+                dst_strides, scale, queue) bind(c)
+            import
+            integer(c_int32_t), value :: rank
+            integer(c_int64_t), intent(in) :: shape(*)
+            integer(c_int32_t), value :: src_type
+            type(c_ptr), value :: src
+            integer(c_int64_t), intent(in) :: src_strides(*)
+            integer(c_int32_t), value :: dst_type
+            type(c_ptr), value :: dst
+            integer(c_int64_t), intent(in) :: dst_strides(*)
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_strided_buffered
+        end function
+
+        function wharf_cast_dlpack(src, src_kind, dst, dst_kind, scale, overflowed, queue) bind(c)
+            import
+            type(c_ptr), value :: src
+            integer(c_int32_t), value :: src_kind
+            type(c_ptr), value :: dst
+            integer(c_int32_t), value :: dst_kind
+            type(wharf_scale), intent(in), optional :: scale
+            integer(c_int32_t), intent(inout), optional :: overflowed
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_dlpack
+        end function
+
+        function wharf_cast_dlpack_async(src, src_kind, dst, dst_kind, scale, queue) bind(c)
+            import
+            type(c_ptr), value :: src
+            integer(c_int32_t), value :: src_kind
+            type(c_ptr), value :: dst
+            integer(c_int32_t), value :: dst_kind
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_dlpack_async
+        end function
+
+        function wharf_cast_dlpack_buffered(src, src_kind, dst, dst_kind, scale, queue) bind(c)
+            import
+            type(c_ptr), value :: src
+            integer(c_int32_t), value :: src_kind
+            type(c_ptr), value :: dst
+            integer(c_int32_t), value :: dst_kind
+            type(wharf_scale), intent(in), optional :: scale
+            type(c_ptr), value :: queue
+            integer(c_int32_t) :: wharf_cast_dlpack_buffered
         end function
     end interface
 

@@ -146,6 +146,57 @@
 // A pointer is to a `DLManagedTensorVersioned`.
 #define WHARF_DLPACK_VERSIONED 2
 
+// One byte. Any value but 0 is read as true, and true is written as 1.
+#define WHARF_DTYPE_BOOL 1
+
+// `int8_t`.
+#define WHARF_DTYPE_I8 2
+
+// `int16_t`.
+#define WHARF_DTYPE_I16 3
+
+// `int32_t`.
+#define WHARF_DTYPE_I32 4
+
+// `int64_t`.
+#define WHARF_DTYPE_I64 5
+
+// `uint8_t`.
+#define WHARF_DTYPE_U8 6
+
+// `uint16_t`.
+#define WHARF_DTYPE_U16 7
+
+// `uint32_t`.
+#define WHARF_DTYPE_U32 8
+
+// `uint64_t`.
+#define WHARF_DTYPE_U64 9
+
+// IEEE 754 half precision.
+#define WHARF_DTYPE_F16 10
+
+// bfloat16: the upper half of a `float`.
+#define WHARF_DTYPE_BF16 11
+
+// `float`.
+#define WHARF_DTYPE_F32 12
+
+// `double`.
+#define WHARF_DTYPE_F64 13
+
+// Two `float`: the real part, then the imaginary part.
+#define WHARF_DTYPE_COMPLEX_F32 14
+
+// Two `double`: the real part, then the imaginary part.
+#define WHARF_DTYPE_COMPLEX_F64 15
+
+// Added to a type whose least significant byte comes first. A type alone has the native order.
+#define WHARF_LITTLE_ENDIAN 256
+
+// Added to a type whose most significant byte comes first.
+#define WHARF_BIG_ENDIAN 512
+
 // The opaque type behind an event's handle.
 struct wharf_event;
 
@@ -270,6 +321,19 @@ typedef struct wharf_module *wharf_module_t;
 
 // A kernel of a module.
 typedef struct wharf_kernel *wharf_kernel_t;
+
+// Makes a cast write `x * scale + offset` for each element `x`. The product and then the sum are
+// each rounded to `double`. The imaginary part of a complex source is only multiplied.
+struct wharf_scale {
+    // 1 if all elements have the first scale and offset. Otherwise the extent of `axis`, up to 16.
+    int32_t count;
+    // The axis whose index chooses the scale and the offset, counted from 0. Unused if `count` is 1.
+    int32_t axis;
+    // The first `count` must be finite.
+    double scale[16];
+    // The first `count` must be finite.
+    double offset[16];
+};
 
 // The call did what was asked.
 #define WHARF_SUCCESS 0
@@ -2517,6 +2581,247 @@ wharf_status wharf_pool_malloc(void **ptr, size_t bytes, wharf_queue_t queue);
 //
 // The queue already follows all the work that uses the memory.
 wharf_status wharf_pool_free(void *ptr, wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector(int64_t n,
+                               int32_t src_type,
+                               const void *x,
+                               int64_t incx,
+                               int32_t dst_type,
+                               void *y,
+                               int64_t incy,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector_async(int64_t n,
+                                     int32_t src_type,
+                                     const void *x,
+                                     int64_t incx,
+                                     int32_t dst_type,
+                                     void *y,
+                                     int64_t incy,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector_buffered(int64_t n,
+                                        int32_t src_type,
+                                        const void *x,
+                                        int64_t incx,
+                                        int32_t dst_type,
+                                        void *y,
+                                        int64_t incy,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix(int64_t rows,
+                               int64_t cols,
+                               int32_t src_type,
+                               const void *a,
+                               int64_t lda,
+                               int32_t dst_type,
+                               void *b,
+                               int64_t ldb,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix_async(int64_t rows,
+                                     int64_t cols,
+                                     int32_t src_type,
+                                     const void *a,
+                                     int64_t lda,
+                                     int32_t dst_type,
+                                     void *b,
+                                     int64_t ldb,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix_buffered(int64_t rows,
+                                        int64_t cols,
+                                        int32_t src_type,
+                                        const void *a,
+                                        int64_t lda,
+                                        int32_t dst_type,
+                                        void *b,
+                                        int64_t ldb,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided(int32_t rank,
+                                const int64_t *shape,
+                                int32_t src_type,
+                                const void *src,
+                                const int64_t *src_strides,
+                                int32_t dst_type,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                const struct wharf_scale *scale,
+                                int32_t *overflowed,
+                                wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided_async(int32_t rank,
+                                      const int64_t *shape,
+                                      int32_t src_type,
+                                      const void *src,
+                                      const int64_t *src_strides,
+                                      int32_t dst_type,
+                                      void *dst,
+                                      const int64_t *dst_strides,
+                                      const struct wharf_scale *scale,
+                                      wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided_buffered(int32_t rank,
+                                         const int64_t *shape,
+                                         int32_t src_type,
+                                         const void *src,
+                                         const int64_t *src_strides,
+                                         int32_t dst_type,
+                                         void *dst,
+                                         const int64_t *dst_strides,
+                                         const struct wharf_scale *scale,
+                                         wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack(const void *src,
+                               int32_t src_kind,
+                               const void *dst,
+                               int32_t dst_kind,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack_async(const void *src,
+                                     int32_t src_kind,
+                                     const void *dst,
+                                     int32_t dst_kind,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack_buffered(const void *src,
+                                        int32_t src_kind,
+                                        const void *dst,
+                                        int32_t dst_kind,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -186,6 +186,39 @@ contains
         call ok(wharf_get_array(d(:, 3:one), a(:, 2:one)))
     end subroutine
 
+    subroutine casts_convert_as_assignments_do()
+        real(c_double) :: a(6, 3)
+        real(c_float), pointer :: d(:, :)
+        complex(c_double_complex), asynchronous :: z(3, 3)
+        integer(c_int16_t) :: halves(2)
+        logical(c_bool) :: overflowed, mask(3)
+        type(particle) :: p(3)
+        integer :: i
+        call c_f_pointer(memory, d, [3, 3])
+        a = reshape([(i/7.0_c_double, i=0, 17)], shape(a))
+
+        call ok(wharf_cast_array_buffered(a(5:1:-2, :), d, queue))
+        call ok(wharf_cast_array_async(d, z, queue))
+        call ok(wharf_queue_sync(queue))
+        call expect(all(abs(z - real(a(5:1:-2, :), c_float)) <= 0), "doubles, floats and complex")
+        call ok(wharf_cast_array(d(:, 1), mask))
+        call expect(logical(all(mask .eqv. [.true., .true., .false.])), "logicals")
+
+        p = particle(7, 7, "tag")
+        call ok(wharf_cast_array([1.5, 2.5, 3.5], p(:)%y, scale=[2d0, 4d0, 6d0], offset=1d0, dim=1, overflowed=overflowed))
+        call expect(all(p(:)%y == [4, 11, 22] .and. p(:)%x == 7 .and. .not. overflowed), "a scale")
+        call ok(wharf_cast_array([1.0, 1e5], halves, dst_type=WHARF_DTYPE_F16, overflowed=overflowed))
+        call expect(all(halves == [15360, 31744] .and. overflowed), "halves")
+
+        call fails(wharf_cast_array(z, d), WHARF_INVALID_VALUE, "complex source")
+        call fails(wharf_cast_array(p, mask), WHARF_NOT_SUPPORTED, "src has a type that no cast knows")
+        call fails(wharf_cast_array(d, z, src_type=WHARF_DTYPE_F64), WHARF_INVALID_SIZE, "src_type of 8")
+        call fails(wharf_cast_array(d, z, dst_type=99), WHARF_INVALID_VALUE, "dst_type is 99")
+        call fails(wharf_cast_array(d, z, scale=[1d0], dim=2), WHARF_INVALID_SIZE, "where 3 are needed")
+        call fails(wharf_cast_array(d, z, offset=[1d0, 2d0, 3d0]), WHARF_INVALID_SIZE, "index of dim")
+        call fails(wharf_cast_array(d, z, scale=1d0, dim=3), WHARF_INVALID_VALUE, "dim is 3")
+    end subroutine
+
     subroutine each_kind_of_argument_reaches_the_plain_calls()
         integer(c_int64_t), parameter :: two = 2, three = 3, four = 4
         integer(c_int32_t), target :: a(3, 3), packed(6), picked(2), which(2), devices(1)
@@ -245,6 +278,7 @@ program run
     call ranks_from_0_to_8_move()
     call described_sections_make_a_list()
     call arrays_that_do_not_go_together_are_refused(a, 1)
+    call casts_convert_as_assignments_do()
     call each_kind_of_argument_reaches_the_plain_calls()
 
     call ok(wharf_free(memory))
