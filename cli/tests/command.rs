@@ -270,6 +270,17 @@ fn bench_times_and_checks_the_shapes_that_are_not_strided() {
 }
 
 #[test]
+fn bench_times_and_checks_the_casts() {
+    let report = wharf(&Standin::cuda(), "bench casts --quick --json").json();
+    let casts = report["shapes"].as_array().unwrap();
+    assert_eq!(casts.len(), 6);
+    for row in casts {
+        assert!(["hand_us", "wharf_us"].iter().all(|key| row[key].as_f64() > Some(0.0)), "{row}");
+        assert_eq!(row["wrong"], json!([]));
+    }
+}
+
+#[test]
 fn on_a_gpu_bench_times_and_checks_every_route() {
     let arguments = "bench --quick --json --memory pageable,pinned,device";
     let report = with_cases(&Standin::cuda(), arguments, ROWS).json();

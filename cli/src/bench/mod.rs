@@ -1,14 +1,15 @@
 //! `wharf bench`: times Wharf against its baselines and the limit, and checks every byte.
 //!
 //! This file selects the rows and runs them. `random` makes up layouts, `layouts` measures strided
-//! ones, and `shapes` measures those of `matrices` and `batches`. Both use the buffers of `arena`,
-//! and `trials` checks each route against the `oracle`. The baselines are `vendor` and `manual`,
-//! and the limit comes from `readers` and `coverage`. They use their own `grid`, and none of
-//! Wharf's planner or packers. `report` and `plot` show the results. With `--field`, `field` runs
+//! ones, and `shapes` measures those of `matrices`, `batches` and `casts`. Both use the buffers of
+//! `arena`, and `trials` checks each route against the `oracle`. The baselines are `vendor` and
+//! `manual`, and the limit comes from `readers` and `coverage`. They use their own `grid`, and none
+//! of Wharf's planner or packers. `report` and `plot` show the results. With `--field`, `field` runs
 //! in their place.
 
 mod arena;
 mod batches;
+mod casts;
 mod coverage;
 mod field;
 mod grid;
@@ -105,13 +106,15 @@ impl Options {
         };
         let built_in = self.cases.is_none() && self.random.is_none();
         let shapes = matrices::SHAPES.into_iter().chain(batches::SHAPES);
+        let shapes = shapes.map(|shape| (shapes::GROUP, shape));
+        let shapes = shapes.chain(casts::SHAPES.map(|shape| (casts::GROUP, shape)));
         let mut shapes = Vec::from_iter(shapes.filter(|_| built_in));
         if let Some(filter) = &self.filter {
             let wanted = filter.to_lowercase();
             cases.retain(|case| {
                 format!("{} {}", case.group, case.name).to_lowercase().contains(&wanted)
             });
-            shapes.retain(|shape| format!("{} {}", shapes::GROUP, shape.name).contains(&wanted));
+            shapes.retain(|(group, shape)| format!("{group} {}", shape.name).contains(&wanted));
             if cases.is_empty() && (shapes.is_empty() || self.plot.is_some()) {
                 return Err(Failure::Input(format!(
                     "no layout's group or name contains {filter:?}"
@@ -121,7 +124,7 @@ impl Options {
             cases.retain(|case| QUICK.contains(&case.name.as_str()));
             shapes.clear();
         }
-        Ok((cases, shapes))
+        Ok((cases, shapes.into_iter().map(|(_, shape)| shape).collect()))
     }
 }
 
