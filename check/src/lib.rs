@@ -14,6 +14,7 @@
 mod batches;
 mod blas;
 mod case;
+pub mod casts;
 pub mod kit;
 mod limits;
 mod matrices;
@@ -42,6 +43,7 @@ pub fn cases() -> Vec<Case> {
         ("limits", limits::cases()),
         ("scale", scale::cases()),
         ("batches", batches::cases()),
+        ("casts", casts::cases()),
         ("blas", blas::cases()),
         ("order", order::cases()),
     ];

@@ -9,6 +9,7 @@ use wharf_core::sides::Direction;
 
 use crate::batches::random::RandomBatch;
 pub use crate::batches::random::{FORMS, Form};
+use crate::casts::CastTrial;
 use crate::kit::{Arena, Mode, Op, Rng, Trial};
 use crate::{matrices, random};
 
@@ -19,6 +20,7 @@ enum Any {
     Strided(Trial),
     Batch { sample: RandomBatch, prepared: bool },
     Converted(matrices::random::Trial),
+    Cast(CastTrial),
 }
 
 impl Shape {
@@ -73,12 +75,18 @@ impl Shape {
         }))
     }
 
+    /// A cast. Its results are compared as bytes, so one of its types must have no NaN.
+    pub const fn cast(trial: CastTrial) -> Self {
+        Self(Any::Cast(trial))
+    }
+
     /// The oracle: applies the transfer to `dst`. Each slice is a whole arena.
     pub fn apply(&self, src: &[u8], dst: &mut [u8]) {
         match &self.0 {
             Any::Strided(trial) => trial.apply(src, dst),
             Any::Batch { sample, .. } => sample.apply(src, dst),
             Any::Converted(trial) => trial.apply(src, dst),
+            Any::Cast(trial) => _ = trial.apply(src, dst),
         }
     }
 
@@ -101,6 +109,7 @@ impl Shape {
                 Any::Converted(trial) => {
                     queue.transfer(Direction::Copy, &trial.converted([src, dst])?, mode)?;
                 }
+                Any::Cast(trial) => _ = trial.call(queue, [src, dst], mode)?,
                 Any::Batch { sample, prepared } => {
                     let mut batch = sample.batch(src, dst)?;
                     if *prepared {
@@ -123,6 +132,7 @@ impl fmt::Debug for Shape {
             }
             Any::Batch { sample, prepared } => write!(f, "{sample}, prepared: {prepared}"),
             Any::Converted(trial) => trial.fmt(f),
+            Any::Cast(trial) => write!(f, "{trial}"),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Transfers of every shape through the whole runtime, on the host back end, against the oracle.
+//! Transfers of every shape, and casts, through the whole runtime, on the host back end, against the oracle.
 //! Rings and slots are tiny, and the sides may share their memory.
 #![no_main]
 
@@ -7,7 +7,8 @@ use std::ptr;
 use wharf::raw::{Members, RawBatch};
 use wharf::{Indices, Queue, Result, Status};
 use wharf_check::Options;
-use wharf_check::kit::{Arena, Context, Fixture, Kind, MODES, Mode, Op, Setup, Verdict};
+use wharf_check::casts::CastTrial;
+use wharf_check::kit::{Arena, Context, Fixture, Kind, MODES, Mode, Op, Rng, Setup, Verdict};
 use wharf_core::sides::Direction;
 use wharf_fuzz::model::{Described, Dice, Sample, tuning};
 
@@ -108,6 +109,13 @@ fn verify(
     })
 }
 
+fn verify_cast(dice: &mut Dice, fixture: &Fixture, room: usize, arenas: [&Arena; 2]) -> Verdict {
+    let can_buffer = Op::Set.suits(arenas[0].kind(), arenas[1].kind());
+    let mode = if can_buffer && dice.bool() { Mode::Buffered } else { dice.pick(&MODES) };
+    let trial = CastTrial::random(&mut Rng::with_seed(dice.u32(..).into()), room);
+    trial.verify(fixture, arenas, mode).map(drop)
+}
+
 /// A few transfers on one runtime, so that the later ones meet a ring that has been used.
 fn run(dice: &mut Dice) -> Verdict {
     let setup = dice.pick(&Setup::ALL);
@@ -115,7 +123,9 @@ fn run(dice: &mut Dice) -> Verdict {
     for _ in 0..4 {
         let src = fixture.arena(dice.pick(&KINDS), room)?;
         let dst = (dice.u8(..4) > 0).then(|| fixture.arena(dice.pick(&KINDS), room)).transpose()?;
-        verify(dice, &fixture, setup, room, [&src, dst.as_ref().unwrap_or(&src)])?;
+        let arenas = [&src, dst.as_ref().unwrap_or(&src)];
+        verify(dice, &fixture, setup, room, arenas)?;
+        verify_cast(dice, &fixture, room, arenas)?;
         if !dice.is_loaded() {
             break;
         }

@@ -2,8 +2,9 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-use wharf_fuzz::model::{Dice, validation_follows_the_contract};
+use wharf_fuzz::model::{Dice, casts_are_validated_as_documented, validation_follows_the_contract};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     validation_follows_the_contract(&mut Dice::loaded(input));
+    casts_are_validated_as_documented(&mut Dice::loaded(input));
 });

@@ -62,6 +62,8 @@ int main(void) {
     expect(DOWN(), WHARF_INVALID_POINTER, "that vendor's back end");
     plain.dtype.code = kDLFloat;
     expect(DOWN(), WHARF_INVALID_VALUE, "converts no types");
+    expect(wharf_cast_dlpack(&versioned, WHARF_DLPACK_VERSIONED, &plain, WHARF_DLPACK_TENSOR, NULL, NULL, NULL),
+           WHARF_NOT_SUPPORTED, "one lane");
     plain.ndim = 1;
     expect(DOWN(), WHARF_INVALID_SIZE, "one shape");
 

@@ -27,7 +27,7 @@ use std::fmt::Debug;
 use wharf_core::{Result, Status};
 
 pub use controls::{Controls, Object};
-pub use grid::run_kernel;
+pub use grid::{run_cast_kernel, run_kernel};
 pub use standin::{Fault, Setting, Standin};
 
 /// Checks that a call failed with this status, and that its message has these words.

@@ -247,3 +247,33 @@ fn the_ptx_targets_the_oldest_capability_and_ends_with_its_only_nul() {
     assert!(ptx.contains(&format!(".target sm_{major}{minor}\n")));
     assert_eq!(ptx.find('\0'), Some(ptx.len() - 1));
 }
+
+#[test]
+fn the_cast_kernel_finds_elements_beyond_31_and_32_bits() {
+    use wharf_core::cast::{CastRequest, ElementType, Rule, Scale};
+    use wharf_core::layout::{Engine, Layout, Leg, Side, Step};
+    use wharf_core::transfer::Transfer;
+
+    // Three channels repeat along a long axis, so only the destination's range needs memory.
+    const SHAPE: [i64; 3] = [3, (1 << 34) + 1, 2];
+    let (src, scale) = ([1u8, 2, 3, 4, 5, 6], Scale::along(0, &[1.0, 10.0, 100.0], &[0.0; 3]));
+    let rule = Rule::new(ElementType::U8.into(), ElementType::I16.into(), scale.ok()).unwrap();
+    let half = 3 * SHAPE[1] as usize;
+    for (first, threads) in
+        [0, (1 << 31) - 101, (1 << 31) - 50, (1 << 32) - 50, half - 50].into_iter().zip(GRIDS)
+    {
+        let mut found = [0i16; 100];
+        let dst = std::ptr::without_provenance_mut(2);
+        let strides = [2, 6, 6 * SHAPE[1]];
+        let cast = CastRequest::strided(&rule, &SHAPE, src.as_ptr(), &[1, 0, 3], dst, &strides);
+        let (layout, leg) =
+            (cast.unwrap().unwrap().layout(Side::Dst), Leg::Pack(found.as_mut_ptr().cast()));
+        let engine = Engine::Kernel { max_blocks: 1, remote: None };
+        let step = layout.device_step(leg, 2 * first..2 * (first + found.len()), engine);
+        let Step::Cast { parameter, .. } = step else { panic!("{step} is no cast") };
+        // SAFETY: the range's elements are in the two arrays.
+        unsafe { wharf_tests::run_cast_kernel(&parameter, threads) };
+        let expected = |i: usize| i16::from(src[i / half * 3 + i % 3]) * [1, 10, 100][i % 3];
+        assert!(found.into_iter().eq((first..first + found.len()).map(expected)), "from {first}");
+    }
+}

@@ -10,28 +10,36 @@ pub fn layout(rng: &mut Rng, room: usize) -> Layout {
             6..9 => rng.usize(1..=48),
             _ => magnitude(rng, room / 4),
         };
-        let rank = if rng.bool() { rng.usize(1..=3) } else { rng.usize(0..=wharf_core::MAX_RANK) };
-        // Take the larger of two random sizes, since most bugs need more than a few elements.
-        let count = magnitude(rng, room / elem_bytes).max(magnitude(rng, room / elem_bytes));
-        let extents = extents(rng, rank, count);
-
-        let mut order: Vec<_> = (0..rank).collect();
-        rng.shuffle(&mut order);
-        let dst = strides(rng, elem_bytes, &extents, &order);
-        if rng.u8(..3) == 0 {
-            rng.shuffle(&mut order);
-        }
-        let mut src = strides(rng, elem_bytes, &extents, &order);
-        // Only a source may have repeated or overlapping elements.
-        if rank > 0 && rng.u8(..6) == 0 {
-            src[rng.usize(..rank)] = if rng.bool() { 0 } else { rng.isize(-9..=9) };
-        }
-        let axes = (0..rank).map(|i| Axis { extent: extents[i], src: src[i], dst: dst[i] });
-        let layout = Layout { elem_bytes, axes: axes.collect() };
-        if layout.span(Side::Src).max(layout.span(Side::Dst)) <= room {
-            return layout;
+        if let Some(axes) = axes(rng, [elem_bytes; 2], room) {
+            return Layout { elem_bytes, axes };
         }
     }
+}
+
+/// Valid axes for a source and a destination with elements of these sizes, or `None` if a side would
+/// span more than `room` bytes.
+pub fn axes(rng: &mut Rng, [src_bytes, dst_bytes]: [usize; 2], room: usize) -> Option<Vec<Axis>> {
+    let rank = if rng.bool() { rng.usize(1..=3) } else { rng.usize(0..=wharf_core::MAX_RANK) };
+    // Take the larger of two random sizes, since most bugs need more than a few elements.
+    let most = room / src_bytes.max(dst_bytes);
+    let count = magnitude(rng, most).max(magnitude(rng, most));
+    let extents = extents(rng, rank, count);
+
+    let mut order: Vec<_> = (0..rank).collect();
+    rng.shuffle(&mut order);
+    let dst = strides(rng, dst_bytes, &extents, &order);
+    if rng.u8(..3) == 0 {
+        rng.shuffle(&mut order);
+    }
+    let mut src = strides(rng, src_bytes, &extents, &order);
+    // Only a source may have repeated or overlapping elements.
+    if rank > 0 && rng.u8(..6) == 0 {
+        src[rng.usize(..rank)] = if rng.bool() { 0 } else { rng.isize(-9..=9) };
+    }
+    let axes =
+        Vec::from_iter((0..rank).map(|i| Axis { extent: extents[i], src: src[i], dst: dst[i] }));
+    let span = |side, elem_bytes| Layout { elem_bytes, axes: axes.clone() }.span(side);
+    (span(Side::Src, src_bytes).max(span(Side::Dst, dst_bytes)) <= room).then_some(axes)
 }
 
 /// A random offset for a span in `room` bytes: at either end, or anywhere at a random alignment.

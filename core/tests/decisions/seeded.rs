@@ -14,6 +14,11 @@ fn arguments_are_judged_as_the_contract_says() {
 }
 
 #[test]
+fn the_arguments_of_casts_are_judged_as_their_page_says() {
+    dice(20_000).for_each(|mut dice| model::casts_are_validated_as_documented(&mut dice));
+}
+
+#[test]
 fn steps_move_each_byte_once_on_every_route() {
     let routes = dice(1500).filter_map(|mut dice| model::steps_move_each_byte_once(&mut dice));
     let routes: HashSet<_> = routes.map(|route| route.name()).collect();

@@ -25,7 +25,7 @@ pub use dma::{Dma, Fault};
 pub use layout::{Axis, Layout};
 pub use list::list;
 pub use plans::{huge_plans_stay_in_bounds, steps_move_each_byte_once, tuning};
-pub use rules::validation_follows_the_contract;
+pub use rules::{casts_are_validated_as_documented, validation_follows_the_contract};
 pub use sample::{Described, Sample};
 pub use standalone::{Bench, Way, transfers_keep_an_engines_limits};
 pub use wharf_core::layout::Side;

@@ -1,9 +1,11 @@
 //! The contract's checks that need no driver, worked out in 128 bits, where nothing overflows.
 
 use std::ops::Range;
+use std::ptr;
 
 use wharf_core::MAX_RANK;
 use wharf_core::Status::{self, InvalidPointer, InvalidSize, InvalidValue};
+use wharf_core::cast::{CastRequest, ElementType, Rule, Scale};
 use wharf_core::matrix::{Band, Conversion, Uplo};
 
 use super::arguments::{Call, Caller, Form, Members};
@@ -39,6 +41,38 @@ pub fn validation_follows_the_contract(dice: &mut Dice) {
         let found = answer(members.check(first).map(|batch| vec![batch]));
         assert_eq!(found, batch(&call, &members), "{call:?} with {members:?}");
     }
+}
+
+/// The same for a strided cast, whose source has elements of another size, and which may have a scale.
+pub fn casts_are_validated_as_documented(dice: &mut Dice) {
+    let [from, to] = [(); 2].map(|()| dice.pick(&ElementType::ALL));
+    let along = dice.bool().then(|| (dice.usize(..4), dice.usize(1..=3)));
+    let call = Call { elem_bytes: to.bytes() as i64, ..Caller::new(dice).strided_call(MAX_RANK) };
+    let Form::Strided { rank, ref shape, strides: [ref src, ref dst] } = call.form else { return };
+
+    let found = || {
+        let scale = along.map(|(axis, n)| Scale::along(axis, &[1.0; 3][..n], &[0.0; 3][..n]));
+        let rule = Rule::new(from.into(), to.into(), scale.transpose()?)?;
+        let [shape, strides @ ..] =
+            [shape, src, dst].map(|array| array.as_deref().map_or(ptr::null(), <[_]>::as_ptr));
+        let [src, dst] = call.addresses.map(ptr::without_provenance_mut);
+        // SAFETY: up to a rank of 8, each array is null or has that many entries.
+        let cast = unsafe { CastRequest::strided_raw(&rule, rank, shape, src, dst, strides) }?;
+        Ok(Vec::from_iter(cast.map(|cast| Valid::Cast(Box::new(cast)))))
+    };
+    let expected = || {
+        let is_complex = |it| matches!(it, ElementType::ComplexF32 | ElementType::ComplexF64);
+        refuse(is_complex(from) && !is_complex(to), InvalidValue)?;
+        let Some(axes) = axes(&call)? else { return Ok(Moved::default()) };
+        let mut moved = strided(to.bytes() as i128, &axes, call.addresses)?;
+        fit(moved.payload_bytes / to.bytes() as i128 * from.bytes() as i128)?;
+        moved.spans[0] = vec![place(call.addresses[0], &reach(from.bytes() as i128, &axes, 0)?)?];
+        if let Some((axis, count)) = along {
+            refuse(axes.get(axis).ok_or(InvalidValue)?.0 != count as i128, InvalidSize)?;
+        }
+        Ok(moved)
+    };
+    assert_eq!(answer(found()), expected(), "{from} to {to} along {along:?}, {call:?}");
 }
 
 fn answer(transfers: wharf_core::Result<Vec<Valid>>) -> Answer {

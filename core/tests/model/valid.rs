@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
+use wharf_core::cast::CastRequest;
 use wharf_core::matrix::{Converted, Part};
 use wharf_core::transfer::Transfer;
 use wharf_core::{Request, Result};
@@ -14,6 +15,7 @@ use super::SIDES;
 pub(super) enum Valid {
     Strided(Request),
     Part(Part),
+    Cast(Box<CastRequest>),
     Batch(Box<Batch<Arc<[i64]>>>),
 }
 
@@ -23,6 +25,10 @@ macro_rules! with_transfer {
         match $valid {
             Valid::Strided($transfer) => $body,
             Valid::Part($transfer) => $body,
+            Valid::Cast(cast) => {
+                let $transfer = &**cast;
+                $body
+            }
             Valid::Batch(batch) => {
                 let $transfer = &**batch;
                 $body

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod batches;
+mod casts;
 mod devices;
 mod events;
 mod heap;

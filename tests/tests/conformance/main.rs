@@ -30,14 +30,23 @@ fn main() -> wharf::Result<ExitCode> {
         // That is room for strides of gigabytes, but not for the cases that would fill it.
         let standin = standin.set(Setting::DeviceBytes(10 << 30));
         let standin = standin.set(Setting::Devices(3)).set(Setting::Peers(name == "cuda"));
-        trials
-            .extend(cases().into_iter().map(|case| on_standin(name, standin.clone(), case, seed)));
+        trials.extend(cases_for(name).map(|case| on_standin(name, standin.clone(), case, seed)));
     }
     let jetson = Standin::jetson().set(Setting::DeviceBytes(10 << 30));
-    trials.extend(cases().into_iter().map(|case| on_standin("jetson", jetson.clone(), case, seed)));
+    trials.extend(cases_for("jetson").map(|case| on_standin("jetson", jetson.clone(), case, seed)));
     trials.extend(on_hip(seed));
     trials.push(Trial::test("no_two_cases_have_one_name", no_two_cases_have_one_name));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+/// The cases to run on a stand-in. The arithmetic of casts takes seconds and depends on no driver, so
+/// only one stand-in checks that of the C kernel.
+fn cases_for(driver: &str) -> impl Iterator<Item = Case> + use<> {
+    let checks_kernel = driver == "cuda";
+    cases().into_iter().filter(move |case| match case.name().strip_prefix("casts/every_pair") {
+        Some(rest) => checks_kernel && rest.ends_with("device"),
+        None => true,
+    })
 }
 
 /// As a unit test of the suite, this would have every case compiled a second time.
@@ -55,7 +64,7 @@ fn on_hip(seed: u64) -> impl Iterator<Item = Trial> {
             Standin::hip(version).set(Setting::DeviceBytes(10 << 30)).set(Setting::Devices(3));
         let standin = standin.set(Setting::Peers(peers)).set(Setting::Aliased(aliased));
         let name = format!("hip_{version}");
-        cases().into_iter().map(move |case| on_standin(&name, standin.clone(), case, seed))
+        cases_for(&name).map(move |case| on_standin(&name, standin.clone(), case, seed))
     })
 }
 

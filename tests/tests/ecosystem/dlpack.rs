@@ -6,7 +6,7 @@ use wharf::dlpack::{
     DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,
     Tensor,
 };
-use wharf::{Result, Status, StorageOrder, View, ViewMut, Wharf};
+use wharf::{ElementType, Result, Scale, Status, StorageOrder, View, ViewMut, Wharf};
 use wharf_tests::{Object, Setting, Standin, assert_fails};
 
 use crate::host_queue;
@@ -202,4 +202,24 @@ fn an_exported_array_is_a_tensor_whose_deleter_frees_it() {
         assert_eq!(controls.live(Object::DeviceMemory), live - 1);
         Ok(())
     });
+}
+
+#[test]
+fn a_cast_merges_the_axes_of_tensors_around_that_of_its_scale() -> Result<()> {
+    const SHAPE: &[i64] = &[2, 1, 2, 2, 3, 2, 2, 2, 2, 2, 2];
+    let (mut src, mut dst) = (Vec::from_iter(0..1536), vec![0f32; 1536]);
+    let from = tensor(src.as_mut_ptr(), SHAPE);
+    let to = DLTensor { data: dst.as_mut_ptr().cast(), dtype: ElementType::F32.into(), ..from };
+    let (queue, scales) = (host_queue()?, [1.0, -1.0, 0.5]);
+    // SAFETY: each tensor is refused, or lies within its array.
+    let cast = |to: DLTensor, axis| unsafe {
+        queue.cast_dlpack(&from, &to, Some(Scale::along(axis, &scales, &[0.0; 3])?))
+    };
+    assert_fails(cast(to, 10), Status::InvalidSize, "axis 10 has 2 elements");
+    for dtype in [DLDataType { lanes: 2, ..to.dtype }, DLDataType { code: 3, ..to.dtype }] {
+        assert_fails(cast(DLTensor { dtype, ..to }, 4), Status::NotSupported, "in dst, the dtype");
+    }
+    cast(to, 4)?;
+    assert!(dst.into_iter().eq((0..1536).map(|i| i as f32 * scales[i / 64 % 3] as f32)));
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod cudarc;
 mod dlpack;
+mod half;
 mod ndarray;
 
 use wharf::{Backend, Config, Queue, Result, Wharf};

@@ -43,6 +43,11 @@ macro_rules! sweeps {
             }
 
             #[test]
+            fn no_fault_breaks_a_cast() {
+                sweep($standin, Backend::$backend, scenarios::casts);
+            }
+
+            #[test]
             fn no_fault_breaks_a_round_trip() {
                 sweep($standin, Backend::$backend, scenarios::trips);
             }

@@ -6,6 +6,7 @@ use std::{ptr, thread};
 
 use wharf::matrix::{Band, Conversion, Uplo};
 use wharf::{Backend, Config, Device, QueueFlags, QueueOptions, Result, Wharf, raw};
+use wharf_check::casts::CastTrial;
 use wharf_check::kit::{
     Arena, KIB, Kind, Layout, MODES, Mode, Op, Rng, Trial, Verdict, page_bytes, same_bytes,
 };
@@ -72,8 +73,13 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
     let src = Arena::new(&wharf, from, ROOM)?;
     let other = to.map(|kind| Arena::new(&wharf, kind, ROOM)).transpose()?;
     let dst = other.as_ref().unwrap_or(&src);
-    let mut elements = vec![0; dst.bytes()];
-    shape.apply(&vec![1; src.bytes()], &mut elements);
+    // A byte of an element is one whose earlier value does not matter.
+    let [over_zeros, over_ones] = [0, 1].map(|earlier| {
+        let mut bytes = vec![earlier; dst.bytes()];
+        shape.apply(&vec![1; src.bytes()], &mut bytes);
+        bytes
+    });
+    let in_element = |at: usize| over_zeros[at] == over_ones[at];
     while stage.goes_on() {
         let source = src.scramble(&mut rng)?;
         let before = if to.is_some() { dst.scramble(&mut rng)? } else { source.clone() };
@@ -85,8 +91,7 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
             if mode == Mode::Blocking { Ok(()) } else { queue.wait() }
         })?;
         let found = dst.read(0..dst.bytes())?;
-        stage
-            .check_written(done.is_some(), &found, [&before, &expected], |at| elements[at] == 1)?;
+        stage.check_written(done.is_some(), &found, [&before, &expected], in_element)?;
         if to.is_some() {
             src.holds("the source", &source)?;
         }
@@ -189,6 +194,35 @@ pub(crate) fn shapes() -> Vec<Scenario> {
         }
     }
     scenarios
+}
+
+pub(crate) fn casts() -> Vec<Scenario> {
+    use wharf::ElementType::{F32, F64, I16, U8};
+    let (up, down, across) = ((HOST, Some(DEVICE)), (DEVICE, Some(HOST)), (DEVICE, Some(DEVICE)));
+    let no_kernels: Change = Config::without_kernels;
+    let casts: [(_, Change, Sides, _, _); 9] = [
+        ("staged by copy", PLAIN, up, F64, I16),
+        ("staged by kernel", PLAIN, up, I16, F64),
+        ("staged by copy", PLAIN, down, I16, F64),
+        ("staged by kernel", PLAIN, down, F64, U8),
+        ("kernel", PLAIN, across, F32, I16),
+        ("staged by copy", no_kernels, across, F64, I16),
+        ("relay", PLAIN, (Kind::Device(2), Some(DEVICE)), F64, I16),
+        ("temporary", PLAIN, (DEVICE, None), I16, F32),
+        ("host", PLAIN, (HOST, Some(HOST)), I16, F32),
+    ];
+    let scenarios = |(route, change, sides, from, to)| {
+        let modes = [&MODES[..], if sides == up { &[Mode::Buffered] } else { &[] }].concat();
+        let shape = || Shape::cast(CastTrial::vector(from, to, LAP, [1, 1]));
+        transfers(
+            &format!("{route}, a cast of {from} to {to}"),
+            route,
+            change,
+            (sides, &modes),
+            shape,
+        )
+    };
+    casts.into_iter().flat_map(scenarios).collect()
 }
 
 pub(crate) fn trips() -> Vec<Scenario> {

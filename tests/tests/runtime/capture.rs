@@ -1,6 +1,6 @@
 //! Streams that are being captured into a graph.
 
-use wharf::{Batch, Grid, QueueFlags, QueueOptions, Status, View};
+use wharf::{Batch, Cast, Grid, QueueFlags, QueueOptions, Status, View};
 use wharf_tests::{Object, Standin};
 
 use crate::{STAGED, assert_fails, on, stream_of, words};
@@ -140,6 +140,28 @@ fn scoped_work_that_leaves_its_stream_capturing_is_refused_and_does_not_hang() {
             );
             assert_eq!(controls.end_capture(stream), Some(0));
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_captured_cast_is_one_launch_unless_it_needs_the_host() {
+    on(Standin::cuda(), |_, queue, controls| {
+        let (pinned, mut floats) = (queue.pinned_zeros::<u32>(3)?, queue.zeros::<f32>(3)?);
+        let stream = stream_of(queue)?;
+        let cast = |src: &[u32], floats: &mut wharf::DeviceBuffer<f32>| {
+            // SAFETY: the graph never runs.
+            unsafe { queue.cast_async(Cast::new(), src, floats) }
+        };
+        controls.begin_capture(stream);
+        cast(&pinned, &mut floats)?;
+        assert_fails(cast(&words(3), &mut floats), Status::NotSupported, "pageable");
+        assert_eq!(controls.end_capture(stream), Some(1));
+
+        queue.switch_flags(QueueFlags::COPY_ENGINES_ONLY, true)?;
+        controls.begin_capture(stream);
+        assert_fails(cast(&pinned, &mut floats), Status::NotSupported, "launch Wharf's kernels");
+        assert_eq!(controls.end_capture(stream), Some(0));
         Ok(())
     });
 }

@@ -54,3 +54,31 @@ fn a_device_uses_the_vendors_copies_if_both_images_are_refused() {
 fn a_failure_of_the_driver_is_no_reason_to_compile() {
     assert_loads(Standin::cuda().fail(Fault::once("cuModuleLoad*", UNKNOWN_ERROR)), 1, false);
 }
+
+/// Makes two casts within the device, and checks the number of loads and of modules that stay loaded.
+#[track_caller]
+fn assert_cast_loads(standin: Standin, loads: u64, modules: u64) {
+    on(standin, |_, queue, controls| {
+        let (src, mut dst) = (queue.upload(&words(3))?, queue.zeros::<f64>(3)?);
+        (0..2).try_for_each(|_| queue.cast(wharf::Cast::new(), &src, &mut dst))?;
+        assert_eq!(queue.download(&dst)?, [1.0, 2.0, 3.0]);
+        assert_eq!(
+            (controls.calls("cuModuleLoad*"), controls.live(Object::Module)),
+            (loads, modules)
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn the_cast_kernel_is_a_cubin_or_else_ptx() {
+    assert_cast_loads(Standin::cuda().env("CUDA_DISABLE_PTX_JIT", "1"), 2, 2);
+    assert_cast_loads(Standin::cuda().set(Setting::Capability(61)), 2, 2);
+    assert_cast_loads(Standin::old_cuda().set(Setting::Capability(72)), 4, 2);
+}
+
+#[test]
+fn the_host_converts_if_the_cast_kernel_is_refused() {
+    let refusal = Fault::always("cuModuleLoad*", NO_BINARY_FOR_GPU).after(1);
+    assert_cast_loads(Standin::cuda().fail(refusal), 3, 1);
+}
