@@ -53,6 +53,9 @@ pub(super) const SHAPES: [Shape; 6] = [
 const UP: usize = 0;
 const DOWN: usize = 1;
 
+/// Converts all of a source to a destination.
+type Convert = fn(&[u8], &mut [u8]);
+
 /// An array that has one type on the host and another on the device.
 struct Array {
     /// The type on the host, and on the device.
@@ -62,7 +65,7 @@ struct Array {
     /// Whether it holds images, whose channels are interleaved on the host and planar on the device.
     is_images: bool,
     /// The conversion of an upload and of a download, as a user would write it.
-    by_hand: [fn(&[u8], &mut [u8]); 2],
+    by_hand: [Convert; 2],
     /// The `which` of the upload's kernel in `casts.ptx`. The download's is the next.
     kernel: u32,
 }

@@ -59,7 +59,10 @@ impl CastLayout {
     /// The cast that a converting leg does, and the elements of it that a range of the payload holds.
     fn converting(&self, leg: Leg, range: Range<usize>) -> (CastRequest, Range<usize>) {
         let bytes = self.0.rule.bytes(self.0.converts.other());
-        assert!((range.start | range.end) % bytes == 0, "a cast's range cuts through an element");
+        assert!(
+            (range.start | range.end).is_multiple_of(bytes),
+            "a cast's range cuts through an element"
+        );
         let cast = match leg {
             Leg::Direct => self.0.clone(),
             Leg::Pack(dense) => self.0.with_dense(Side::Dst, dense.wrapping_sub(range.start)),

@@ -95,9 +95,11 @@ impl CastRequest {
         let elem_bytes = rule.bytes(Side::Dst) as i64;
         // SAFETY: the caller's contract is the same.
         let request = unsafe { Request::strided_raw(rank, shape, elem_bytes, src, dst, strides) }?;
-        // SAFETY: the request has checked the rank, and that a shape with entries is not null.
-        let shape =
-            if rank > 0 { unsafe { slice::from_raw_parts(shape, rank as usize) } } else { &[] };
+        let shape = match rank {
+            0 => &[],
+            // SAFETY: the request has checked the rank, and that a shape with entries is not null.
+            _ => unsafe { slice::from_raw_parts(shape, rank as usize) },
+        };
         request.map(|request| Self::new(rule, shape, request)).transpose()
     }
 

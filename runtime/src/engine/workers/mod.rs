@@ -36,7 +36,7 @@ const PREEMPTED_ROUND: Duration = Duration::from_millis(1);
 /// Waking a thread is a system call, so the caller wakes this many, and each of those as many more.
 /// The models have too few threads to reach the second level of a wider tree.
 const FAN_OUT: usize = if cfg!(loom) { 2 } else { 8 };
-/// Workers keep no more than a few cursors on their stacks.
+/// Workers keep only a few cursors and buffers on their stacks.
 const STACK_BYTES: usize = 256 << 10;
 
 /// The interface through which a worker runs a task.
