@@ -12,7 +12,7 @@ use wharf_core::error;
 
 use crate::Case;
 use crate::kit::{
-    Context, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Side, Verdict, ensure,
+    Context, Fixture, KIB, Kind, MIB, MODES, Mode, Op, Rng, Setup, Side, Stop, Verdict, ensure,
     ensure_eq, generate,
 };
 use oracle::{Encoding, is_complex};
@@ -50,6 +50,7 @@ pub(crate) fn cases() -> Vec<Case> {
             within(&fixture, &mut rng, 2)
         }),
         Case::large("the_narrower_type_crosses_the_link", the_narrower_type_crosses_the_link),
+        Case::large("pinned_memory_is_converted_in_place_unless_the_workers_are_quicker", pinned),
         Case::small("the_kernel_is_loaded_once_and_only_for_a_cast_that_needs_it", loading),
     ];
     for (processor, kind) in [("host", Kind::Pageable), ("device", Kind::DEVICE)] {
@@ -195,6 +196,29 @@ fn the_narrower_type_crosses_the_link(context: &Context) -> Verdict {
         let trial = CastTrial { reports: false, ..CastTrial::vector(from, to, COUNT, [1, 1]) };
         let log = trial.verify(&fixture, arenas, Mode::Blocking)?;
         ensure!(log.iter().any(|line| line.contains(BY_DEVICE)) == by_device, "{trial}: {log:?}");
+    }
+    Ok(())
+}
+
+fn pinned(context: &Context) -> Verdict {
+    const COUNT: usize = 4000;
+    for (threads, from, to, route) in [
+        (2, F64, F32, "kernel"),
+        (6, F64, F32, "staged by copy"),
+        (6, I32, F32, "kernel"),
+        (2, U8, F32, "kernel"),
+        (6, U8, F32, "staged by kernel"),
+    ] {
+        let fixture = context.fixture_with(|it| (Setup::TINY.change)(it).with_threads(threads))?;
+        fixture.queue.device().warm_up()?;
+        if !wharf::raw::has_kernels(fixture.queue.device())? {
+            return Err(Stop::Skip("needs a device that runs Wharf's kernels".into()));
+        }
+        let (src, dst) = (fixture.arena(Kind::Pinned, ROOM)?, fixture.arena(Kind::DEVICE, ROOM)?);
+        let trial = CastTrial { reports: false, ..CastTrial::vector(from, to, COUNT, [1, 1]) };
+        let log = trial.verify(&fixture, [&src, &dst], Mode::Async)?;
+        let took = |line: &String| line.contains(&format!("route {route}"));
+        ensure!(log.iter().any(took), "{trial} with {threads} workers is not {route}: {log:?}");
     }
     Ok(())
 }

@@ -54,12 +54,20 @@ impl Processor {
 }
 
 impl CastRequest {
-    /// The sides as the planner must see them. Pinned memory that the host converts counts as unknown,
-    /// so that the device never accesses it in place.
-    pub fn sides_to_plan(&self, mut sides: Sides) -> Sides {
-        let converted = if self.converts == Side::Src { &mut sides.src } else { &mut sides.dst };
-        if *converted == Memory::Pinned && !self.is_by_device() {
-            *converted = Memory::Unknown;
+    /// The sides as the planner must see them. Pinned memory that the device should not access in
+    /// place counts as unknown.
+    pub fn sides_to_plan(&self, situation: &Situation<'_>) -> Sides {
+        let Situation { mut sides, mode, workers, tuning, .. } = *situation;
+        let Some(host) = Processor::host_side(&sides) else { return sides };
+        // A kernel moves single bytes across the link at under half its speed. With enough threads
+        // and a bounce buffer, staging is quicker.
+        let outruns_kernel = self.rule.bytes(host) == 1
+            && mode != Mode::DeviceOnly
+            && workers >= tuning.link_threads
+            && self.bytes(host) >= tuning.bounce_bytes[0];
+        let memory = if host == Side::Src { &mut sides.src } else { &mut sides.dst };
+        if *memory == Memory::Pinned && (outruns_kernel || !self.is_by_device()) {
+            *memory = Memory::Unknown;
         }
         sides
     }

@@ -166,14 +166,6 @@ impl<'a> Located<'a> {
         Self { sides, half: Some((kept, temporary)), ..*self }
     }
 
-    #[inline(always)]
-    pub(super) fn sides_to_plan(&self) -> Sides {
-        match self.operation {
-            Operation::Cast(cast) => cast.sides_to_plan(self.sides),
-            _ => self.sides,
-        }
-    }
-
     pub(super) fn overlap(&self) -> Overlap {
         match self.operation {
             _ if self.half.is_some() => Overlap::None,

@@ -11,7 +11,7 @@ use wharf_core::layout::{Layout, LayoutSummary};
 use wharf_core::plan::{Mode, Plan, Situation, SyncMethod};
 use wharf_core::sides::Sides;
 
-use super::operation::{AnyLayout, Located};
+use super::operation::{AnyLayout, Located, Operation};
 use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, WorkerGroup};
 
 /// The planner's input for a plain transfer, assuming that every resource is available.
@@ -57,9 +57,12 @@ impl<'a> Resources<'a> {
             owned_source: transfer.source.is_some(),
             has_table: transfer.table().is_some(),
             ring_bytes: transfer.staging_bytes,
-            ..situation(&stream.runtime, stream.gpu(), transfer.sides_to_plan(), guard.mode)
+            ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)
         };
         situation.abilities.kernels &= !transfer.copy_engines_only;
+        if let Operation::Cast(cast) = transfer.operation {
+            situation.sides = cast.sides_to_plan(&situation);
+        }
         let layout = transfer.layout(situation.overlap, situation.lead());
         let [asked_workers, asked_stream, compiling] = [false; 3];
         Self {
