@@ -41,7 +41,7 @@ impl Request {
             at_least(name, increment, 1, "an increment must be above 0")?;
         }
         let axis = RawAxis { extent: n, strides: [incx, incy], unit: elem_bytes };
-        assemble(elem_bytes, &mut [axis].into_iter(), [("x", x), ("y", y)])
+        assemble(elem_bytes, &mut [axis].into_iter(), &[("x", x), ("y", y)])
     }
 
     /// A column-major matrix from `a` to `b`, with leading dimensions counted in elements.
@@ -82,7 +82,7 @@ impl Request {
             RawAxis { extent: cols, strides: [lda, ldb], unit: elem_bytes },
             RawAxis { extent: count, strides: [stride_a, stride_b], unit: elem_bytes },
         ];
-        assemble(elem_bytes, &mut axes.into_iter(), [("a", a), ("b", b)])
+        assemble(elem_bytes, &mut axes.into_iter(), &[("a", a), ("b", b)])
     }
 
     /// A request of these axes, each an extent above 0 with its strides in elements.
@@ -92,7 +92,7 @@ impl Request {
         operands: [(&'static str, *const u8); 2],
     ) -> Result<Self> {
         let raw = |&(extent, strides): &_| RawAxis { extent, strides, unit: elem_bytes };
-        let request = assemble(elem_bytes, &mut axes.iter().map(raw), operands)?;
+        let request = assemble(elem_bytes, &mut axes.iter().map(raw), &operands)?;
         request.ok_or_else(|| error!(InternalError, "a request with elements is empty"))
     }
 
@@ -151,7 +151,7 @@ impl Request {
             strides: [src, dst],
             unit: 1,
         });
-        assemble(elem_bytes, &mut axes, [("src", src), ("dst", dst)])
+        assemble(elem_bytes, &mut axes, &[("src", src), ("dst", dst)])
     }
 }
 
@@ -228,7 +228,7 @@ impl Span {
 fn assemble(
     elem_bytes: i64,
     raw_axes: &mut dyn Iterator<Item = RawAxis>,
-    operands: [(&'static str, *const u8); 2],
+    operands: &[(&'static str, *const u8); 2],
 ) -> Result<Option<Request>> {
     let elem = isize::try_from(elem_bytes)
         .map_err(|_| error!(InvalidSize, "elem_bytes is {elem_bytes}"; TOO_LARGE))?;
@@ -256,15 +256,17 @@ fn assemble(
         let _ = axes.push(Axis { extent: extent as usize, src: stride(0)?, dst: stride(1)? });
     }
 
-    check_pointers(&operands)?;
+    check_pointers(operands)?;
     check_nested("dst_strides", elem as usize, axes.iter().map(|axis| (axis.extent, axis.dst)))?;
-    let operand = |side: usize| {
+    let span = |side: usize| {
         let ((name, start), span) = (operands[side], spans[side]);
-        match span.around(start.addr()) {
-            Some(span) => Ok(Operand { name, start: start.cast_mut(), span }),
-            None => Err(wraps_around(name, start, span.bytes as usize)),
-        }
+        span.around(start.addr()).ok_or_else(|| wraps_around(name, start, span.bytes as usize))
     };
+    let operand = |side: usize, span| {
+        let (name, start) = operands[side];
+        Operand { name, start: start.cast_mut(), span }
+    };
+    let (src, dst) = (operand(0, span(0)?), operand(1, span(1)?));
     let (elem_bytes, payload_bytes) = (elem as usize, payload as usize);
-    Ok(Some(Request { src: operand(0)?, dst: operand(1)?, elem_bytes, payload_bytes, axes }))
+    Ok(Some(Request { src, dst, elem_bytes, payload_bytes, axes }))
 }

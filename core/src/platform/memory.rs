@@ -150,12 +150,13 @@ impl Region {
         describe: impl Fn(usize) -> Result<Self>,
         is_mapped: impl Fn(usize) -> Result<bool>,
     ) -> Result<Self> {
-        let region = describe(span.start)?;
-        match (region.memory, &region.bounds) {
+        let Self { memory, bounds, read_only } = describe(span.start)?;
+        match (memory, bounds) {
             (Memory::Device(_), Some(bounds)) if bounds.end < span.end => {
-                region.extended(span, &describe, &is_mapped)
+                Self { memory, bounds: Some(bounds), read_only }
+                    .extended(span, &describe, &is_mapped)
             }
-            _ => Ok(region),
+            (_, bounds) => Ok(Self { memory, bounds, read_only }),
         }
     }
 
