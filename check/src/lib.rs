@@ -26,6 +26,7 @@ mod routes;
 pub mod scale;
 pub mod shapes;
 pub mod soak;
+mod streaming;
 pub mod trips;
 mod views;
 
@@ -37,6 +38,7 @@ pub fn cases() -> Vec<Case> {
         ("views", views::cases()),
         ("refusals", refusals::cases()),
         ("routes", routes::cases()),
+        ("streaming", streaming::cases()),
         ("random", random::cases()),
         ("matrices", matrices::cases()),
         ("neighbours", neighbours::cases()),

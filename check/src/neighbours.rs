@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::Case;
 use crate::kit::{
-    self, Axis, Context, KIB, Kind, Layout, MODES, Op, Setup, Side, Trial, Verdict, ensure,
+    self, Axis, Context, KIB, Kind, Layout, MIB, MODES, Op, Setup, Side, Trial, Verdict, ensure,
     page_bytes, same_bytes,
 };
 
@@ -14,6 +14,7 @@ pub(crate) fn cases() -> Vec<Case> {
     vec![
         Case::large("another_thread_may_own_the_gaps", another_thread_may_own_the_gaps),
         Case::large("a_page_without_an_element_is_not_touched", pages_without_an_element),
+        Case::large("populating_a_destination_changes_no_byte", populating_a_destination),
         Case::small("memory_may_be_pinned_in_part", memory_may_be_pinned_in_part),
         Case::small("half_of_a_managed_buffer_is_left_alone", half_of_a_managed_buffer),
     ]
@@ -93,6 +94,23 @@ fn pages_without_an_element(context: &Context) -> Verdict {
                 }
             }
         }
+    }
+    Ok(())
+}
+
+/// The destination starts and ends within pages that hold other data. The pages between are new.
+fn populating_a_destination(context: &Context) -> Verdict {
+    const BYTES: usize = 13 * MIB + 77;
+    let fixture = context.fixture_with(|config| config.with_threads(2))?;
+    let (device, margin) = (fixture.arena(Kind::DEVICE, BYTES)?, fixture.noise(99));
+    let expected = [&margin[..], &fixture.scramble(&device)?, &margin].concat();
+    for mode in MODES {
+        let host = fixture.arena(Kind::Pageable, expected.len())?;
+        [0, margin.len() + BYTES].into_iter().try_for_each(|at| host.write(at, &margin))?;
+        let request = Layout::new(BYTES, &[]).request(device.at(0), host.at(margin.len()))?;
+        // SAFETY: the arenas hold the element.
+        unsafe { fixture.complete(Op::Get, &request, mode) }?;
+        host.holds("the destination", &expected)?;
     }
     Ok(())
 }

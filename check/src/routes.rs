@@ -1,7 +1,9 @@
 //! Checks in the trace that each route is really taken, and that the route gives the right bytes.
 //!
-//! The layouts are far from every threshold, so that tuning does not change their routes.
+//! The layouts are far from every threshold, so that tuning does not change their routes. The
+//! streaming route, which depends on timing, has cases of its own.
 
+use wharf::Config;
 use wharf_core::platform::Heap;
 
 use crate::Case;
@@ -101,6 +103,7 @@ pub(crate) fn cases() -> Vec<Case> {
         .map(|case| Case::small(case.name, move |context| there_and_back(context, &case)));
     let others = [
         Case::small("a_launch_carries_a_few_bytes", a_launch_carries_a_few_bytes),
+        Case::large("pinned_runs_cross_the_link_at_any_alignment", pinned_runs_at_any_alignment),
         Case::small("a_shift_takes_a_temporary", a_shift_takes_a_temporary),
         Case::small("a_copy_onto_itself_does_nothing", a_copy_onto_itself_does_nothing),
         Case::small("a_periodic_halo_needs_no_temporary", a_periodic_halo_needs_no_temporary),
@@ -122,7 +125,8 @@ fn took(trial: &Trial, routes: &[String], route: &str) -> Verdict {
 }
 
 fn there_and_back(context: &Context, case: &RouteCase) -> Verdict {
-    let (fixture, layout) = (context.fixture()?, Layout::new(case.elem_bytes, case.axes));
+    let (fixture, layout) =
+        (context.fixture_with(Config::without_streaming)?, Layout::new(case.elem_bytes, case.axes));
     let in_place = case.kinds.0 == Kind::Pinned && fixture.queue.device().properties().integrated;
     let route = if in_place && case.route == "staged" { "kernel" } else { case.route };
     for mode in MODES {
@@ -147,9 +151,24 @@ fn a_launch_carries_a_few_bytes(context: &Context) -> Verdict {
     Ok(())
 }
 
+/// The host's rows start at every distance from a chunk, and are transposed on the device.
+fn pinned_runs_at_any_alignment(context: &Context) -> Verdict {
+    let fixture = context.fixture_with(Config::without_streaming)?;
+    for (width, rows) in [(1, 401), (2, 401), (4, 1801), (8, 1801)] {
+        let layout = Layout::new(width, &[(301, 1, rows as isize), (rows, 307, 1)]);
+        let up = (layout.clone(), Kind::Pinned, Kind::DEVICE);
+        for (layout, src, dst) in [up, (layout.reversed(), Kind::DEVICE, Kind::Pinned)] {
+            let trial = Trial::new(Op::Copy, Mode::Blocking, layout);
+            took(&trial, &fixture.verify_between(&trial, src, dst)?, "kernel")?;
+        }
+    }
+    Ok(())
+}
+
 /// The count matters because each launch may have to wait for a busy device.
 fn a_kernel_is_launched_once_for_each_ring(context: &Context) -> Verdict {
-    let fixture = context.fixture_with(|config| config.with_staging_bytes(4 * MIB))?;
+    let fixture =
+        context.fixture_with(|config| config.with_staging_bytes(4 * MIB).without_streaming())?;
     fixture.queue.device().warm_up()?;
     for (payload, laps) in [(MIB / 2, 1), (4 * MIB, 1), (9 * MIB, 3)] {
         let layout = Layout::new(8, &[(payload / 8, 1, 2)]);

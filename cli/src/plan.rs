@@ -8,8 +8,8 @@ use std::{fmt, ptr};
 
 use clap::{ArgGroup, Args};
 use serde::Serialize;
-use wharf::Config;
 use wharf::raw::Settings;
+use wharf::{Config, Wait};
 use wharf_core::Abilities;
 use wharf_core::layout::{Layout as _, Step, Strided};
 use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Staging};
@@ -96,6 +96,7 @@ fn typical_gpu() -> Abilities {
     abilities.max_pitch = i32::MAX as usize;
     abilities.kernels = true;
     abilities.flags = true;
+    abilities.streaming = true;
     abilities.copies_pageable = true;
     abilities.eager_upload_bytes = 64 << 10;
     abilities.multiprocessors = 132;
@@ -126,8 +127,9 @@ impl Planner {
         };
         let [src, dst] = direction.order(host, device);
         let alone = Situation::new(Sides::on(0, src, dst), mode, abilities, settings.staging_bytes);
-        let situation =
-            Situation { workers: settings.workers(mode), has_bounce_buffer: true, ..alone };
+        let (workers, can_stream) =
+            (settings.workers(mode), abilities.streaming && settings.wait == Wait::Spin);
+        let situation = Situation { workers, can_stream, has_bounce_buffer: true, ..alone };
         let shape = Strided::new(&layout.dummy_request(direction)?, situation.lead());
         let plan = Plan::new(&shape.summary(abilities.max_pitch), &situation)?;
         Ok((shape, plan))
@@ -166,7 +168,15 @@ impl<'a> Planned<'a> {
         };
         let mut steps = Vec::new();
         let mut step_count = 0;
-        for slot in plan.schedule.slots() {
+        if let Some(step) = plan.streaming_step(shape, ring.ring, 0, 0) {
+            let work = if plan.flow == Flow::Upload { "pack" } else { "unpack" };
+            steps.push(format!(
+                "{step}, and {work} {} meanwhile",
+                Size(plan.schedule.payload_bytes())
+            ));
+            step_count = 1;
+        }
+        for slot in plan.schedule.slots().filter(|_| plan.route != Route::Streaming) {
             let size = Size(plan.schedule.bytes(slot.clone()).len());
             let mut in_slot = plan.steps(shape, ring, slot).enumerate().peekable();
             while let Some((index, step)) = in_slot.next() {

@@ -75,6 +75,9 @@ pub struct Abilities {
     /// Whether streams can write flags in pinned memory, and wait for them.
     #[doc(hidden)]
     pub flags: bool,
+    /// Whether a running kernel and the host see each other's writes to pinned memory, in order.
+    #[doc(hidden)]
+    pub streaming: bool,
     /// Whether the driver's copies take pageable memory, which they stage themselves.
     #[doc(hidden)]
     pub copies_pageable: bool,
@@ -106,6 +109,7 @@ impl Abilities {
         cache_line_bytes: 1,
         kernels: false,
         flags: false,
+        streaming: false,
         copies_pageable: false,
         eager_upload_bytes: 0,
         multiprocessors: 1,

@@ -14,7 +14,7 @@ use crate::MAX_RANK;
 /// The most axes of a kernel: those of the array, and one for the words of a block.
 pub const MAX_AXES: usize = MAX_RANK + 1;
 
-/// Bytes that a packing kernel moves at once on its dense side, and the widest word.
+/// Bytes that a kernel moves at once across the link, and the widest word.
 pub const CHUNK_BYTES: usize = 16;
 
 /// Threads in a block.
@@ -25,6 +25,9 @@ pub const TILE: usize = 32;
 
 /// The most bytes that a launch carries in its parameter.
 pub const CARRIED_BYTES: usize = 512;
+
+/// The most bytes in a piece of a streaming launch, which must fit a block's shared memory.
+pub const PIECE_BYTES: usize = 32 << 10;
 
 /// The family of a kernel, which decides how it traverses its two sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +40,9 @@ pub enum Walk {
     Swap,
     /// The parameter is a [`ColumnArguments`].
     Columns,
-    /// The destination is dense, and is written in whole chunks.
+    /// The destination is across the link, and is written in whole chunks.
     Gather,
-    /// The source is dense, and is read in whole chunks.
+    /// The source is across the link, and is read in whole chunks.
     Scatter,
     /// The parameter is a [`Carried`], and the source's addresses are offsets into its bytes.
     Carry,
@@ -47,6 +50,8 @@ pub enum Walk {
     Pick,
     /// The parameter is a [`Listing`].
     List,
+    /// The parameter is a [`Streaming`].
+    Stream,
 }
 
 /// One of Wharf's kernels.
@@ -98,6 +103,11 @@ const KERNELS: &[(Walk, usize, &CStr)] = &[
     (Walk::List, 4, c"wharf_list_4"),
     (Walk::List, 8, c"wharf_list_8"),
     (Walk::List, 16, c"wharf_list_16"),
+    (Walk::Stream, 1, c"wharf_stream_1"),
+    (Walk::Stream, 2, c"wharf_stream_2"),
+    (Walk::Stream, 4, c"wharf_stream_4"),
+    (Walk::Stream, 8, c"wharf_stream_8"),
+    (Walk::Stream, 16, c"wharf_stream_16"),
 ];
 
 /// The index of each walk's first kernel.
@@ -247,6 +257,28 @@ impl Default for Carried {
     }
 }
 
+/// The parameter of a kernel that exchanges pieces with the host while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Streaming {
+    /// A whole grid of fewer than 2^31 words. The host's side is dense, and its address is the ring's.
+    pub arguments: Arguments,
+    /// The address of the [`Board`](crate::execute::Board).
+    pub board: u64,
+    /// The launch's number on the board.
+    pub number: u32,
+    /// The pieces in the payload.
+    pub pieces: u32,
+    /// The size of a piece: whole chunks, and at most [`PIECE_BYTES`].
+    pub piece_bytes: u32,
+    /// The pieces that the ring holds at once.
+    pub slots: u32,
+    /// The failed polls, in all, after which a block stops the launch.
+    pub most_polls: u32,
+    /// Whether the host's side is the source.
+    pub uploads: u32,
+}
+
 /// The parameter of a kernel that looks up the positions along one axis in tables of `i64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -305,6 +337,8 @@ pub enum Parameter {
     Picking(Picking),
     /// For a list.
     Listing(Listing),
+    /// For the streaming route.
+    Streaming(Streaming),
 }
 
 impl Parameter {
@@ -315,6 +349,7 @@ impl Parameter {
             Self::Grid(arguments) => arguments.count,
             Self::Picking(picking) => picking.arguments.count,
             Self::Listing(listing) => listing.count,
+            Self::Streaming(streaming) => streaming.arguments.count,
         }
     }
 
@@ -325,6 +360,7 @@ impl Parameter {
             Self::Grid(arguments) => arguments.as_bytes(),
             Self::Picking(picking) => picking.as_bytes(),
             Self::Listing(listing) => listing.as_bytes(),
+            Self::Streaming(streaming) => streaming.as_bytes(),
         }
     }
 }
@@ -350,7 +386,7 @@ macro_rules! plain_bytes {
     )*};
 }
 
-plain_bytes!(Picking, Listing, Arguments, Carried, ColumnArguments);
+plain_bytes!(Picking, Listing, Streaming, Arguments, Carried, ColumnArguments);
 const _: () = assert!(size_of::<Carried>() == size_of::<Arguments>() + CARRIED_BYTES);
 
 #[cfg(test)]

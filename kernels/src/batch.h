@@ -6,7 +6,7 @@
 
 INLINE struct place pick(const struct picking *p, uint64_t word) {
     const struct arguments *a = &p->arguments;
-    struct place at = {a->src, a->dst, 0};
+    struct place at = {a->src, a->dst};
     const uint32_t last = (uint32_t)a->rank - 1;
 #pragma GCC unroll 1
     for (uint32_t d = 0; d <= last; d++) {
@@ -61,7 +61,7 @@ INLINE uint64_t look_up(const struct listing *l, uint64_t byte) {
         word##bytes words[count];                                                                       \
         EACH(k, count) {                                                                                \
             rest[k] = (l.first + i + k * LIST_LANES) * bytes - r->first;                                \
-            at[k] = (struct place){r->src, r->dst, 0};                                                  \
+            at[k] = (struct place){r->src, r->dst};                                                     \
         }                                                                                               \
         const uint64_t last_src = last->src_stride, last_dst = last->dst_stride;                        \
         _Pragma("GCC unroll 1") for (; axis < last; axis++) EACH(k, count) {                            \

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { MAX_AXES = 9, CHUNK_BYTES = 16, CARRIED_BYTES = 512 };
+enum { MAX_AXES = 9, CHUNK_BYTES = 16, CARRIED_BYTES = 512, MAX_SLOTS = 512 };
 
 struct axis {
     uint64_t extent, multiplier, shift;
@@ -19,6 +19,21 @@ struct arguments {
 struct carried {
     struct arguments arguments;
     _Alignas(CHUNK_BYTES) uint8_t bytes[CARRIED_BYTES];
+};
+
+struct streaming {
+    struct arguments arguments;
+    uint64_t board;
+    uint32_t number, pieces, piece_bytes, slots, most_polls, uploads;
+};
+
+/* core/src/execute/streaming.rs documents these two. */
+struct board_flag {
+    _Alignas(128) uint32_t value;
+};
+
+struct board {
+    struct board_flag started, cancelled, ended, slots[MAX_SLOTS];
 };
 
 struct picking {

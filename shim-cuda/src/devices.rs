@@ -115,6 +115,10 @@ impl Devices for Cuda {
         abilities.integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         abilities.host_page_tables =
             get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)? != 0;
+        // Streaming is measured across PCI Express only. Its calls return before the driver has seen
+        // their kernel end, and some devices keep the host off all managed memory until then.
+        abilities.streaming = !(abilities.integrated || abilities.host_page_tables)
+            && get(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0;
         Ok(abilities)
     }
 

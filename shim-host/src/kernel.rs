@@ -101,27 +101,15 @@ fn check_words(axes: &[kernel::Axis], first: u64, count: u64) -> Result<()> {
     Ok(())
 }
 
-/// Checks that every stride in use is aligned, and is contiguous where the kernel assumes that.
+/// Checks that every stride in use is aligned.
 fn check_strides(kernel: Kernel, axes: &[kernel::Axis]) -> Result<()> {
-    let (name, word_bytes) = (kernel.name(), kernel.word_bytes() as i64);
-    let mut dense_bytes = word_bytes;
-    for &kernel::Axis { extent, src_stride, dst_stride, .. } in axes.iter().filter(|a| a.extent > 1)
-    {
-        let dense = match kernel.walk() {
-            Walk::Gather => dst_stride == dense_bytes,
-            Walk::Scatter => src_stride == dense_bytes,
-            _ => true,
-        };
-        let aligned = (src_stride | dst_stride) % word_bytes == 0;
-        if !(aligned && dense) {
-            return Err(error!(
-                DriverError, "{name:?} has an axis with strides {src_stride} and {dst_stride}";
-                if aligned { "a gather writes, and a scatter reads, a dense side" } else { ALIGNED }
-            ));
-        }
-        dense_bytes = dense_bytes.saturating_mul(extent as i64);
-    }
-    Ok(())
+    let is_misaligned = |axis: &&kernel::Axis| {
+        axis.extent > 1 && (axis.src_stride | axis.dst_stride) % kernel.word_bytes() as i64 != 0
+    };
+    axes.iter().find(is_misaligned).map_or(Ok(()), |kernel::Axis { src_stride, dst_stride, .. }| {
+        let name = kernel.name();
+        Err(error!(DriverError, "{name:?} has an axis with strides {src_stride} and {dst_stride}"; ALIGNED))
+    })
 }
 
 /// The largest copy of at most `max` words that starts at `word`, and its number of words.

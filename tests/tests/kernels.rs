@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use fastrand::Rng;
 use wharf_core::kernel::{
     Arguments, Axis, CARRIED_BYTES, CHUNK_BYTES, Carried, ColumnArguments, Kernel, Listing,
-    MAX_AXES, Picking, Walk,
+    MAX_AXES, Picking, Streaming, Walk,
 };
 use wharf_tests::run_kernel;
 
@@ -34,8 +34,8 @@ impl Case {
         mut free: impl FnMut(&[usize]) -> Vec<isize>,
     ) -> Self {
         let mut strides = |is_dense| if is_dense { dense(&extents) } else { free(&extents) };
-        let src_strides = strides(matches!(kernel.walk(), Walk::Scatter | Walk::Carry));
-        let dst_strides = strides(kernel.walk() == Walk::Gather);
+        let src_strides = strides(kernel.walk() == Walk::Carry);
+        let dst_strides = strides(false);
         Self { count: extents.iter().product(), extents, src_strides, dst_strides, first: 0 }
     }
 
@@ -194,9 +194,32 @@ fn short_ranges_are_right_at_every_distance_from_a_chunk() {
 }
 
 #[test]
+fn runs_of_any_length_and_alignment_cross_the_link_in_several_tiles() {
+    for_each_launch(6, |rng, kernel, threads| {
+        for dense_axes in (1..=3).filter(|_| matches!(kernel.walk(), Walk::Gather | Walk::Scatter))
+        {
+            let extents = vec![rng.usize(2..200), rng.usize(2..30), rng.usize(2..12)];
+            let mut case = Case::new(rng, kernel, extents);
+            let mut remote = dense(&case.extents);
+            for d in dense_axes..3 {
+                remote[d] = remote[d - 1] * case.extents[d - 1] as isize + rng.isize(1..20);
+            }
+            match kernel.walk() {
+                Walk::Gather => case.dst_strides = remote,
+                _ => case.src_strides = remote,
+            }
+            case.first = rng.usize(..case.count / 2);
+            case.count -= case.first + rng.usize(..3);
+            let skew = rng.usize(..128);
+            case.check(rng, kernel, threads, skew);
+        }
+    });
+}
+
+#[test]
 fn a_source_stride_of_zero_repeats() {
     for_each_launch(4, |rng, kernel, threads| {
-        for axis in (0..3).filter(|_| kernel.walk() != Walk::Scatter) {
+        for axis in 0..3 {
             let mut case = Case::new(rng, kernel, vec![5, 7, 3]);
             case.src_strides[axis] = 0;
             case.check(rng, kernel, threads, 1);
@@ -234,6 +257,7 @@ fn the_ptx_holds_exactly_the_named_kernels_with_their_arguments() {
             Walk::Carry => Layout::new::<Carried>(),
             Walk::Pick => Layout::new::<Picking>(),
             Walk::List => Layout::new::<Listing>(),
+            Walk::Stream => Layout::new::<Streaming>(),
             _ => Layout::new::<Arguments>(),
         };
         let (align, bytes) = (layout.align(), layout.size());

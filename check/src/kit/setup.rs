@@ -1,8 +1,10 @@
 //! The configurations in which a transfer must be correct. Each changes the path that it takes.
 
+use std::time::Duration;
+
 use wharf::Config;
 use wharf_core::error;
-use wharf_core::plan::Tuning;
+use wharf_core::plan::{StreamingTuning, Tuning};
 use wharf_core::platform::Heap;
 
 use super::{Context, Detail, Fixture, KIB, Verdict};
@@ -78,9 +80,18 @@ impl Setup {
             slot_gap_bytes: 64,
             flag_gap_bytes: 128,
             callback_gap_bytes: 256,
-            streaming_upload_bytes: 4 * KIB,
-            streaming_download_bytes: 4 * KIB,
+            uncached_upload_bytes: 4 * KIB,
+            uncached_download_bytes: 4 * KIB,
             link_blocks: 2,
+            streaming: StreamingTuning {
+                least_bytes: [512, 2 * KIB],
+                least_cold_bytes: 2 * KIB,
+                least_piece_bytes: 64,
+                blocks: [2, 3],
+                // A stand-in driver starts a kernel on a thread, which may have to wait for a core.
+                start_timeout: Duration::from_millis(20),
+                ..Tuning::DISCRETE.streaming
+            },
             ..Tuning::DISCRETE
         }
     }

@@ -43,6 +43,7 @@ pub(super) fn hold_by<T>(
     queue: &Queue,
     body: impl FnOnce() -> Verdict<T>,
 ) -> Verdict<T> {
+    needs_async_launches()?;
     let (result, forced) = behind_gate(gate, fixture, queue, Duration::from_secs(20), body)?;
     ensure!(!forced, "a call waited for a queue that was held");
     result
@@ -89,6 +90,14 @@ pub(super) fn linger() {
 pub(crate) fn needs_overtaking() -> Verdict {
     match env::var("CUDA_DEVICE_MAX_CONNECTIONS").map(|count| count.parse()) {
         Ok(Ok(..8u32)) => Err(Stop::Skip("needs a hardware channel for each stream".into())),
+        _ => Ok(()),
+    }
+}
+
+/// Skips the case if the driver has been told to wait for each kernel during its launch.
+pub(crate) fn needs_async_launches() -> Verdict {
+    match env::var("CUDA_LAUNCH_BLOCKING").as_deref() {
+        Ok("1") => Err(Stop::Skip("needs launches that do not wait for their kernel".into())),
         _ => Ok(()),
     }
 }

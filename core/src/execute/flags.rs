@@ -134,7 +134,7 @@ impl Flags {
 /// shareable domain, and a device may be outside it. The barrier is a full one, since a raised flag
 /// also says that a slot has been read, and it covers what this thread has seen of other workers.
 /// x86-64 has one order for threads and devices alike.
-fn device_fence() {
+pub(super) fn device_fence() {
     #[cfg(all(target_arch = "aarch64", not(miri)))]
     // SAFETY: the instruction only orders accesses to memory.
     unsafe {

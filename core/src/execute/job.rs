@@ -72,6 +72,19 @@ impl<S: Layout + ?Sized> Job<S> {
     /// Packs or unpacks one piece, if any is ready, and says whether it did.
     pub fn work(&self) -> bool {
         let Some(piece) = self.progress.claim() else { return false };
+        // SAFETY: the piece is permitted, so the stream has reached the job and the device is done
+        // with its place in the ring. It is claimed, so no other thread has it.
+        unsafe { self.move_piece(piece) };
+        self.progress.finish(piece);
+        true
+    }
+
+    /// Packs or unpacks a piece.
+    ///
+    /// # Safety
+    ///
+    /// The job may start, and the piece and its place in the ring are this thread's alone.
+    pub(super) unsafe fn move_piece(&self, piece: usize) {
         let schedule = &self.plan.schedule;
         let place = self.staging.ring.wrapping_add(schedule.ring_offset(piece));
         let leg = match self.plan.flow {
@@ -79,14 +92,8 @@ impl<S: Layout + ?Sized> Job<S> {
             Flow::Download => Leg::Unpack(place),
             Flow::HostOnly | Flow::DeviceOnly => Leg::Direct,
         };
-        // SAFETY: the piece is permitted, so the stream has reached the job and the device is done
-        // with its place in the ring. It is claimed, so no other thread has it. `new` vouches for
-        // the memory.
-        unsafe {
-            self.layout.move_on_host(leg, schedule.bytes(piece..piece + 1), self.plan.stores)
-        };
-        self.progress.finish(piece);
-        true
+        // SAFETY: the caller vouches for the piece, and `new` for the memory.
+        unsafe { self.layout.move_on_host(leg, schedule.bytes(piece..piece + 1), self.plan.stores) }
     }
 
     /// How many pieces from the first on are finished.

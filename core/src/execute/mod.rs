@@ -2,19 +2,23 @@
 //!
 //! The calling thread makes every driver call. Between two slots the device and the host exchange
 //! their progress through a [`Synchronizer`], of which there is one for each of the plan's sync
-//! methods. The caller supplies the storage, and any threads that help, as [`Helpers`].
+//! methods that has slots to enqueue. A [`Feed`] runs the streaming route, which has one launch. The
+//! caller supplies the storage, and any threads that help, as [`Helpers`].
 
 mod direct;
 mod flags;
 mod job;
+pub(crate) mod lanes;
 pub(crate) mod progress;
 mod relay;
+pub(crate) mod streaming;
 
 use core::hint;
 
 pub use direct::{Direct, MAX_EVENTS};
 pub use flags::{ByFlags, Flags, Ticket};
 pub use job::Job;
+pub use streaming::{Board, Feed, Monitor, Outcome};
 
 use crate::kernel::{Carried, Kernel, Parameter, THREADS};
 use crate::layout::{Engine, Layout, Leg, Step};

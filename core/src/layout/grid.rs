@@ -2,7 +2,7 @@
 //!
 //! A grid pairs two sides and holds no addresses. Its payload runs through a block, then along the
 //! first axis, then the second. This file turns a range of that payload into a vendor's copy
-//! or a kernel launch, and `walk` copies one with the processor.
+//! or a kernel launch, and `bursts` copies one with the processor.
 
 use core::ops::Range;
 
@@ -49,6 +49,11 @@ pub(super) struct Cursor {
 impl Cursor {
     pub(super) fn at(&self) -> Pointers {
         self.block.moved(self.within as isize, self.within as isize)
+    }
+
+    /// Whether it is at the first byte of a step along this axis.
+    pub(super) fn starts_step(&self, axis: usize) -> bool {
+        self.within == 0 && self.index.iter().take(axis).all(|&index| index == 0)
     }
 }
 
@@ -148,13 +153,20 @@ impl Grid {
         pitch(row.src).zip(pitch(row.dst))
     }
 
-    pub(super) fn is_dense(&self, side: Side) -> bool {
+    /// The length of one side's contiguous runs.
+    fn run_bytes(&self, side: Side) -> usize {
         let mut bytes = self.width;
-        self.axes.iter().all(|axis| {
-            let dense = axis.stride(side) == bytes as isize;
+        for axis in &self.axes {
+            if axis.stride(side) != bytes as isize {
+                break;
+            }
             bytes *= axis.extent;
-            dense
-        })
+        }
+        bytes
+    }
+
+    pub(super) fn is_dense(&self, side: Side) -> bool {
+        self.run_bytes(side) == self.payload_bytes()
     }
 
     pub(super) fn seek(&self, pointers: Pointers, offset: usize) -> Cursor {
@@ -218,9 +230,16 @@ impl Grid {
         self.axes.iter().fold(fixed, |bits, axis| bits | (axis.src | axis.dst) as usize)
     }
 
-    /// The walk that makes the best use of the link, if `remote` is across it.
-    fn walk(&self, remote: Option<Side>) -> Walk {
-        match remote.filter(|&side| self.is_dense(side)) {
+    /// The walk that moves `words` words best, if `remote` is across the link.
+    fn walk(&self, remote: Option<Side>, word_bytes: usize, words: usize) -> Walk {
+        // Shorter runs have few whole chunks, and neighbouring threads fill their packets anyway.
+        const LEAST_RUN_WORDS: usize = 32;
+        // Tiles take a microsecond longer to start. Narrow words make up for that sooner.
+        let least_words = if word_bytes < 4 { 16 << 10 } else { 512 << 10 };
+        let suits = |&side: &Side| {
+            words >= least_words && self.run_bytes(side) >= LEAST_RUN_WORDS * word_bytes
+        };
+        match remote.filter(suits) {
             Some(Side::Src) => Walk::Scatter,
             Some(Side::Dst) => Walk::Gather,
             None => Walk::Copy,
@@ -237,7 +256,9 @@ impl Grid {
         match engine {
             Engine::Copy { max_pitch } => Step::Copy(self.copy_step(pointers, range, max_pitch)),
             Engine::Kernel { max_blocks, remote } => {
-                self.kernel_step(pointers, range, self.walk(remote), max_blocks)
+                let word = divisor(self.word_bytes(pointers, &range));
+                let walk = self.walk(remote, word, range.len() / word);
+                self.kernel_step(pointers, range, walk, max_blocks)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Loom's models of the ring, the flags and the init count. `.ci/races models` runs them.
+//! Loom's models of the ring, the flags, the streaming route and the init count. `.ci/races models` runs them.
 //!
 //! Loom runs each model once for every order of its threads' steps, and for every stale value that
 //! the orderings allow a load to see. It fails if two threads touch a `Cell` with no order between
@@ -7,6 +7,7 @@
 mod flags;
 mod init;
 mod progress;
+mod streaming;
 
 use std::rc::Rc;
 use std::sync::OnceLock;

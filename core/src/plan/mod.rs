@@ -7,6 +7,7 @@ mod planner;
 mod schedule;
 mod situation;
 mod staged;
+mod streaming;
 mod tuning;
 
 use core::ops::Range;
@@ -14,8 +15,9 @@ use core::{fmt, iter};
 
 pub use schedule::Schedule;
 pub use situation::{Mode, Situation};
-pub use tuning::Tuning;
+pub use tuning::{StreamingTuning, Tuning};
 
+use crate::kernel::CHUNK_BYTES;
 use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, device_steps};
 use crate::pack::Stores;
 use crate::platform::{Heap, Memory};
@@ -35,6 +37,8 @@ pub enum Route {
     Small,
     /// Through the ring, with packing and moving overlapped.
     Staged,
+    /// Through the ring, which one kernel fills or empties while the threads work on it.
+    Streaming,
     /// From host memory to host memory, on the host.
     Host,
     /// From one device to another that is not its peer, through the ring.
@@ -81,6 +85,11 @@ pub enum SyncMethod {
     Flags,
     /// A callback holds the stream, and packs, until the next slot can go.
     Callbacks,
+    /// The kernel and the threads write and poll a flag for each slot.
+    Board {
+        /// The failed polls after which a block gives up.
+        polls: u32,
+    },
 }
 
 /// The addresses of the buffers that a payload passes through.
@@ -154,14 +163,15 @@ impl Plan {
 
     /// Whether the payload passes through a ring.
     pub const fn uses_ring(&self) -> bool {
-        matches!(self.route, Route::Small | Route::Staged | Route::Relay)
+        matches!(self.route, Route::Small | Route::Staged | Route::Streaming | Route::Relay)
     }
 
     /// The size of the ring that the plan needs, if any. The flags are a part of a ring.
     pub fn ring_bytes(&self) -> Option<usize> {
-        match self.uses_ring() {
-            true => Some(self.schedule.ring_bytes()),
-            false => (self.sync == SyncMethod::Flags).then_some(0),
+        match self.route {
+            Route::Streaming => Some(self.schedule.ring_bytes().next_multiple_of(CHUNK_BYTES)),
+            _ if self.uses_ring() => Some(self.schedule.ring_bytes()),
+            _ => (self.sync == SyncMethod::Flags).then_some(0),
         }
     }
 
@@ -171,7 +181,7 @@ impl Plan {
     }
 
     /// The device steps of the slot that holds `pieces`. For a relay they are the steps that empty
-    /// the slot.
+    /// the slot. A streaming plan has its [`streaming_step`](Self::streaming_step) instead.
     pub fn steps<'a, L: Layout + ?Sized>(
         &self,
         layout: &'a L,
@@ -222,6 +232,18 @@ impl Plan {
         self.packs_later() && situation.suits_packing_at_once(summary)
     }
 
+    /// Whether the destination should be populated ahead of the threads, if it was never touched. It
+    /// is then one run of pageable memory, so each of its pages holds an element.
+    pub fn assumes_touched_pages(
+        &self,
+        summary: &LayoutSummary,
+        situation: &Situation<'_>,
+    ) -> bool {
+        summary.payload_bytes >= situation.tuning.populate_bytes
+            && (situation.sides.dst, summary.dst.blocks) == (Memory::Pageable, 1)
+            && self.workers > 0
+    }
+
     /// Whether it is an upload that is packed after the call has returned.
     const fn packs_later(&self) -> bool {
         matches!((self.flow, self.sync), (Flow::Upload, SyncMethod::Flags | SyncMethod::Callbacks))
@@ -243,6 +265,7 @@ impl Route {
             Self::Carried => "carried",
             Self::Small => "small",
             Self::Staged => "staged",
+            Self::Streaming => "streaming",
             Self::Host => "host",
             Self::Relay => "relay",
             Self::Temporary => "temporary",
@@ -255,7 +278,7 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { route, schedule, workers, .. } = self;
         f.write_str(route.name())?;
-        if self.uses_ring() {
+        if self.uses_ring() && *route != Route::Streaming {
             let engine = match (self.uses_kernels(), self.bounces) {
                 (true, true) => "kernel and copy",
                 (true, false) => "kernel",
@@ -263,7 +286,7 @@ impl fmt::Display for Plan {
             };
             write!(f, " by {engine}, slots {}", schedule.slots().count())?;
         }
-        if matches!(route, Route::Staged | Route::Host) {
+        if matches!(route, Route::Staged | Route::Streaming | Route::Host) {
             write!(f, ", pieces {} of {} bytes", schedule.pieces(), schedule.piece_bytes())?;
             write!(f, ", workers {workers}")?;
         }

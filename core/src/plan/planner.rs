@@ -102,6 +102,8 @@ impl Planner<'_> {
             // A buffered upload reads its source ahead of the stream on purpose.
             _ if mode == Mode::Buffered => false,
             _ if self.situation.stream_is_idle => false,
+            // The kernel goes on a stream of its own, where it can be left behind.
+            (SyncMethod::Board { .. }, _) => true,
             (SyncMethod::Events, Flow::HostOnly) => true,
             (SyncMethod::Events, Flow::Upload) => !owned_source,
             // The vendor's copy of pageable memory would spin for as long as the stream is busy.
@@ -186,7 +188,7 @@ impl Planner<'_> {
         {
             return Plan { route: Route::Carried, ..self.device_only(situation.kernel(None)) };
         }
-        staged
+        self.streaming(host, &staged).unwrap_or(staged)
     }
 
     /// Whether the vendor's own handling of pageable memory keeps the mode's promise, and is as quick
@@ -226,9 +228,22 @@ impl Planner<'_> {
         let whole_lines = host == Side::Src
             && summary.word_bytes >= tuning.in_place_word_bytes
             && (threads <= tuning.link_threads || far_apart);
+        let few_cores =
+            footprint_bytes / threads.max(1) >= blocks.saturating_mul(tuning.packet_bytes);
+        // In place, each block takes a packet. In a large transfer, many cores pack narrow blocks faster
+        // than the link carries those, unless each block is a cache miss of its own.
+        let streams = threads > tuning.link_threads
+            && summary.payload_bytes >= tuning.streaming.least_bytes[1]
+            && self.suits_streaming(host);
+        if streams {
+            let are_misses =
+                block_bytes <= CACHE_LINE_BYTES && footprint_bytes > tuning.streaming.cached_bytes;
+            return (are_misses && (whole_lines || few_cores))
+                || block_bytes >= tuning.vendor_block_bytes;
+        }
         whole_lines
             || block_bytes >= tuning.in_place_block_bytes
             || blocks <= tuning.in_place_blocks
-            || footprint_bytes / threads.max(1) >= blocks.saturating_mul(tuning.packet_bytes)
+            || few_cores
     }
 }

@@ -56,10 +56,15 @@ pub struct Situation<'a> {
     pub ring_is_pinned: bool,
     /// Whether the device has room for a bounce buffer as large as that ring.
     pub has_bounce_buffer: bool,
+    /// Whether the streaming route is to be had: the layout is a plain grid, the kernels are loaded
+    /// on the device that holds it, no other transfer has the board, and the caller may spin.
+    pub can_stream: bool,
     /// The workers that can help.
     pub workers: usize,
     /// Whether they would have to be woken for this transfer alone.
     pub workers_asleep: bool,
+    /// Whether the destination's pages are known not to have been touched yet.
+    pub dst_is_untouched: bool,
     /// Whether the stream is known to have done all its earlier work.
     pub stream_is_idle: bool,
     /// The thresholds.
@@ -79,8 +84,10 @@ impl Situation<'_> {
             ring_bytes,
             ring_is_pinned: true,
             has_bounce_buffer: false,
+            can_stream: false,
             workers: 0,
             workers_asleep: false,
+            dst_is_untouched: false,
             stream_is_idle: false,
             tuning: Tuning::of(&abilities),
         }

@@ -59,8 +59,8 @@ impl Planner<'_> {
             || (read_by_kernel && schedule.ring_bytes() <= tuning.cached_ring_bytes);
         let stores = match host {
             Side::Src if cached => Stores::Cached,
-            Side::Src => self.stores(tuning.streaming_upload_bytes),
-            Side::Dst => self.stores(tuning.streaming_download_bytes),
+            Side::Src => self.stores(tuning.uncached_upload_bytes),
+            Side::Dst => self.stores(tuning.uncached_download_bytes),
         };
         // A ring that is not pinned is freed with the call.
         let left_in_ring =
@@ -120,7 +120,7 @@ impl Planner<'_> {
             flow: Flow::HostOnly,
             sync,
             schedule: Schedule::new(all, isize::MAX as usize, targets),
-            stores: self.stores(self.tuning.streaming_download_bytes),
+            stores: self.stores(self.tuning.uncached_download_bytes),
             workers,
             ..self.device_only(self.situation.vendor())
         }
@@ -190,7 +190,7 @@ impl Planner<'_> {
     }
 
     /// The bytes of cache that the host touches for each byte of the payload, at least 1.
-    fn sparseness(&self, footprint_bytes: usize) -> usize {
+    pub(super) fn sparseness(&self, footprint_bytes: usize) -> usize {
         (footprint_bytes / divisor(self.summary.payload_bytes)).max(1)
     }
 

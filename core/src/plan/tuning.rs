@@ -1,5 +1,7 @@
 //! Every threshold of the planner, with its reason. `docs/performance.md` has the measurements.
 
+use core::time::Duration;
+
 use crate::Abilities;
 
 const KIB: usize = 1 << 10;
@@ -69,7 +71,7 @@ pub struct Tuning {
     pub compile_wait_steps: usize,
     /// From this size on, an upload writes its slots around the cache. The device has read those
     /// lines, so an ordinary store would first have to fetch them back.
-    pub streaming_upload_bytes: usize,
+    pub uncached_upload_bytes: usize,
     /// Slots that a kernel empties go through the cache while they take up no more than this. See
     /// [`with_cache`](Self::with_cache).
     pub cached_ring_bytes: usize,
@@ -78,13 +80,49 @@ pub struct Tuning {
     /// it for the core's few line buffers.
     pub cached_sparseness: usize,
     /// From this size on, a destination would only flush the cache, and is written around it.
-    pub streaming_download_bytes: usize,
+    pub uncached_download_bytes: usize,
+    /// From this size on, a destination that was never touched is populated ahead of its unpacking.
+    /// A smaller one has too few page tables for the threads to fill side by side.
+    pub populate_bytes: usize,
     /// The most of a download's destination that a lone caller prefetches while the device copies.
     pub prefetch_bytes: usize,
     /// Blocks that keep the link full. More would only take the device from the application.
     pub link_blocks: u32,
     /// Blocks for each multiprocessor that keep the device's own memory busy.
     pub blocks_per_multiprocessor: u32,
+    /// The thresholds of the streaming route.
+    pub streaming: StreamingTuning,
+}
+
+/// When a transfer is streamed, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StreamingTuning {
+    /// From these sizes on, an upload and a download gain more by overlapping their packing than they
+    /// lose by the kernel's start. A download has nothing to do during that start.
+    pub least_bytes: [usize; 2],
+    /// The least size if the workers are asleep. Waking them takes longer than the route would save.
+    pub least_cold_bytes: usize,
+    /// Pinned blocks that take up no more cache than this are probably there, and quick to pack.
+    pub cached_bytes: usize,
+    /// The most work, in bytes of cache lines. It keeps the kernel well within a display's watchdog.
+    pub most_footprint_bytes: usize,
+    /// The part of the ring that an upload and a download use. An upload's stays in the cores' own
+    /// caches, and a download's kernel needs room to run ahead.
+    pub ring_bytes: [usize; 2],
+    /// The pieces that each thread should get, so that the device can start on the first.
+    pub pieces_per_thread: usize,
+    /// A piece is worth its flag from this size on.
+    pub least_piece_bytes: usize,
+    /// The blocks that keep the link full: with wide words, and with narrow ones.
+    pub blocks: [u32; 2],
+    /// Words are narrow below this size.
+    pub narrow_word_bytes: usize,
+    /// A kernel that has not started this long after its launch is waiting for a busy device.
+    pub start_timeout: Duration,
+    /// The polls, of about 1 µs each, that outlast a few time slices of a thread that lost its core.
+    pub least_polls: u32,
+    /// A block gets one more poll for this much work. A slower host is better served by copies.
+    pub poll_bytes: usize,
 }
 
 impl Tuning {
@@ -114,13 +152,28 @@ impl Tuning {
         ramp: 2,
         bounce_bytes: [3 * MIB, MIB],
         compile_wait_steps: 50_000,
-        streaming_upload_bytes: 16 * KIB,
+        uncached_upload_bytes: 16 * KIB,
         cached_ring_bytes: 0,
         cached_sparseness: 8,
-        streaming_download_bytes: 4 * MIB,
+        uncached_download_bytes: 4 * MIB,
+        populate_bytes: 12 * MIB,
         prefetch_bytes: 128 * KIB,
-        link_blocks: 128,
+        link_blocks: 256,
         blocks_per_multiprocessor: 32,
+        streaming: StreamingTuning {
+            least_bytes: [128 * KIB, MIB],
+            least_cold_bytes: 4 * MIB,
+            cached_bytes: 8 * MIB,
+            most_footprint_bytes: 1024 * MIB,
+            ring_bytes: [4 * MIB, 16 * MIB],
+            pieces_per_thread: 8,
+            least_piece_bytes: 4 * KIB,
+            blocks: [64, 128],
+            narrow_word_bytes: 4,
+            start_timeout: Duration::from_micros(30),
+            least_polls: 16_000,
+            poll_bytes: 2 * KIB,
+        },
     };
 
     /// A device that shares the host's memory. These are reasoned, and were not measured on one.

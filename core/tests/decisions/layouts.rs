@@ -139,16 +139,45 @@ fn a_word_is_as_wide_as_every_address_and_length_allows() {
 }
 
 #[test]
-fn a_kernel_moves_whole_chunks_on_a_dense_side_across_the_link() {
-    let launch =
-        |[src, dst]: [isize; 2], remote| step(&shape(2, &[(5000, src, dst)]), kernel(remote));
-    let line = |name, blocks| format!("launch wharf_{name}_2 on 5000 words, in {blocks} blocks");
-    assert_eq!(launch([2, 4], Some(Side::Src)), line("scatter", 3));
-    assert_eq!(launch([4, 2], Some(Side::Dst)), line("gather", 3));
-    assert_eq!(launch([4, 2], Some(Side::Src)), line("copy", 20));
-    assert_eq!(launch([4, 2], None), line("copy", 20));
-    let packing = shape(4, &[(3, 8, 4), (5, 40, 12), (7, 400, 60)]);
-    assert!(step(&packing, kernel(Some(Side::Dst))).contains("gather"));
+fn a_kernel_moves_whole_chunks_of_long_runs_across_the_link() {
+    let launch = |width, axes: Axes<'_>, remote| step(&shape(width, axes), kernel(remote));
+    let line = |name, blocks| format!("launch wharf_{name}_2 on 16384 words, in {blocks} blocks");
+    let (src, dst) = (Some(Side::Src), Some(Side::Dst));
+    assert_eq!(launch(2, &[(16384, 2, 4)], src), line("scatter", 8));
+    assert_eq!(launch(2, &[(16384, 4, 2)], dst), line("gather", 8));
+    assert_eq!(launch(2, &[(16384, 4, 2)], src), line("copy", 64));
+    assert_eq!(launch(2, &[(16384, 4, 2)], None), line("copy", 64));
+
+    let gathers = |width, axes: Axes<'_>| launch(width, axes, dst).contains("gather");
+    assert!(!gathers(2, &[(16383, 4, 2)]));
+    assert_eq!([0, 1].map(|less| gathers(4, &[((1 << 19) - less, 8, 4)])), [true, false]);
+    assert_eq!([31, 32].map(|run| gathers(1, &[(run, 2, 1), (999, 99, 33)])), [false, true]);
+    assert!(gathers(1, &[(3, 2, 1), (11, 40, 3), (999, 999, 35)]));
+}
+
+#[test]
+fn the_processor_packs_short_rows_in_ranges_that_cut_anywhere() {
+    let layouts = [
+        layout(1, &[(3, -1, 1), (2000, 3, 4)]),
+        layout(2, &[(2, 6, 2), (3, -20, 4), (2, 100, 14), (90, 200, 32), (2, 20_000, 3000)]),
+        layout(4, &[(5, 8, 4), (30, 44, 20), (440, 1500, 600)]),
+        layout(40, &[(20, 50, 48), (330, 1111, 1000)]),
+    ];
+    for (layout, bytes) in layouts.iter().flat_map(|it| [(it, 1001), (it, 70_001)]) {
+        let (mut src, mut dst) = (vec![0; layout.span(Side::Src)], vec![9; layout.span(Side::Dst)]);
+        Dice::with_seed(1).fill(&mut src);
+        let mut expected = dst.clone();
+        layout.apply(&src, &mut expected);
+        let request = layout.request(src.as_ptr(), dst.as_mut_ptr()).unwrap();
+        let (shape, all) = (request.layout(Side::Dst), request.payload_bytes());
+        for start in (0..all).step_by(bytes) {
+            // SAFETY: both arrays hold their sides.
+            unsafe {
+                shape.move_on_host(Leg::Direct, start..all.min(start + bytes), Stores::Cached)
+            };
+        }
+        assert!(dst == expected, "{layout}");
+    }
 }
 
 #[test]

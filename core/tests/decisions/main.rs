@@ -11,4 +11,5 @@ mod requests;
 mod routes;
 mod seeded;
 mod standalone;
+mod streaming;
 mod trial;

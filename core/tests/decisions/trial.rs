@@ -1,9 +1,10 @@
 //! A layout and a situation to plan it in, with round thresholds that no retuning moves.
 
 use std::ptr;
+use std::time::Duration;
 
 use wharf_core::layout::{Layout as _, Strided};
-use wharf_core::plan::{Mode, Plan, Situation, Tuning};
+use wharf_core::plan::{Mode, Plan, Situation, StreamingTuning, Tuning};
 use wharf_core::platform::Memory;
 use wharf_core::sides::Sides;
 use wharf_core::{Abilities, Request};
@@ -37,13 +38,28 @@ const TUNING: Tuning = Tuning {
     compile_wait_steps: 100,
     callback_gap_bytes: 1 << 16,
     ramp: 2,
-    streaming_upload_bytes: 6000,
+    uncached_upload_bytes: 6000,
     cached_ring_bytes: 16_000,
     cached_sparseness: 8,
-    streaming_download_bytes: 8000,
+    uncached_download_bytes: 8000,
+    populate_bytes: 1 << 21,
     prefetch_bytes: 3000,
     link_blocks: 5,
     blocks_per_multiprocessor: 3,
+    streaming: StreamingTuning {
+        least_bytes: [10_000, 1 << 18],
+        least_cold_bytes: 1 << 18,
+        cached_bytes: 1 << 20,
+        most_footprint_bytes: 1 << 26,
+        ring_bytes: [1 << 16, 1 << 23],
+        pieces_per_thread: 2,
+        least_piece_bytes: 1024,
+        blocks: [6, 7],
+        narrow_word_bytes: 4,
+        start_timeout: Duration::from_micros(1),
+        least_polls: 100,
+        poll_bytes: 1000,
+    },
 };
 
 /// A layout from `(extent, source's stride, destination's stride)`, with strides in bytes.

@@ -69,7 +69,7 @@ impl<'a> Moves<'a> {
             }
             walk_of_kernel => {
                 let grid = Arguments::from_bytes(&parameter[..size_of::<Arguments>()]).unwrap();
-                check_grid(walk_of_kernel, &grid, word as i64);
+                check_grid(walk_of_kernel, &grid);
                 (
                     grid.count,
                     Box::new(move |i| {
@@ -95,14 +95,9 @@ fn axes(grid: &Arguments) -> &[Axis] {
 }
 
 /// What the kernels of one walk take for granted.
-fn check_grid(walk: Walk, grid: &Arguments, word: i64) {
-    let mut bytes = word;
-    for axis in axes(grid) {
-        assert!(walk != Walk::Gather || axis.dst_stride == bytes, "{grid:?} is not dense");
-        assert!(walk != Walk::Scatter || axis.src_stride == bytes, "{grid:?} is not dense");
-        bytes *= axis.extent as i64;
-    }
-    let whole = grid.rank > 1 && (grid.first, grid.count) == (0, (bytes / word) as u64);
+fn check_grid(walk: Walk, grid: &Arguments) {
+    let words: u64 = axes(grid).iter().map(|axis| axis.extent).product();
+    let whole = grid.rank > 1 && (grid.first, grid.count) == (0, words);
     assert!(whole || !matches!(walk, Walk::Transpose | Walk::Swap), "{grid:?} is not all tiles");
 }
 

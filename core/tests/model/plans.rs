@@ -45,9 +45,9 @@ pub fn tuning(dice: &mut Dice) -> Tuning {
         flag_gap_bytes: up_to(10),
         callback_gap_bytes: up_to(10),
         bounce_bytes: [up_to(11), up_to(11)],
-        streaming_upload_bytes: up_to(12),
+        uncached_upload_bytes: up_to(12),
         cached_ring_bytes: up_to(12),
-        streaming_download_bytes: up_to(12),
+        uncached_download_bytes: up_to(12),
         link_blocks: up_to(3) as u32,
         ..Tuning::DISCRETE
     }
@@ -83,6 +83,8 @@ fn situation<'a>(dice: &mut Dice, tuning: &'a Tuning, ring_bytes: usize) -> Situ
         ring_bytes,
         ring_is_pinned: true,
         has_bounce_buffer: dice.u8(..4) > 0,
+        can_stream: false,
+        dst_is_untouched: false,
         workers: dice.usize(..9),
         workers_asleep: dice.u8(..4) == 0,
         stream_is_idle: dice.bool(),

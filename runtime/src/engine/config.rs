@@ -69,6 +69,7 @@ pub struct Config {
 #[derive(Clone, Default)]
 pub(crate) struct Overrides {
     pub(crate) without_flags: bool,
+    pub(crate) without_streaming: bool,
     pub(crate) without_kernels: bool,
     pub(crate) without_pools: bool,
     pub(crate) waits_for_kernels: bool,
@@ -121,10 +122,17 @@ impl Config {
         Self { sink: Some(Arc::new(sink)), ..self }
     }
 
-    /// Plans as if streams could not wait on flags.
+    /// Plans as if neither streams nor kernels could wait on flags.
     #[doc(hidden)]
     pub fn without_flags(mut self) -> Self {
         self.overrides.without_flags = true;
+        self.without_streaming()
+    }
+
+    /// Plans as if kernels could not wait on flags.
+    #[doc(hidden)]
+    pub fn without_streaming(mut self) -> Self {
+        self.overrides.without_streaming = true;
         self
     }
 

@@ -11,6 +11,7 @@ use super::cast_kernel::CastKernel;
 use super::kernels::Kernels;
 use super::pool::Pool;
 use super::staging::Rings;
+use super::streamer::Streamer;
 use super::workers::WorkerPool;
 use super::{KeepAlive, Task};
 use crate::engine::config::Overrides;
@@ -31,6 +32,7 @@ pub(crate) struct Gpu {
     /// The worker pool of the device's NUMA node. Unset until workers are first needed.
     pub(super) workers: OnceLock<Arc<WorkerPool<Task>>>,
     pub(super) rings: Rings,
+    pub(super) streamer: Mutex<Option<Streamer>>,
     pub(crate) pool: Pool,
     /// Library handles that earlier queues have finished with.
     spare_handles: Mutex<Vec<(Library, Handle)>>,
@@ -48,6 +50,8 @@ impl Gpu {
     ) -> Result<Self> {
         let mut abilities = platform.abilities(index)?;
         abilities.flags &= !overrides.without_flags;
+        // The kernel holds its multiprocessors while it waits, which a host that sleeps at once would prolong.
+        abilities.streaming &= !overrides.without_streaming && !spin_for.is_zero();
         let tuning = Tuning::of(&abilities).with_cache(cpus::last_cache_bytes());
         let mut tuning = overrides.tuning.unwrap_or(tuning);
         if overrides.waits_for_kernels {
@@ -64,6 +68,7 @@ impl Gpu {
             spin_for,
             workers: OnceLock::new(),
             rings: Rings::new(),
+            streamer: Mutex::default(),
             pool: Pool::new(platform, index, !overrides.without_pools)?,
             spare_handles: Mutex::default(),
             graph_parts: Mutex::default(),
@@ -78,6 +83,12 @@ impl Gpu {
         abilities.kernels = !self.kernels.are_refused();
         abilities.flags &= self.supports_flags.get() != Some(&false);
         abilities
+    }
+
+    /// Whether transfers can be streamed now. The kernels are never loaded just for that, since
+    /// loading waits for the kernels of every stream, and the copy engines do not.
+    pub(crate) fn can_stream(&self) -> bool {
+        self.abilities.streaming && self.functions().is_some()
     }
 
     /// Whether the driver accepts flag operations. Runs `trial` unless an answer is already cached.
@@ -130,6 +141,8 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        // This waits for a cancelled kernel, which must end before its module goes.
+        *lock(&self.streamer) = None;
         // SAFETY: every queue and stream has been dropped, and has waited for its work. As with the
         // driver's other objects, a failure here carries no new information.
         unsafe {

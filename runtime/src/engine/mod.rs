@@ -16,6 +16,7 @@ mod pool;
 mod scratch;
 mod staging;
 mod stream;
+mod streamer;
 mod task;
 mod wakers;
 mod workers;
@@ -42,6 +43,7 @@ use staging::Borrower;
 pub(crate) use staging::Ring;
 use stream::StreamKey;
 pub(crate) use stream::{Completion, StreamGuard, StreamState};
+pub(crate) use streamer::StreamerGuard;
 pub(crate) use task::{JobBackoff, KeepAlive, Task, TaskResources, WorkerGroup};
 use wakers::Wakers;
 use workers::WorkerPool;
@@ -229,6 +231,9 @@ impl Runtime {
         ring.events(gpu)?;
         if kernels == Availability::Loaded && ring.is_pinned() && !gpu.abilities().integrated {
             ring.bounce_buffer(gpu)?;
+        }
+        if gpu.can_stream() {
+            gpu.streamer(&self.log)?;
         }
         gpu.rings.stop_growing();
         self.worker_group(gpu, self.settings.threads);

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 use wharf_core::execute::{Flags, MAX_EVENTS};
 use wharf_core::plan::{Flow, Mode, Plan};
 use wharf_core::platform::{EventKind, Heap};
-use wharf_core::{Event, Result, Status};
+use wharf_core::{Error, Event, Result, Status};
 
 use super::log::Log;
 use super::{Allocation, Gpu, OwnedEvent};
@@ -100,6 +100,15 @@ impl Rings {
         Some(Arc::clone(&entry.1))
     }
 
+    /// Warns that pinning failed, but only the first time.
+    pub(super) fn warn_of_pinning(&self, log: &Log, bytes: usize, cause: &Error) {
+        self.warning.call_once_force(|_| {
+            log.warn(format_args!(
+                "cannot pin {bytes} bytes of staging, so transfers are slower: {cause}"
+            ));
+        });
+    }
+
     /// Allocates a ring. If pinning fails, it is smaller than requested, and at worst pageable.
     pub(super) fn add(
         &self,
@@ -115,11 +124,7 @@ impl Rings {
                     lock(&self.all).push((borrower, Arc::clone(&ring)));
                     return Ok(ring);
                 }
-                Err(cause) => self.warning.call_once_force(|_| {
-                    log.warn(format_args!(
-                        "cannot pin {bytes} bytes of staging, so transfers are slower: {cause}"
-                    ));
-                }),
+                Err(cause) => self.warn_of_pinning(log, bytes, &cause),
             }
             bytes = bytes.next_power_of_two() / 2;
         }
@@ -160,7 +165,7 @@ impl Ring {
         if plan.flow != Flow::Download || plan.workers == 0 {
             return self.memory.start();
         }
-        let (next, bytes) = (self.cursor.load(Relaxed), plan.schedule.ring_bytes());
+        let (next, bytes) = (self.cursor.load(Relaxed), plan.ring_bytes().unwrap_or(0));
         let offset = if next + bytes <= self.bytes { next } else { 0 };
         self.cursor.store((offset + bytes).next_multiple_of(PAGE_BYTES), Relaxed);
         self.memory.start().wrapping_add(offset)

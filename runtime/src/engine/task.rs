@@ -5,7 +5,8 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use wharf_core::execute::{Flags, Helpers, Job, Ticket};
+use wharf_core::Result;
+use wharf_core::execute::{Executor, Feed, Flags, Helpers, Job, Monitor, Outcome, Ticket};
 use wharf_core::layout::Layout;
 
 use super::staging::Ring;
@@ -32,6 +33,8 @@ pub(crate) struct TaskResources {
 pub(crate) struct Task<L: ?Sized = dyn Layout + Send + Sync> {
     group: WorkerGroup,
     flags: Option<(NonNull<Flags>, Ticket)>,
+    /// What hands out the pieces of a streaming job.
+    feed: Option<Feed>,
     holdings: Mutex<Option<TaskResources>>,
     pub(crate) job: Job<L>,
 }
@@ -53,7 +56,33 @@ impl Task {
         holdings: TaskResources,
     ) -> Arc<Self> {
         let flags = holdings.ring.as_deref().and_then(Ring::flags).map(NonNull::from).zip(ticket);
-        Arc::new(Task { group, flags, holdings: Mutex::new(Some(holdings)), job })
+        Arc::new(Task { group, flags, feed: None, holdings: Mutex::new(Some(holdings)), job })
+    }
+
+    /// A task that is over when [`stream`](Self::stream) returns, and so holds nothing.
+    ///
+    /// # Safety
+    ///
+    /// The feed was made for this job, and only its monitor posts the task.
+    pub(crate) unsafe fn streaming(
+        job: Job<impl Layout + Send + Sync + 'static>,
+        feed: Feed,
+        group: WorkerGroup,
+    ) -> Arc<Self> {
+        Arc::new(Task { group, flags: None, feed: Some(feed), holdings: Mutex::default(), job })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Feed::run`].
+    pub(crate) unsafe fn stream(
+        &self,
+        executor: &Executor<'_>,
+        monitor: &dyn Monitor,
+    ) -> Result<Outcome> {
+        let feed = self.feed.as_ref().expect("only a streaming task is streamed");
+        // SAFETY: the caller's contract is the same.
+        unsafe { feed.run(executor, &self.job, monitor) }
     }
 
     /// Hands the task to its workers, which keep it for as long as it has unclaimed pieces.
@@ -96,16 +125,18 @@ impl Work for Task {
         self.group.size
     }
 
-    fn work(&self) -> bool {
-        match self.flags() {
+    fn work(&self, worker: usize) -> bool {
+        match (self.flags(), &self.feed) {
             // SAFETY: the caller of `new` promised that the job uses these flags and this ticket.
-            Some((flags, ticket)) => unsafe { flags.work(ticket, &self.job) },
-            None => self.job.work(),
+            (Some((flags, ticket)), _) => unsafe { flags.work(ticket, &self.job) },
+            // SAFETY: the caller of `streaming` promised that the feed is the job's, and has begun.
+            (_, Some(feed)) => unsafe { feed.work(&self.job, worker + 1) },
+            _ => self.job.work(),
         }
     }
 
     fn has_work(&self) -> bool {
-        self.job.has_work()
+        self.feed.as_ref().map_or_else(|| self.job.has_work(), Feed::has_work)
     }
 
     fn polled_sequence(&self) -> Option<usize> {

@@ -8,10 +8,12 @@ mod profile;
 mod queue;
 mod resources;
 mod steps;
+mod streaming;
 
 use std::ptr;
 use std::sync::Arc;
 
+use wharf_core::execute::Outcome;
 use wharf_core::layout::Side;
 use wharf_core::plan::{Flow, Mode, Plan, Route};
 use wharf_core::platform::{EventKind, Heap, Memory};
@@ -63,7 +65,8 @@ pub(crate) unsafe fn submit(
 
     // Locate: find what memory each side is, and which device does the work.
     let streams = queue.streams()?;
-    let (mut transfer, element) = (Located::new(&streams, operation, direction)?, &mut None);
+    let sides = operation.sides(&streams.main, direction)?;
+    let (mut transfer, element) = (Located::new(&streams, operation, direction, sides), &mut None);
     if let Operation::Fill(request) = operation {
         // SAFETY: the caller vouches for the element, and it is no larger than the destination.
         let (request, owner) =
@@ -116,11 +119,11 @@ pub(crate) unsafe fn submit(
 /// # Safety
 ///
 /// As for [`submit`]. The plan was made for this transfer, on this guard.
-unsafe fn enqueue(
-    guard: &mut StreamGuard<'_>,
+unsafe fn enqueue<'a>(
+    guard: &mut StreamGuard<'a>,
     transfer: &Located<'_>,
     plan: &Plan,
-    resources: &mut Resources<'_>,
+    resources: &mut Resources<'a>,
 ) -> Result<()> {
     let gpu = guard.stream.gpu();
     // SAFETY: each part has the caller's sides, or memory that the guard or the task keeps.
@@ -152,6 +155,15 @@ unsafe fn enqueue(
             enqueue_part(guard, &transfer.half(Side::Src, temporary, memory))?;
             enqueue_part(guard, &transfer.half(Side::Dst, temporary, memory))
         }
+        // SAFETY: the caller's contract is the same.
+        Route::Streaming => match unsafe { streaming::run(guard, plan, resources) }? {
+            Outcome::Done => Ok(()),
+            Outcome::Stopped => {
+                let staged = resources.plan_without_streaming(guard, transfer)?;
+                // SAFETY: as above. The sides share no byte, so the source is as it was.
+                unsafe { enqueue(guard, transfer, &staged, resources) }
+            }
+        },
         // SAFETY: the caller's contract is the same.
         _ => unsafe { steps::enqueue(guard, transfer, plan, resources) },
     }

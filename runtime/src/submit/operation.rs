@@ -18,7 +18,8 @@ use wharf_core::{Overlap, Request, Result, error};
 
 use super::batch::{RawBatch, Table, TableUpload};
 use super::queue::QueueStreams;
-use crate::engine::{KeepAlive, StreamGuard};
+use crate::engine::{KeepAlive, StreamGuard, StreamState};
+use crate::os::pages::Untouched;
 
 /// A transfer whose arguments are valid.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +92,31 @@ impl Operation<'_> {
     pub(super) fn payload_bytes(self) -> usize {
         with_transfer!(self, |transfer| transfer.payload_bytes())
     }
+
+    /// Queries the driver for the kind of memory on each side.
+    #[inline(always)]
+    pub(super) fn sides(self, stream: &StreamState, direction: Direction) -> Result<Sides> {
+        let (platform, device) = (stream.platform(), stream.stream().device);
+        match self {
+            Operation::Fill(request) => {
+                let element = request.first_element().0;
+                let fill = request.clone().with_element(element);
+                let sides = Sides::find(platform, device, direction, &fill)?;
+                if let memory @ Memory::Device(_) = sides.src {
+                    return Err(error!(InvalidPointer, "the value is {element:p}, in {memory}";
+                        "a fill takes it from the host"));
+                }
+                Ok(sides)
+            }
+            // Only a plain copy reuses the prepared sides. A set or a get needs further checks.
+            Operation::Batch(RawBatch { prepared: Some(prepared), .. })
+                if prepared.check_device(stream).map(|()| direction == Direction::Copy)? =>
+            {
+                Ok(prepared.sides)
+            }
+            _ => with_transfer!(self, |it| Sides::find(platform, device, direction, it)),
+        }
+    }
 }
 
 /// An operation, or a part of one, for which the kind of memory on each side is known.
@@ -103,6 +129,8 @@ pub(super) struct Located<'a> {
     pub(super) staging_bytes: usize,
     /// Whether the queue forbids kernels.
     pub(super) copy_engines_only: bool,
+    /// Whether the queue keeps its kernels to some multiprocessors, which no other stream would.
+    pub(super) is_partitioned: bool,
     /// The owner of the source, if the source is Wharf's own copy.
     pub(super) source: Option<&'a KeepAlive>,
     /// For one half of a copy through a temporary: the side that it keeps, and the temporary.
@@ -110,45 +138,24 @@ pub(super) struct Located<'a> {
 }
 
 impl<'a> Located<'a> {
-    /// Queries the driver for the kind of memory on each side of an operation.
+    /// It cannot fail, since copying this struct out of a `Result` would be a tenth of a small call.
     #[inline(always)]
     pub(super) fn new(
         queue: &QueueStreams,
         operation: Operation<'a>,
         direction: Direction,
-    ) -> Result<Self> {
-        let stream = &queue.main;
-        let (platform, device) = (stream.platform(), stream.stream().device);
-        let sides = match operation {
-            Operation::Fill(request) => {
-                let element = request.first_element().0;
-                let fill = request.clone().with_element(element);
-                let sides = Sides::find(platform, device, direction, &fill)?;
-                if let memory @ Memory::Device(_) = sides.src {
-                    return Err(error!(InvalidPointer, "the value is {element:p}, in {memory}";
-                        "a fill takes it from the host"));
-                }
-                sides
-            }
-            // Only a plain copy reuses the prepared sides. A set or a get needs further checks.
-            Operation::Batch(RawBatch { prepared: Some(prepared), .. })
-                if prepared.check_device(stream).map(|()| direction == Direction::Copy)? =>
-            {
-                prepared.sides
-            }
-            _ => with_transfer!(operation, |it| Sides::find(platform, device, direction, it))?,
-        };
-        let staging_bytes = queue.staging_bytes;
-        let copy_engines_only = queue.flags.contains(QueueFlags::COPY_ENGINES_ONLY);
-        Ok(Self {
+        sides: Sides,
+    ) -> Self {
+        Self {
             operation,
             direction,
             sides,
-            staging_bytes,
-            copy_engines_only,
+            staging_bytes: queue.staging_bytes,
+            copy_engines_only: queue.flags.contains(QueueFlags::COPY_ENGINES_ONLY),
+            is_partitioned: queue.options.compute_units.is_some(),
             source: None,
             half: None,
-        })
+        }
     }
 
     /// Returns a copy to the same destination, from a pageable source that Wharf owns.
@@ -174,6 +181,20 @@ impl<'a> Located<'a> {
         }
     }
 
+    /// Whether it is a plain copy that the streaming kernel could do in the device's own memory.
+    pub(super) fn is_streamable(&self) -> bool {
+        let Sides { device, src, dst, .. } = self.sides;
+        matches!((self.operation, self.half, self.source), (Operation::Copy(_), None, None))
+            && [src, dst].contains(&Memory::Device(device))
+            && !self.is_partitioned
+    }
+
+    /// The destination of a plain copy, if it was never touched. It must have no gaps.
+    pub(super) fn untouched_dst(&self) -> Option<Untouched> {
+        let (Operation::Copy(request), None) = (self.operation, self.half) else { return None };
+        Untouched::find(request.dst_span())
+    }
+
     /// The table that a kernel would need, if it is not on the device yet.
     pub(super) fn table(&self) -> Option<TableUpload<'a>> {
         if let Operation::Batch(batch) = self.operation { batch.table(&self.sides) } else { None }
@@ -190,7 +211,7 @@ impl<'a> Located<'a> {
             }
             operation => with_transfer!(operation, |transfer| transfer.layout(lead).into()),
         };
-        AnyLayout { whole, half: self.half }
+        AnyLayout { whole, half: self.half, untouched: None }
     }
 
     pub(super) fn trace(&self, guard: &StreamGuard<'_>, plan: &Plan) {
@@ -224,6 +245,8 @@ impl fmt::Display for Located<'_> {
 pub(super) struct AnyLayout {
     whole: Whole,
     half: Option<(Side, *mut u8)>,
+    /// The destination, if it is to be populated.
+    pub(super) untouched: Option<Untouched>,
 }
 
 /// Defines the enum of whole layouts, which is stored inline so that a small call allocates nothing.
@@ -272,6 +295,7 @@ unsafe impl Layout for AnyLayout {
     }
 
     unsafe fn move_on_host(&self, leg: Leg, range: Range<usize>, stores: Stores) {
+        self.untouched.as_ref().inspect(|dst| dst.populate_for(range.clone()));
         // SAFETY: the caller's contract is the same.
         self.with(|layout| unsafe { layout.move_on_host(leg, range, stores) });
     }

@@ -32,7 +32,7 @@ pub(crate) struct QueueStreams {
     _first: Arc<StreamState>,
     /// The side streams: one for uploads, one for downloads, and one for all other copies.
     side_streams: Option<[Arc<StreamState>; 3]>,
-    options: StreamOptions,
+    pub(super) options: StreamOptions,
 }
 
 impl QueueState {

@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use wharf_core::Result;
 use wharf_core::layout::{Layout, LayoutSummary};
-use wharf_core::plan::{Mode, Plan, Situation, SyncMethod};
+use wharf_core::plan::{Mode, Plan, Route, Situation, SyncMethod};
 use wharf_core::sides::Sides;
 
 use super::operation::{AnyLayout, Located, Operation};
-use crate::engine::{Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, WorkerGroup};
+use crate::engine::{
+    Availability, Gpu, Ring, Runtime, StreamGuard, StreamState, StreamerGuard, WorkerGroup,
+};
 
 /// The planner's input for a plain transfer, assuming that every resource is available.
 #[inline]
@@ -41,6 +43,7 @@ pub(super) struct Resources<'a> {
     pub(super) ring: Option<Arc<Ring>>,
     pub(super) bounce: Option<*mut u8>,
     pub(super) worker_group: Option<WorkerGroup>,
+    pub(super) streamer: Option<StreamerGuard<'a>>,
     situation: Situation<'a>,
     asked_workers: bool,
     asked_stream: bool,
@@ -57,6 +60,9 @@ impl<'a> Resources<'a> {
             owned_source: transfer.source.is_some(),
             has_table: transfer.table().is_some(),
             ring_bytes: transfer.staging_bytes,
+            can_stream: guard.mode == Mode::Blocking
+                && stream.gpu().can_stream()
+                && transfer.is_streamable(),
             ..situation(&stream.runtime, stream.gpu(), transfer.sides, guard.mode)
         };
         situation.abilities.kernels &= !transfer.copy_engines_only;
@@ -70,6 +76,7 @@ impl<'a> Resources<'a> {
             ring: None,
             bounce: None,
             worker_group: None,
+            streamer: None,
             situation,
             asked_workers,
             asked_stream,
@@ -80,7 +87,7 @@ impl<'a> Resources<'a> {
     /// Returns the best plan whose resources are available, after acquiring them.
     pub(super) fn plan(
         &mut self,
-        guard: &mut StreamGuard<'_>,
+        guard: &mut StreamGuard<'a>,
         transfer: &Located<'_>,
     ) -> Result<Plan> {
         loop {
@@ -90,11 +97,13 @@ impl<'a> Resources<'a> {
             let stream = guard.stream;
             // Each of these returns false if it has had to correct the situation.
             if self.ask_workers(stream, &plan)
+                && self.ask_pages(transfer, &plan, &summary)
                 && self.ask_stream(guard, &plan, &summary)?
                 && self.load_kernels(stream, &plan)?
                 && self.borrow_ring(guard, &plan, transfer.staging_bytes)?
                 && self.start_workers(stream, &plan)
                 && self.try_flags(guard, &plan)?
+                && self.reserve_streamer(stream, &plan)?
             {
                 return Ok(plan);
             }
@@ -102,6 +111,16 @@ impl<'a> Resources<'a> {
                 self.layout = transfer.layout(self.situation.overlap, self.situation.lead());
             }
         }
+    }
+
+    /// Plans a transfer again, after its streaming launch was stopped.
+    pub(super) fn plan_without_streaming(
+        &mut self,
+        guard: &mut StreamGuard<'a>,
+        transfer: &Located<'_>,
+    ) -> Result<Plan> {
+        self.situation.can_stream = false;
+        self.plan(guard, transfer)
     }
 
     /// Asks whether the workers are asleep, if that could change the plan.
@@ -112,6 +131,17 @@ impl<'a> Resources<'a> {
         self.asked_workers = true;
         self.situation.workers_asleep = stream.runtime.workers_are_asleep(stream.gpu());
         !self.situation.workers_asleep
+    }
+
+    /// Asks whether the destination was ever touched, if that would change anything.
+    fn ask_pages(&mut self, transfer: &Located<'_>, plan: &Plan, summary: &LayoutSummary) -> bool {
+        if self.layout.untouched.is_some() || !plan.assumes_touched_pages(summary, &self.situation)
+        {
+            return true;
+        }
+        self.layout.untouched = transfer.untouched_dst();
+        self.situation.dst_is_untouched = self.layout.untouched.is_some();
+        !self.situation.dst_is_untouched
     }
 
     /// Asks whether the stream is idle, if that would change the plan.
@@ -179,6 +209,15 @@ impl<'a> Resources<'a> {
         self.worker_group = wanted.then(|| stream.runtime.worker_group(stream.gpu(), plan.workers));
         let short = self.worker_group.as_ref().filter(|group| group.size < plan.workers);
         short.inspect(|group| self.situation.workers = group.size).is_none()
+    }
+
+    fn reserve_streamer(&mut self, stream: &'a StreamState, plan: &Plan) -> Result<bool> {
+        if plan.route != Route::Streaming {
+            return Ok(true);
+        }
+        self.streamer = stream.gpu().streamer(&stream.runtime.log)?;
+        self.situation.can_stream = self.streamer.is_some();
+        Ok(self.situation.can_stream)
     }
 
     fn try_flags(&mut self, guard: &mut StreamGuard<'_>, plan: &Plan) -> Result<bool> {

@@ -181,8 +181,6 @@ fn a_kernel_that_would_fault_moves_nothing() {
         (Walk::Copy, arguments(src, dst, &[(1, 4, 4), (2, 4, 4)]), "divide"),
         (Walk::Copy, arguments(src, dst, &[]), "rank is 0"),
         (Walk::Copy, Arguments { first: 1, ..arguments(src, dst, &dense) }, "within its axes"),
-        (Walk::Gather, arguments(src, dst, &[(2, 4, 8)]), "dense side"),
-        (Walk::Scatter, arguments(src, dst, &[(2, 4, 4), (2, 12, 8)]), "dense side"),
     ] {
         assert_faults(run(&fixture, Kernel::new(walk, 4), arguments), words);
     }

@@ -1,6 +1,7 @@
 /* Runs the kernels of kernels/src/copy.c on the calling thread. */
 #include "grid.h"
 
+#include <sched.h>
 #include <string.h>
 
 #include "device.h"
@@ -17,6 +18,7 @@
     NARROW(apply, scatter, plain)      \
     ANY_WIDTH(apply, pick, picking)    \
     ANY_WIDTH(apply, list, listing)    \
+    ANY_WIDTH(apply, stream, streaming) \
     ANY_WIDTH(apply, carry, carrying)
 
 #define DECLARE(walk, bytes, kind) __typeof__(*grid_kernels->kind) wharf_##walk##_##bytes;
@@ -38,6 +40,8 @@ _Thread_local uint64_t (*grid_reach)(uint64_t address, uint64_t bytes);
 
 uint64_t reach(uint64_t address, uint64_t bytes) { return grid_reach ? grid_reach(address, bytes) : address; }
 
+void relax(void) { sched_yield(); }
+
 const struct kernel *grid_find(const char *name) {
     for (int i = 0; i < KERNEL_COUNT; i++) {
         if (strcmp(grid_kernels[i].name, name) == 0) return &grid_kernels[i];
@@ -55,6 +59,7 @@ void grid_run(const struct kernel *kernel, const void *parameter, uint32_t threa
         else if (kernel->columns) kernel->columns(p.columns);
         else if (kernel->picking) kernel->picking(p.picking);
         else if (kernel->listing) kernel->listing(p.listing);
+        else if (kernel->streaming) kernel->streaming(p.streaming);
         else kernel->carrying(p.carrying);
     }
 }

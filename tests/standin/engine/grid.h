@@ -7,7 +7,7 @@
 #include "copy.h"
 #include "band.h"
 
-enum { KERNEL_COUNT = 43 };
+enum { KERNEL_COUNT = 48 };
 
 struct kernel {
     const char *name;
@@ -19,6 +19,7 @@ struct kernel {
     void (*carrying)(struct carried parameter);
     void (*picking)(struct picking parameter);
     void (*listing)(struct listing parameter);
+    void (*streaming)(struct streaming parameter);
 };
 
 /* Every kernel's parameter. */
@@ -28,6 +29,7 @@ union parameter {
     struct carried carrying;
     struct picking picking;
     struct listing listing;
+    struct streaming streaming;
 };
 
 /* If it is set, it checks and translates the addresses that this thread's kernels get from tables. */

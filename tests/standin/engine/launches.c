@@ -5,6 +5,7 @@
  * that reads its addresses from a table is checked as it runs. */
 #include <string.h>
 
+#include "device.h"
 #include "engine.h"
 #include "grid.h"
 
@@ -129,6 +130,23 @@ static struct region *resolve_columns(int device, const struct kernel *kernel, s
     return region;
 }
 
+/* Checks a streaming launch: its side on the device, its ring and its board. Once it is cancelled it may outlive the
+ * caller's memory, so it holds only the other two. */
+static void resolve_streaming(int device, const struct kernel *kernel, struct streaming *s, struct region *held[2]) {
+    struct arguments *a = &s->arguments;
+    const uint64_t bytes = a->count * kernel->word_bytes, whole_chunks = (bytes + CHUNK_BYTES - 1) & -CHUNK_BYTES;
+    uint64_t *ring = s->uploads ? &a->src : &a->dst;
+    if (a->first != 0 || a->count >> 31 || (*ring | s->piece_bytes) % CHUNK_BYTES != 0 || s->piece_bytes > 32 << 10 ||
+        s->pieces != (bytes + s->piece_bytes - 1) / s->piece_bytes || s->slots < 1 || s->slots > MAX_SLOTS) {
+        engine_die("%s was given pieces that it cannot move", kernel->name);
+    }
+    resolve(device, kernel, a, !s->uploads);
+    held[0] = engine_reach(device, *ring, least(whole_chunks, (uint64_t)s->slots * s->piece_bytes), !s->uploads);
+    held[1] = engine_reach(device, s->board, sizeof(struct board), true);
+    *ring += held[0]->shift;
+    s->board += held[1]->shift;
+}
+
 struct launch {
     struct work work;
     struct function *function;
@@ -178,7 +196,9 @@ enum outcome engine_launch(struct stream *stream, struct function *function, uin
         checked.work.regions[0] = resolve_columns(device, function->kernel, c, &c->columns.src);
         checked.work.regions[1] = resolve_columns(device, function->kernel, c, &c->columns.dst);
     } else if (a->rank < 1 || a->rank > MAX_AXES) engine_die("a kernel was given %d axes", (int)a->rank);
-    else if (a->count > 0) {
+    else if (function->kernel->streaming) {
+        resolve_streaming(device, function->kernel, &checked.parameter.streaming, checked.work.regions);
+    } else if (a->count > 0) {
         checked.work.regions[0] = resolve(device, function->kernel, a, true);
         checked.work.regions[1] = resolve(device, function->kernel, a, false);
     }

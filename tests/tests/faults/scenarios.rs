@@ -8,7 +8,7 @@ use wharf::matrix::{Band, Conversion, Uplo};
 use wharf::{Backend, Config, Device, QueueFlags, QueueOptions, Result, Wharf, raw};
 use wharf_check::casts::CastTrial;
 use wharf_check::kit::{
-    Arena, KIB, Kind, Layout, MODES, Mode, Op, Rng, Trial, Verdict, page_bytes, same_bytes,
+    Arena, KIB, Kind, Layout, MODES, Mode, Op, Rng, Setup, Trial, Verdict, page_bytes, same_bytes,
 };
 use wharf_check::shapes::{FORMS, Form, Shape};
 use wharf_check::trips::{LiveObjects, TRIPS, Trip};
@@ -60,14 +60,19 @@ fn transfers(
 ) -> Vec<Scenario> {
     let scenario = |&mode: &Mode| {
         let (name, shape) = (format!("{name}, {mode:?}, {sides:?}"), shape());
-        let body =
-            move |stage: &Stage<'_>| transfer(stage, &shape, mode, sides).and(stage.took(route));
+        let body = move |stage: &Stage<'_>| transfer(stage, route, &shape, mode, sides);
         Scenario { peers: sides.1 == Some(Kind::Device(1)), ..Scenario::new(name, change, body) }
     };
     modes.iter().map(scenario).collect()
 }
 
-fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> Verdict {
+fn transfer(
+    stage: &Stage<'_>,
+    route: &str,
+    shape: &Shape,
+    mode: Mode,
+    (from, to): Sides,
+) -> Verdict {
     let wharf = Wharf::with_config(&stage.config())?;
     let (queue, mut rng, mut batches) = (wharf.device(0)?.queue()?, Rng::with_seed(1), Vec::new());
     let src = Arena::new(&wharf, from, ROOM)?;
@@ -80,6 +85,14 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
         bytes
     });
     let in_element = |at: usize| over_zeros[at] == over_ones[at];
+    let streams = route == "streaming";
+    if streams {
+        if !raw::platform(&wharf)?.abilities(0)?.streaming {
+            return Ok(());
+        }
+        // SAFETY: the arenas hold the shape. This first call loads the kernels.
+        batches.push(unsafe { shape.call(&queue, [&src, dst], mode) }?);
+    }
     while stage.goes_on() {
         let source = src.scramble(&mut rng)?;
         let before = if to.is_some() { dst.scramble(&mut rng)? } else { source.clone() };
@@ -88,7 +101,12 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
         let done = stage.attempt(|| {
             // SAFETY: the arenas hold the shape, and their drop waits.
             batches.push(unsafe { shape.call(&queue, [&src, dst], mode) }?);
-            if mode == Mode::Blocking { Ok(()) } else { queue.wait() }
+            match mode {
+                // The ledger cannot see the flag by which a streaming kernel says that it has ended.
+                _ if streams => queue.device().wait(),
+                Mode::Blocking => Ok(()),
+                _ => queue.wait(),
+            }
         })?;
         let found = dst.read(0..dst.bytes())?;
         stage.check_written(done.is_some(), &found, [&before, &expected], in_element)?;
@@ -97,7 +115,7 @@ fn transfer(stage: &Stage<'_>, shape: &Shape, mode: Mode, (from, to): Sides) -> 
         }
     }
     drop((src, other));
-    stage.end((batches, queue, wharf))
+    stage.end((batches, queue, wharf)).and(stage.took(route))
 }
 
 pub(crate) fn routes() -> Vec<Scenario> {
@@ -161,7 +179,16 @@ pub(crate) fn routes() -> Vec<Scenario> {
     let short = || Shape::strided(Trial::new(Op::Set, Mode::Blocking, Layout::new(8, DENSE)));
     let short =
         transfers("a short run", "", PLAIN, ((HOST, Some(DEVICE)), &[Mode::Buffered]), short);
-    routes.iter().flat_map(scenarios).chain(short).collect()
+    let patient: Change = |config| {
+        let mut tuning = Setup::tiny_tuning();
+        tuning.streaming.start_timeout = Duration::MAX;
+        config.tuning(tuning)
+    };
+    let streamed = [(HOST, Some(DEVICE)), (DEVICE, Some(HOST))].map(|sides| {
+        let shape = || Shape::strided(Trial::new(Op::Copy, Mode::Blocking, Layout::new(8, NARROW)));
+        transfers("streaming", "streaming", patient, (sides, &[Mode::Blocking]), shape)
+    });
+    routes.iter().flat_map(scenarios).chain(short).chain(streamed.into_iter().flatten()).collect()
 }
 
 pub(crate) fn shapes() -> Vec<Scenario> {

@@ -79,9 +79,10 @@ pub(crate) struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// Settings under which a few KiB go twice round the ring.
+    /// Settings under which a few KiB go twice round the ring, and are not streamed.
     pub(crate) fn config(&self) -> Config {
-        let (log, tuning) = (Arc::clone(&self.log), Setup::tiny_tuning());
+        let (log, mut tuning) = (Arc::clone(&self.log), Setup::tiny_tuning());
+        tuning.streaming.most_footprint_bytes = 0;
         let config = Config::new().with_backend(self.machine.backend).with_host_devices(3);
         (self.scenario.change)(config.with_threads(2).with_staging_bytes(RING).tuning(tuning))
             .with_log(if trap::get().fault.is_some() { LogLevel::Warn } else { LogLevel::Trace })

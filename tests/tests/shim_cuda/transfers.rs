@@ -76,7 +76,7 @@ fn every_kernel_is_loaded_in_full_and_gets_its_arguments() {
                     load_kernel(cuda, 1, kernel)?;
                     continue;
                 }
-                // Words 1 to 4 of a 2 × 3 array, transposed on the side that need not be dense.
+                // Words 1 to 4 of a 2 × 3 array, transposed on one side.
                 let (word, bytes) = (kernel.word_bytes(), counting(6 * kernel.word_bytes()));
                 let from = Block::new(cuda, 1, Heap::Pinned, &bytes)?;
                 let to = Block::new(cuda, 1, Heap::Device, &vec![GAP; bytes.len()])?;

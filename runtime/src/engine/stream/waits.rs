@@ -3,7 +3,6 @@
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use wharf_core::platform::{EventKind, Streams};
@@ -13,7 +12,7 @@ use wharf_core::{Error, Result, Status};
 use super::StreamState;
 use crate::engine::workers::Work;
 use crate::engine::{OwnedEvent, visit_all};
-use crate::os::{Backoff, lock};
+use crate::os::{Backoff, lock, try_lock};
 
 /// How long a wait polls the stream itself, which also waits for work that other threads enqueue
 /// meanwhile. The wait then switches to an event, whose 2 µs cost is negligible by then.
@@ -203,14 +202,5 @@ impl StreamState {
     /// Returns the error that aborted tasks, if there was one, and otherwise `waited`.
     fn report(&self, waited: Result<()>) -> Result<()> {
         lock(&self.failure).take().map_or(waited, Err)
-    }
-}
-
-/// Takes a lock without blocking, since the call that holds it may be waiting for the device.
-fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
     }
 }

@@ -44,8 +44,8 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// How many workers the task uses, counting from worker 0.
     fn worker_count(&self) -> usize;
 
-    /// Processes one piece, if one is ready, and returns whether it did. Only workers call this.
-    fn work(&self) -> bool;
+    /// Processes one piece on this worker, if one is ready, and returns whether it did.
+    fn work(&self, worker: usize) -> bool;
 
     /// Whether some piece is unclaimed, ready or not.
     fn has_work(&self) -> bool;
@@ -296,7 +296,7 @@ impl<'a, T: Work + ?Sized> Worker<'a, T> {
         self.collect();
         let (Self { mailboxes, index, current, queued, .. }, mut progressed) = (self, false);
         current.retain_mut(|task| {
-            if task.work() {
+            if task.work(*index) {
                 mailboxes.unpark_followers(*index, task);
             } else if task.has_work() || (polls(*index, &**task) && !task.is_over()) {
                 return true;

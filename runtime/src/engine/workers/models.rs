@@ -52,7 +52,7 @@ impl Work for Pieces {
         self.workers
     }
 
-    fn work(&self) -> bool {
+    fn work(&self, _: usize) -> bool {
         let next = |piece| (piece < self.permitted.load(Acquire)).then_some(piece + 1);
         if self.only.is_some_and(|only| only != thread::current().name().unwrap_or_default())
             || self.claimed.fetch_update(Relaxed, Relaxed, next).is_err()
@@ -158,7 +158,7 @@ fn a_task_with_flags_is_retired_though_another_thread_did_all_of_it() {
         task.permitted.store(1, Release);
         task.moved.store(true, Release);
         mailboxes.post(&task);
-        task.work();
+        task.work(0);
         // Posting a task prunes from each inbox the tasks that its worker no longer needs.
         start(mailboxes, Pieces::new(0, 1), 0);
         task.until(|task| task.retired.load(Acquire));

@@ -1,0 +1,113 @@
+//! Plans the transfers in which one kernel moves the whole payload while the threads pack or unpack it.
+
+use super::planner::Planner;
+use super::schedule::Targets;
+use super::{Flow, Mode, Plan, Route, Schedule, SyncMethod};
+use crate::execute::Board;
+use crate::kernel::{Kernel, PIECE_BYTES, Parameter, Streaming, Walk};
+use crate::layout::{CACHE_LINE_BYTES, Engine, Layout, Leg, Side, Step};
+use crate::pack::Stores;
+
+/// The kernel numbers its words in 31 bits.
+const MAX_BYTES: usize = i32::MAX as usize;
+
+impl Planner<'_> {
+    /// Whether the transfer may be streamed, and is large enough for that to pay.
+    pub(super) fn suits_streaming(&self, host: Side) -> bool {
+        let Self { summary, situation, .. } = *self;
+        let tuning = &self.tuning.streaming;
+        let least_bytes = match situation.workers_asleep {
+            true => tuning.least_cold_bytes,
+            false => tuning.least_bytes[usize::from(host == Side::Dst)],
+        };
+        // Only a caller that stays can cancel a launch, and threads that take page faults would
+        // hold up the short ring.
+        (situation.can_stream && situation.can_launch() && situation.mode == Mode::Blocking)
+            && summary.payload_bytes >= least_bytes
+            && summary.pattern(host).footprint_bytes <= tuning.most_footprint_bytes.min(MAX_BYTES)
+            && situation.ring_bytes >= CACHE_LINE_BYTES
+            && !situation.dst_is_untouched
+    }
+
+    /// The streaming plan that beats a `staged` one, if there is any.
+    pub(super) fn streaming(&self, host: Side, staged: &Plan) -> Option<Plan> {
+        let Self { summary, situation, .. } = *self;
+        let (tuning, uploads) = (&self.tuning.streaming, host == Side::Src);
+        let (payload, on_host) = (summary.payload_bytes, summary.pattern(host));
+        // A lone thread is slower than the link, and the kernel would only wait for it. The copy
+        // engines already keep the link full in a download that is wide on both sides.
+        let is_wide =
+            !staged.uses_kernels() && on_host.block_bytes >= self.tuning.vendor_block_bytes;
+        if staged.workers == 0 || (is_wide && !uploads) || !self.suits_streaming(host) {
+            return None;
+        }
+
+        let threads = staged.workers + 1;
+        let ring_bytes = situation.ring_bytes.min(tuning.ring_bytes[usize::from(!uploads)]);
+        let work_bytes = self.tuning.max_piece_bytes / self.sparseness(on_host.footprint_bytes);
+        let share = (payload / (threads * tuning.pieces_per_thread)).max(tuning.least_piece_bytes);
+        let piece_bytes =
+            share.min(work_bytes).min(ring_bytes).clamp(CACHE_LINE_BYTES, PIECE_BYTES);
+        let piece_bytes = 1 << piece_bytes.ilog2();
+        // With a multiple of the threads, each slot stays in one core's cache.
+        let slots = (ring_bytes / piece_bytes).min(Board::MAX_SLOTS);
+        let slots = if slots > threads { slots - slots % threads } else { slots };
+        let schedule =
+            Schedule::new(payload, slots * piece_bytes, Targets::whole_ring(piece_bytes));
+
+        let blocks = tuning.blocks[usize::from(summary.word_bytes < tuning.narrow_word_bytes)];
+        // All blocks must run at once. One of them reports in while the others take the first pieces.
+        let max_blocks =
+            blocks.min(situation.abilities.multiprocessors).min(schedule.pieces() as u32 + 1);
+        let polls = (on_host.footprint_bytes / tuning.poll_bytes) as u32;
+        Some(Plan {
+            route: Route::Streaming,
+            sync: SyncMethod::Board { polls: polls.saturating_add(tuning.least_polls) },
+            engine: Engine::Kernel { max_blocks, remote: Some(host) },
+            bounces: false,
+            schedule,
+            stores: if uploads { Stores::Cached } else { staged.stores },
+            ..*staged
+        })
+    }
+}
+
+impl Plan {
+    /// The launch of a streaming plan, with the address of its board and its number there. It is
+    /// `None` for any other plan, and for a layout that is not a plain grid.
+    pub fn streaming_step<L: Layout + ?Sized>(
+        &self,
+        layout: &L,
+        ring: *mut u8,
+        board: usize,
+        number: u32,
+    ) -> Option<Step> {
+        let (schedule, uploads) = (&self.schedule, self.flow == Flow::Upload);
+        let (SyncMethod::Board { polls }, Engine::Kernel { max_blocks, .. }) =
+            (self.sync, self.engine)
+        else {
+            return None;
+        };
+        let leg = if uploads { Leg::Unpack(ring) } else { Leg::Pack(ring) };
+        let Step::Launch { kernel, parameter: Parameter::Grid(arguments), .. } =
+            layout.device_step(leg, 0..schedule.payload_bytes(), self.engine)
+        else {
+            return None;
+        };
+        let streaming = Streaming {
+            arguments,
+            board: board as u64,
+            number,
+            pieces: schedule.pieces() as u32,
+            piece_bytes: schedule.piece_bytes() as u32,
+            slots: schedule.window() as u32,
+            most_polls: polls,
+            uploads: uploads.into(),
+        };
+        Some(Step::Launch {
+            kernel: Kernel::new(Walk::Stream, kernel.word_bytes()),
+            blocks: max_blocks,
+            parameter: Parameter::Streaming(streaming),
+        })
+    }
+}
