@@ -221,8 +221,8 @@ impl Indexed<'_> {
         let ahead = LINES_AHEAD.div_ceil(rows * width.div_ceil(CACHE_LINE_BYTES));
         let visit = |member: usize| {
             let later = self.member(pass, (member + ahead).min(indexed.extent - 1));
-            self.src.inspect(|_| pack::prefetch(later.src, width, row.src, rows));
-            self.dst.inspect(|_| pack::prefetch(later.dst, width, row.dst, rows));
+            self.src.inspect(|_| pack::prefetch(later.src, width, row.src, rows, false));
+            self.dst.inspect(|_| pack::prefetch(later.dst, width, row.dst, rows, true));
             self.member(pass, member)
         };
 

@@ -4,6 +4,7 @@
 //! that payload, on the processor or on the device, without walking from the start. The planner and
 //! the executor know nothing else about a layout.
 
+mod bursts;
 mod columns;
 mod grid;
 mod half;

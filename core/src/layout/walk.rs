@@ -1,126 +1,116 @@
-//! Moves a range of a grid's payload with the processor, a row at a time.
+//! Walks a grid's payload with the processor, and hands its rows to a packer.
 
-use core::mem::MaybeUninit;
-use core::ops::Range;
-use core::{array, ptr};
+use core::ptr;
 
 use super::Side;
 use super::grid::{CACHE_LINE_BYTES, Cursor, Grid, Pointers};
 use crate::pack::{self, Packer, Stores};
+use crate::request::Axis;
 use crate::size::divisor;
 
-/// One core reads memory a third faster from this many regions at once than from one, because its
-/// prefetcher restarts in each page, and runs only a few lines ahead in any of them.
-const REGIONS: usize = 8;
+/// The most blocks in a cell. A row of more blocks pays for its own call of the packer.
+const CELL_BLOCKS: usize = 16;
 
-/// The bytes that are copied from one region before the next. Prefetching a longer burst at once
-/// stalls the core, and a shorter burst is dominated by the calls.
-const BURST_BYTES: usize = 512;
+/// The cells that are copied together take up about this much cache, so that each pass finds them there.
+const PASS_BYTES: usize = 4096;
 
-/// Collects one burst, so that the destination is written in whole cache lines.
-#[repr(align(64))]
-struct BurstBuffer([MaybeUninit<u8>; BURST_BYTES]);
+/// The fewest cells that are worth a pass.
+const LEAST_CELLS: usize = 16;
 
-impl Grid {
-    /// # Safety
-    ///
-    /// The range is within the payload. Its bytes are readable on one side and writable on the
-    /// other, and the two share none.
-    pub(super) unsafe fn move_on_host(
-        &self,
-        pointers: Pointers,
-        range: Range<usize>,
-        stores: Stores,
-    ) {
-        let interleaved = stores == Stores::Streaming
-            && pack::can_stream()
-            && range.len() >= 2 * BURST_BYTES
-            && self.is_dense(Side::Dst);
-        // SAFETY: the caller's contract is the same.
-        unsafe {
-            if interleaved {
-                self.stream_interleaved(pointers, range);
-            } else {
-                Walker::new(self, stores).copy(&mut self.seek(pointers, range.start), range.len());
-            }
-        }
-        pack::fence(stores);
-    }
-
-    pub(super) fn prefetch_dst(&self, pointers: Pointers, range: Range<usize>) {
-        let cursor = &mut self.seek(pointers, range.start);
-        Walker::new(self, Stores::Cached).prefetch(Side::Dst, cursor, range.len());
-    }
-
-    /// Streams a range into a dense destination, from several regions of the source in rotation.
-    /// Each burst is gathered in the cache and stored as whole lines, whatever the width of the blocks.
-    ///
-    /// # Safety
-    ///
-    /// As for `move_on_host`. The destination is dense, and the range is at least a line long.
-    unsafe fn stream_interleaved(&self, pointers: Pointers, range: Range<usize>) {
-        let stream = Packer::new(1, 1, 1, Stores::Streaming);
-        // Blocks of whole lines need no buffer.
-        let direct = self.axes.is_empty()
-            || (self.width.is_multiple_of(BURST_BYTES / 2)
-                && pointers.dst.addr().is_multiple_of(CACHE_LINE_BYTES));
-        let walker = Walker::new(self, if direct { Stores::Streaming } else { Stores::Cached });
-        let head = pointers.dst.wrapping_add(range.start).addr().wrapping_neg() % CACHE_LINE_BYTES;
-        // SAFETY: the head is the start of the range.
-        unsafe { walker.copy(&mut self.seek(pointers, range.start), head) };
-
-        let (start, bytes) = (range.start + head, range.len() - head);
-        let region_bytes = bytes.div_ceil(REGIONS).next_multiple_of(BURST_BYTES);
-        let mut regions: [_; REGIONS] = array::from_fn(|region| {
-            let first = start + region * region_bytes;
-            // The second cursor is one burst ahead, and prefetches.
-            (first < range.end)
-                .then(|| [first, first + BURST_BYTES].map(|at| self.seek(pointers, at)))
-        });
-        let mut burst = BurstBuffer([MaybeUninit::uninit(); BURST_BYTES]);
-        let buffer = burst.0.as_mut_ptr().cast::<u8>();
-        for done in (0..region_bytes).step_by(BURST_BYTES) {
-            let offsets = (start + done..range.end).step_by(region_bytes);
-            for (offset, [cursor, ahead]) in offsets.zip(regions.iter_mut().flatten()) {
-                let bytes = BURST_BYTES.min(range.end - offset);
-                if done + BURST_BYTES < region_bytes {
-                    walker.prefetch(Side::Src, ahead, BURST_BYTES.min(range.end - offset - bytes));
-                }
-                // SAFETY: the region's cursor is at `offset`, and these bytes are in the range. A
-                // dense destination takes them in order, so the buffer can stand in for it.
-                unsafe {
-                    if direct {
-                        walker.copy(cursor, bytes);
-                    } else {
-                        cursor.block.dst = buffer.wrapping_sub(cursor.within);
-                        walker.copy(cursor, bytes);
-                        stream.copy(buffer, pointers.dst.wrapping_add(offset), bytes);
-                    }
-                }
-            }
-        }
-    }
-}
-
-struct Walker<'a> {
+pub(super) struct Walker<'a> {
     grid: &'a Grid,
     stores: Stores,
     /// For rows of whole blocks.
     packer: Packer,
+    cells: Option<Cells>,
 }
 
-/// A part of the payload that one call can move.
-enum Segment {
+/// The grid's first axes, if they are so short that a call for each row would be most of the work.
+/// They then form a *cell*, such as a pixel, and the packer runs along the next axis, in one pass
+/// for each block of the cell.
+struct Cells {
+    /// The number of the axis along which the cells lie.
+    axis: usize,
+    bytes: usize,
+    /// The most cells in a pass.
+    count: usize,
+    /// The offset of each block in its cell, in the source and in the destination.
+    offsets: heapless::Vec<[isize; 2], CELL_BLOCKS>,
+    packer: Packer,
+}
+
+/// A part of the payload that is moved as one.
+enum Segment<'a> {
+    /// This many whole cells.
+    Cells(&'a Cells, usize),
     /// This many whole blocks of one row.
     Blocks(usize),
     /// This many bytes of one block.
     Bytes(usize),
 }
 
+impl Cells {
+    /// The cells that give the longest passes, if any beat plain rows. Bare metal has no room for the code.
+    #[inline]
+    fn find(grid: &Grid) -> Option<Self> {
+        let first = grid.axes.first().filter(|first| first.extent <= CELL_BLOCKS / 2)?;
+        if cfg!(target_os = "none") || grid.width >= CACHE_LINE_BYTES {
+            return None;
+        }
+        let mut blocks = first.extent;
+        let candidates = grid.axes.iter().enumerate().skip(1).take_while(|(_, axis)| {
+            let fits = blocks <= CELL_BLOCKS;
+            blocks = blocks.saturating_mul(axis.extent);
+            fits
+        });
+        let (axis, along) = candidates.max_by_key(|(_, axis)| axis.extent)?;
+        (along.extent > 2 * first.extent).then(|| Self::new(grid, axis, along))
+    }
+
+    fn new(grid: &Grid, axis: usize, along: &Axis) -> Self {
+        let inner = &grid.axes[..axis];
+        let blocks: usize = inner.iter().map(|axis| axis.extent).product();
+        let offset = |mut block: usize| {
+            inner.iter().fold([0, 0], |[src, dst]: [isize; 2], axis| {
+                let index = (block % divisor(axis.extent)) as isize;
+                block /= divisor(axis.extent);
+                [src + index * axis.src, dst + index * axis.dst]
+            })
+        };
+        Self {
+            axis,
+            bytes: blocks * grid.width,
+            count: (PASS_BYTES / divisor(footprint(along, blocks, grid.width))).max(LEAST_CELLS),
+            offsets: (0..blocks).map(offset).collect(),
+            packer: Packer::new(grid.width, along.src, along.dst, Stores::Cached),
+        }
+    }
+}
+
+/// The most bytes of cache that one step along an axis takes on either side, if it holds these blocks.
+fn footprint(axis: &Axis, blocks: usize, width: usize) -> usize {
+    let stride = axis.src.unsigned_abs().max(axis.dst.unsigned_abs());
+    stride.min(blocks * (width + CACHE_LINE_BYTES)).max(blocks * width)
+}
+
 impl<'a> Walker<'a> {
-    fn new(grid: &'a Grid, stores: Stores) -> Self {
+    #[inline]
+    pub(super) fn new(grid: &'a Grid, stores: Stores) -> Self {
         let (src, dst) = grid.axes.first().map_or((0, 0), |row| (row.src, row.dst));
-        Self { grid, stores, packer: Packer::new(grid.width, src, dst, stores) }
+        let packer = Packer::new(grid.width, src, dst, stores);
+        Self { grid, stores, packer, cells: Cells::find(grid) }
+    }
+
+    /// The bytes of whole blocks or cells that take up about `cache_bytes`, and are worth a call.
+    pub(super) fn burst_bytes(&self, cache_bytes: usize) -> usize {
+        let Grid { width, ref axes } = *self.grid;
+        match (&self.cells, axes.first()) {
+            (Some(cells), _) => {
+                (cells.count * cache_bytes / PASS_BYTES).max(LEAST_CELLS) * cells.bytes
+            }
+            (_, Some(row)) => (cache_bytes / divisor(footprint(row, 1, width))).max(1) * width,
+            _ => cache_bytes,
+        }
     }
 
     /// Moves `bytes` from the cursor on, and advances the cursor past them.
@@ -128,10 +118,15 @@ impl<'a> Walker<'a> {
     /// # Safety
     ///
     /// Those bytes are within the payload, and as [`Grid::move_on_host`] needs them.
-    unsafe fn copy(&self, cursor: &mut Cursor, bytes: usize) {
-        // SAFETY: each segment is a part of the caller's bytes.
-        self.each_segment(cursor, bytes, |Pointers { src, dst }, segment| unsafe {
+    pub(super) unsafe fn copy(&self, cursor: &mut Cursor, bytes: usize) {
+        // SAFETY: each segment is a part of the caller's bytes, and so is each pass over cells.
+        self.each_segment(cursor, bytes, |at @ Pointers { src, dst }, segment| unsafe {
             match (segment, self.stores) {
+                (Segment::Cells(cells, count), _) => {
+                    for block in cells.offsets.iter().map(|&[src, dst]| at.moved(src, dst)) {
+                        cells.packer.copy(block.src, block.dst, count);
+                    }
+                }
                 (Segment::Blocks(count), _) => self.packer.copy(src, dst, count),
                 (Segment::Bytes(bytes), Stores::Cached) => {
                     ptr::copy_nonoverlapping(src, dst, bytes)
@@ -143,14 +138,26 @@ impl<'a> Walker<'a> {
 
     /// Prefetches one side of `bytes` from the cursor on, and advances the cursor past them.
     #[inline]
-    fn prefetch(&self, side: Side, cursor: &mut Cursor, bytes: usize) {
-        let stride = self.grid.axes.first().map_or(0, |row| row.stride(side));
-        self.each_segment(cursor, bytes, |Pointers { src, dst }, segment| {
-            let first = if side == Side::Src { src } else { dst.cast_const() };
-            match segment {
-                Segment::Blocks(count) => pack::prefetch(first, self.grid.width, stride, count),
-                Segment::Bytes(bytes) => pack::prefetch(first, bytes, 0, 1),
+    pub(super) fn prefetch(&self, side: Side, cursor: &mut Cursor, bytes: usize) {
+        let Grid { width, ref axes } = *self.grid;
+        let stride = |axis: usize| axes.get(axis).map_or(0, |axis| axis.stride(side));
+        let address = |at: Pointers| if side == Side::Src { at.src } else { at.dst.cast_const() };
+        let fetch = |first, width, stride, count| {
+            pack::prefetch(first, width, stride, count, side == Side::Dst)
+        };
+        self.each_segment(cursor, bytes, |at, segment| match segment {
+            Segment::Cells(cells, count) => {
+                let mut fetched = ptr::null::<u8>();
+                for block in cells.offsets.iter().map(|&[src, dst]| address(at.moved(src, dst))) {
+                    // Blocks that are this close mostly share their lines.
+                    if block.addr().abs_diff(fetched.addr()) >= CACHE_LINE_BYTES / 2 {
+                        fetch(block, width, stride(cells.axis), count);
+                        fetched = block;
+                    }
+                }
             }
+            Segment::Blocks(count) => fetch(address(at), width, stride(0), count),
+            Segment::Bytes(bytes) => fetch(address(at), bytes, 0, 1),
         });
     }
 
@@ -159,17 +166,24 @@ impl<'a> Walker<'a> {
         &self,
         cursor: &mut Cursor,
         mut bytes: usize,
-        visit: impl Fn(Pointers, Segment),
+        visit: impl Fn(Pointers, Segment<'_>),
     ) {
-        let width = divisor(self.grid.width);
+        let (axes, width) = (&self.grid.axes, divisor(self.grid.width));
         while bytes > 0 {
-            match self.grid.axes.first() {
-                Some(row) if cursor.within == 0 && bytes >= width => {
+            match (&self.cells, axes.first()) {
+                (Some(cells), _) if bytes >= cells.bytes && cursor.starts_step(cells.axis) => {
+                    let in_row = axes[cells.axis].extent - cursor.index[cells.axis];
+                    let count = in_row.min(cells.count).min(bytes / divisor(cells.bytes));
+                    visit(cursor.block, Segment::Cells(cells, count));
+                    bytes -= count * cells.bytes;
+                    self.advance(cursor, cells.axis, count);
+                }
+                (_, Some(row)) if cursor.within == 0 && bytes >= width => {
                     let in_row = row.extent - cursor.index[0];
                     let count = if in_row * width <= bytes { in_row } else { bytes / width };
                     visit(cursor.block, Segment::Blocks(count));
                     bytes -= count * width;
-                    self.advance(cursor, count);
+                    self.advance(cursor, 0, count);
                 }
                 _ => {
                     let part = bytes.min(width - cursor.within);
@@ -177,23 +191,24 @@ impl<'a> Walker<'a> {
                     (bytes, cursor.within) = (bytes - part, cursor.within + part);
                     if cursor.within == width {
                         cursor.within = 0;
-                        self.advance(cursor, 1);
+                        self.advance(cursor, 0, 1);
                     }
                 }
             }
         }
     }
 
-    /// Advances by `blocks`, which go no further than the end of the first axis.
-    fn advance(&self, cursor: &mut Cursor, mut blocks: usize) {
-        for (axis, index) in self.grid.axes.iter().zip(&mut cursor.index) {
-            *index += blocks;
+    /// Advances by `steps` along an axis, which go no further than its end.
+    #[inline(always)]
+    fn advance(&self, cursor: &mut Cursor, axis: usize, mut steps: usize) {
+        for (axis, index) in self.grid.axes.iter().zip(&mut cursor.index).skip(axis) {
+            *index += steps;
             if *index < axis.extent {
-                cursor.block = cursor.block.stepped(axis, blocks as isize);
+                cursor.block = cursor.block.stepped(axis, steps as isize);
                 return;
             }
-            cursor.block = cursor.block.stepped(axis, blocks as isize - axis.extent as isize);
-            (*index, blocks) = (0, 1);
+            cursor.block = cursor.block.stepped(axis, steps as isize - axis.extent as isize);
+            (*index, steps) = (0, 1);
         }
     }
 }

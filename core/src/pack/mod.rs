@@ -143,10 +143,10 @@ pub unsafe fn copy_bytes(src: *const u8, dst: *mut u8, bytes: usize, stores: Sto
     unsafe { Packer::new(1, 1, 1, stores).copy(src, dst, bytes) }
 }
 
-/// Prefetches the cache lines of `count` blocks for reading. `count` is at least 1.
+/// Prefetches the cache lines of `count` blocks, to be read or, if `writes`, written. `count` is at least 1.
 #[inline]
-pub fn prefetch(first: *const u8, width: usize, stride: isize, count: usize) {
-    vector::prefetch(first, width, stride, count);
+pub fn prefetch(first: *const u8, width: usize, stride: isize, count: usize, writes: bool) {
+    vector::prefetch(first, width, stride, count, writes);
 }
 
 /// Whether [`Stores::Streaming`] makes a difference on this processor.

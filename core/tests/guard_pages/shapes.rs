@@ -128,6 +128,7 @@ fn strided_arrays_keep_to_their_pages() {
         let (dense, sparse) = (width as isize, 2 * width as isize);
         for (src, dst) in [(dense, dense), (sparse, dense), (dense, -sparse), (0, sparse)] {
             check_strided(width, &[(3000 / width, src, dst)]);
+            check_strided(width, &[(3, src, dst), (11, far, -far)]);
             check_strided(width, &[(37, src, dst), (5, far, -far)]);
             check_strided(width, &[(19, src, dst), (3, -far, far), (2, 3 * far, 4 * far)]);
         }

@@ -8,7 +8,7 @@ pub(super) fn available() -> &'static [InstructionSet] {
 
 pub(super) fn fence() {}
 
-pub(super) fn prefetch(_: *const u8, _: usize, _: isize, _: usize) {}
+pub(super) fn prefetch(_: *const u8, _: usize, _: isize, _: usize, _: bool) {}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {}

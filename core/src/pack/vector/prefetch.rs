@@ -51,8 +51,19 @@ impl Prefetcher {
 }
 
 #[inline]
-pub(in crate::pack) fn prefetch(first: *const u8, width: usize, stride: isize, count: usize) {
-    each_line(first, width, stride, count, prefetch_read);
+pub(in crate::pack) fn prefetch(
+    first: *const u8,
+    width: usize,
+    stride: isize,
+    count: usize,
+    writes: bool,
+) {
+    // Only processors with vector routines are sure to have the hint for writing.
+    if writes && !super::available().is_empty() {
+        each_line(first, width, stride, count, prefetch_write);
+    } else {
+        each_line(first, width, stride, count, prefetch_read);
+    }
 }
 
 /// Calls `visit` with an address in each cache line of `count` blocks, at least one, from `first`.

@@ -4,6 +4,7 @@ mod avx2;
 mod avx512;
 mod lines;
 
+use core::arch::asm;
 use core::arch::x86_64::{__cpuid_count, _MM_HINT_T1, _mm_prefetch, _mm_sfence, _xgetbv};
 use core::sync::atomic::{AtomicUsize, Ordering};
 
@@ -89,5 +90,6 @@ pub(super) fn prefetch_read(line: *const u8) {
 
 #[inline(always)]
 pub(super) fn prefetch_write(line: *const u8) {
-    prefetch_read(line)
+    // SAFETY: a prefetch never faults, and processors with AVX2 that lack this one ignore it.
+    unsafe { asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags)) }
 }
