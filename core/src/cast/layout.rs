@@ -119,7 +119,7 @@ impl CastLayout {
                 if let Some(gather) = &gather {
                     gather.move_on_host(Leg::Pack(gathered), bytes(src_bytes), Stores::Cached);
                 } else if (range.end - first - count) * src_bytes >= AHEAD_BYTES {
-                    pack::prefetch(from.wrapping_add(AHEAD_BYTES), count * src_bytes, 0, 1);
+                    pack::prefetch(from.wrapping_add(AHEAD_BYTES), count * src_bytes, 0, 1, false);
                 }
                 converter.convert(set, (input, output), first, count);
                 if let Some(scatter) = &scatter {

@@ -181,12 +181,15 @@ impl<'a> Located<'a> {
         }
     }
 
-    /// Whether it is a plain copy that the streaming kernel could do in the device's own memory.
+    /// Whether the device's part is a plain copy, which the streaming kernel could do in its own memory.
     pub(super) fn is_streamable(&self) -> bool {
         let Sides { device, src, dst, .. } = self.sides;
-        matches!((self.operation, self.half, self.source), (Operation::Copy(_), None, None))
-            && [src, dst].contains(&Memory::Device(device))
-            && !self.is_partitioned
+        let is_plain = match self.operation {
+            Operation::Copy(_) => self.half.is_none() && self.source.is_none(),
+            Operation::Cast(cast) => !cast.is_by_device(),
+            _ => false,
+        };
+        is_plain && [src, dst].contains(&Memory::Device(device)) && !self.is_partitioned
     }
 
     /// The destination of a plain copy, if it was never touched. It must have no gaps.

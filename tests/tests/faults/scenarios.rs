@@ -4,6 +4,7 @@
 use std::time::Duration;
 use std::{ptr, thread};
 
+use wharf::ElementType::{F32, F64, I16, U8};
 use wharf::matrix::{Band, Conversion, Uplo};
 use wharf::{Backend, Config, Device, QueueFlags, QueueOptions, Result, Wharf, raw};
 use wharf_check::casts::CastTrial;
@@ -186,7 +187,12 @@ pub(crate) fn routes() -> Vec<Scenario> {
     };
     let streamed = [(HOST, Some(DEVICE)), (DEVICE, Some(HOST))].map(|sides| {
         let shape = || Shape::strided(Trial::new(Op::Copy, Mode::Blocking, Layout::new(8, NARROW)));
-        transfers("streaming", "streaming", patient, (sides, &[Mode::Blocking]), shape)
+        let (from, to) = if sides.0 == HOST { (F64, I16) } else { (I16, F64) };
+        let cast = || Shape::cast(CastTrial::vector(from, to, 1100, [2, 2]));
+        let call = (sides, &[Mode::Blocking][..]);
+        let mut scenarios = transfers("streaming", "streaming", patient, call, shape);
+        scenarios.extend(transfers("streaming, a cast", "streaming", patient, call, cast));
+        scenarios
     });
     routes.iter().flat_map(scenarios).chain(short).chain(streamed.into_iter().flatten()).collect()
 }
@@ -224,7 +230,6 @@ pub(crate) fn shapes() -> Vec<Scenario> {
 }
 
 pub(crate) fn casts() -> Vec<Scenario> {
-    use wharf::ElementType::{F32, F64, I16, U8};
     let (up, down, across) = ((HOST, Some(DEVICE)), (DEVICE, Some(HOST)), (DEVICE, Some(DEVICE)));
     let no_kernels: Change = Config::without_kernels;
     let casts: [(_, Change, Sides, _, _); 9] = [
