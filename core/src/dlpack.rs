@@ -262,6 +262,8 @@ impl Layout {
             ElementType::try_from(dtype).map_err(|error| error.within(format_args!("{name}")))
         };
         let (from, to) = (element("src", self.dtype)?, element("dst", dst.dtype)?);
+        // The types are checked before the shapes, as in any other cast.
+        Rule::new(from.into(), to.into(), None)?;
         self.check_shape(dst)?;
         if let Some(scale) = scale.filter(|_| !self.shape.contains(&0)) {
             scale.check_fits(&self.shape)?;

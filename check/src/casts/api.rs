@@ -9,6 +9,7 @@ use crate::kit::{Context, Verdict, ensure_eq, refused};
 pub(super) fn cases() -> Vec<Case> {
     vec![
         Case::small("scoped_buffered_and_owned_casts_follow_each_other", ordered),
+        Case::small("a_queue_buffers_a_cast_and_reports_an_overflow", buffered_and_reporting),
         Case::small("a_view_of_bytes_holds_elements_of_any_type", bytes),
         Case::small("a_refusal_names_its_cause_and_changes_nothing", refusals),
     ]
@@ -28,6 +29,19 @@ fn ordered(context: &Context) -> Verdict {
     let pending = queue.cast_owned(Cast::new(), shorts, vec![[9f32; 2]; 3]);
     let (_, complex) = pending.wait().map_err(wharf::Error::from)?;
     ensure_eq!(complex, [[4.0, 0.0], [-3.0, 0.0], [32767.0, 0.0]]);
+    Ok(())
+}
+
+fn buffered_and_reporting(context: &Context) -> Verdict {
+    let queue = context.fixture()?.queue;
+    let (mut doubles, mut floats) = ([0.5f64, -300.0, 127.9], queue.zeros::<f32>(3)?);
+    // SAFETY: nothing uses the destination until the blocking casts below, on the same queue.
+    unsafe { queue.cast_buffered(Cast::new(), &doubles, &mut floats) }?;
+    doubles.fill(9.0);
+    let (mut shorts, mut bytes) = ([0i16; 3], [0i8; 3]);
+    ensure_eq!(queue.overflowing_cast(Cast::new(), &floats, &mut shorts)?, false);
+    ensure_eq!(queue.overflowing_cast(Cast::new(), &floats, &mut bytes)?, true);
+    ensure_eq!((shorts, bytes, doubles), ([0, -300, 127], [0, -128, 127], [9.0; 3]));
     Ok(())
 }
 

@@ -85,6 +85,8 @@ fn every_pair(context: &Context, kind: Kind) -> Verdict {
             };
             let plain = CastTrial { reports: false, ..CastTrial::vector(from, to, count, [1, 1]) };
             run(&plain, &values, [&src, &dst])?;
+            // A report changes the host's stages, and their results must not change with it.
+            run(&CastTrial { reports: true, ..plain }, &values, [&src, &dst])?;
 
             let part = CastTrial::vector(from, to, count.min(4096), [1, 1]);
             let scaled = CastTrial { pairs: vec![[1.0 / 3.0, 0.1]], ..part.clone() };

@@ -124,7 +124,10 @@ impl Rule {
         };
         Limits {
             // The integer below the least `i64` is not an `f64`.
-            below: ((least - 1) as f64).min((least as f64).next_down()),
+            below: match dst {
+                ElementType::I64 => const { (i64::MIN as f64).next_down() },
+                _ => (least - 1) as f64,
+            },
             above: (most + 1) as f64,
             least: least_bits,
             most: most.try_into().unwrap_or(i64::MAX),

@@ -85,8 +85,7 @@ impl<S: Pod, D: Pod> Cast<S, D> {
     /// That serves bool, the other byte order, and types that are known only at run time.
     ///
     /// If a view's type has another size than its format, its axis 0 must be contiguous and hold whole
-    /// elements of the format. It then counts those. So a slice of bytes is a vector of any type, and
-    /// any strided array is a view of bytes whose axis 0 runs through one element.
+    /// elements of the format. It then counts those. So a slice of bytes is a vector of any type.
     ///
     /// ```
     /// # let wharf = wharf::Wharf::private(&wharf::Config::new().with_backend(wharf::Backend::Host))?;

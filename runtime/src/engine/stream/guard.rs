@@ -251,13 +251,16 @@ impl<'a> StreamGuard<'a> {
     pub(crate) fn finish(mut self, kind: EventKind) -> Result<Option<Completion>> {
         match self.mode {
             Mode::Async | Mode::Buffered => return self.complete(kind).map(Some),
-            Mode::Blocking if self.progress != Progress::Settled => {
-                self.stream.wait()?;
+            Mode::Blocking => {
+                if self.progress != Progress::Settled {
+                    self.stream.wait()?;
+                }
+                // A wait on this stream, here or in a later part of the call, sees no peer's failure.
                 if self.uses_peer_stream {
                     self.stream.check_peer_streams()?;
                 }
             }
-            _ => {}
+            Mode::DeviceOnly => {}
         }
         self.settle();
         Ok(None)
