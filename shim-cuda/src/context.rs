@@ -21,11 +21,23 @@ pub(crate) struct Device {
     context: AtomicPtr<cty::c_void>,
     /// Whether Wharf has made the context current on some thread for good.
     pub(crate) made_current: AtomicBool,
+    /// Whether only the application keeps the context alive.
+    borrowed: AtomicBool,
 }
 
 impl Device {
     pub(crate) fn new(id: CUdevice) -> Self {
-        Self { id, context: AtomicPtr::default(), made_current: AtomicBool::new(false) }
+        Self {
+            id,
+            context: AtomicPtr::default(),
+            made_current: false.into(),
+            borrowed: false.into(),
+        }
+    }
+
+    /// Makes Wharf give its reference back as soon as it has learnt the context's handle.
+    pub(crate) fn borrow_context(&self) {
+        self.borrowed.store(true, Ordering::Relaxed);
     }
 
     /// Whether this is the primary context that Wharf has retained for the device.
@@ -142,8 +154,9 @@ impl Cuda {
             // SAFETY: `context` is writable.
             unsafe { self.api.cuDevicePrimaryCtxRetain(&mut context, device.id) }.check()
         })?;
-        if !device.context.swap(context, Ordering::AcqRel).is_null() {
-            // Another thread retained the same context first, and one reference is enough.
+        // If another thread retained the same context first, its reference is enough.
+        let is_known = !device.context.swap(context, Ordering::AcqRel).is_null();
+        if is_known || device.borrowed.load(Ordering::Relaxed) {
             self.release(device);
         }
         Ok(context)
@@ -165,7 +178,8 @@ impl Drop for Cuda {
         for device in &self.devices {
             // As after `cudaSetDevice`, a thread's current context outlives Wharf.
             let made_current = device.made_current.load(Ordering::Relaxed);
-            if !made_current && !device.context.load(Ordering::Relaxed).is_null() {
+            let borrowed = device.borrowed.load(Ordering::Relaxed);
+            if !made_current && !borrowed && !device.context.load(Ordering::Relaxed).is_null() {
                 self.release(device);
             }
         }

@@ -5,6 +5,7 @@ use std::ptr;
 use wharf_core::platform::{Devices, EventKind, StreamOptions, Streams};
 use wharf_core::{Event, Handle, Result, Stream};
 
+use crate::context::Device;
 use crate::sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
 use crate::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
 use crate::sys::CUstream_flags::{CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
@@ -63,6 +64,10 @@ unsafe impl Streams for Cuda {
             unsafe { self.api.cuStreamGetCtx(stream.0, &mut owner) }.check()?;
         }
         Ok((owner == current).then_some(device))
+    }
+
+    fn borrow_contexts(&self) {
+        self.devices.iter().for_each(Device::borrow_context);
     }
 
     unsafe fn poll_stream(&self, stream: Stream) -> Result<bool> {

@@ -80,6 +80,10 @@ pub unsafe trait Streams {
         Ok(None)
     }
 
+    /// From now on, holds no reference to a device's context. The caller then uses a device only
+    /// while [`shared_device`](Self::shared_device) names it.
+    fn borrow_contexts(&self) {}
+
     /// Whether the stream has done all its work.
     ///
     /// # Safety
