@@ -26,8 +26,8 @@ shared := libwharf.so.$(version)
 system_libraries := -lpthread -ldl -lm -lrt -lutil
 
 build := $(CARGO_TARGET_DIR)$(addprefix /,$(CARGO_BUILD_TARGET))/release
-products := $(addprefix $(build)/,libwharf.a libwharf_dropin.so wharf)
-headers := $(notdir $(wildcard capi/include/*.h))
+products := $(addprefix $(build)/,libwharf.a libwharf_dropin.so libwharf_run.so wharf)
+headers := $(notdir $(wildcard capi/include/*.h capi/include/*.hpp))
 fortran := wharf.f90 wharf_arrays.c
 templates := pkgconfig/wharf.pc cmake/wharf/wharfConfig.cmake cmake/wharf/wharfConfigVersion.cmake
 
@@ -41,7 +41,7 @@ asked := $(subst $(comma), ,$(FEATURES))
 left_out := $(patsubst -%,%,$(filter -%,$(asked)))
 kept := $(filter-out -% $(left_out),$(if $(left_out),cuda hip gateway) $(asked))
 features := $(if $(left_out),--no-default-features) $(addprefix --features=libwharf/,$(kept)) \
-	$(foreach backend,$(filter cuda hip,$(kept)),--features=wharf-cli/$(backend),wharf-dropin/$(backend))
+	$(foreach backend,$(filter cuda hip,$(kept)),--features=wharf-cli/$(backend),wharf-dropin/$(backend),wharf-run/$(backend))
 installed_headers := $(filter-out $(left_out:%=wharf_%.h),$(headers))
 
 .PHONY: all install uninstall always
@@ -61,7 +61,7 @@ endif
 # Naming the two libraries gives them the features of a plain `cargo build`, whose work this shares.
 $(stamp):
 	$(CARGO) build --locked --release --target-dir "$(CARGO_TARGET_DIR)" \
-		-p libwharf -p wharf-dropin -p wharf-cli -p wharf -p wharf-capi $(features)
+		-p libwharf -p wharf-dropin -p wharf-run -p wharf-cli -p wharf -p wharf-capi $(features)
 	@printf '%s\n' "$(FEATURES)" >$@
 
 # Cargo's own libwharf.so has no SONAME, so that programs run against it where it lies. This one
@@ -72,10 +72,11 @@ $(build)/$(shared): $(stamp) capi/packaging/exports.map
 		-Wl,--whole-archive $(build)/libwharf.a -Wl,--no-whole-archive,--as-needed $(system_libraries)
 
 install: $(build)/$(shared)
-	mkdir -p "$(root)/bin" "$(root)/include" "$(root)/share/wharf/fortran" \
+	mkdir -p "$(root)/bin" "$(root)/include" "$(root)/libexec/wharf" "$(root)/share/wharf/fortran" \
 		"$(root)/share/licenses/wharf" "$(lib)/pkgconfig" "$(lib)/cmake/wharf"
 	install -s --strip-program=$(STRIP) $(build)/wharf "$(root)/bin"
 	install -s --strip-program=$(STRIP) $(build)/$(shared) $(build)/libwharf_dropin.so "$(lib)"
+	install -s --strip-program=$(STRIP) $(build)/libwharf_run.so "$(root)/libexec/wharf"
 	ln -sf $(shared) "$(lib)/$(soname)"
 	ln -sf $(soname) "$(lib)/libwharf.so"
 	install -m 644 $(build)/libwharf.a "$(lib)"
@@ -94,4 +95,4 @@ uninstall:
 	rm -f "$(root)/bin/wharf" $(foreach file,$(headers),"$(root)/include/$(file)") \
 		$(foreach file,$(shared) $(soname) libwharf.so libwharf.a libwharf_dropin.so,"$(lib)/$(file)") \
 		"$(lib)/pkgconfig/wharf.pc"
-	rm -rf "$(root)/share/wharf" "$(root)/share/licenses/wharf" "$(lib)/cmake/wharf"
+	rm -rf "$(root)/libexec/wharf" "$(root)/share/wharf" "$(root)/share/licenses/wharf" "$(lib)/cmake/wharf"

@@ -12,6 +12,8 @@ mod layout;
 mod machine;
 mod output;
 mod plan;
+#[cfg(target_os = "linux")]
+mod run;
 mod soak;
 
 use std::process::ExitCode;
@@ -48,6 +50,10 @@ enum Command {
     /// Describe the build, the driver, the settings and the devices
     #[command(after_help = failure::EXIT_CODES)]
     Info,
+    /// Run an unchanged CUDA or HIP program with its copies going through Wharf
+    #[cfg(target_os = "linux")]
+    #[command(after_help = run::EXIT_CODES)]
+    Run(run::Options),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +64,11 @@ fn main() -> ExitCode {
         Command::Plan(options) => plan::run(&options, output),
         Command::Check(options) => check::run(&options, output),
         Command::Info => info::run(output),
+        #[cfg(target_os = "linux")]
+        Command::Run(options) => match run::run(&options, output) {
+            Ok(programs_code) => return programs_code,
+            Err(failure) => Err(failure),
+        },
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -28,6 +28,17 @@ impl Output {
         })
     }
 
+    /// Prints a document on standard error, where standard output is another program's.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn aside(self, document: &(impl Display + Serialize)) {
+        let text = match self {
+            Self::Text => format!("{document}\n"),
+            Self::Json => format!("{}\n", serde_json::json!(document)),
+        };
+        // A single write keeps the documents of an MPI job's ranks apart.
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+
     /// Prints a line immediately: on standard output for text, and on standard error for JSON.
     pub(crate) fn progress(self, line: impl Display) -> Result<()> {
         match self {

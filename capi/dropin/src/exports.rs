@@ -6,10 +6,10 @@ use std::ptr::NonNull;
 use cty::{c_int, c_void};
 use wharf_core::Handle;
 use wharf_core::sides::Direction;
+use wharf_interpose::{Arguments, Array, Backend, Extent, NextSymbol, Policy, Vendor};
 
-use crate::arguments::{Arguments, Array};
-use crate::next_symbol::NextSymbol;
-use crate::vendor::{AMD, NVIDIA, Vendor};
+static NVIDIA: Vendor = Vendor::new(Backend::Cuda, Policy::Blas);
+static AMD: Vendor = Vendor::new(Backend::Hip, Policy::Blas);
 
 /// A BLAS library whose calls the drop-in intercepts.
 struct Blas {
@@ -24,6 +24,28 @@ static CUBLAS: Blas = Blas { vendor: &NVIDIA, not_loaded: 1 };
 static ROCBLAS: Blas = Blas { vendor: &AMD, not_loaded: 6 };
 /// `HIPBLAS_STATUS_NOT_INITIALIZED`. Its build for NVIDIA's GPUs passes each call on to cuBLAS.
 static HIPBLAS: Blas = Blas { vendor: &AMD, not_loaded: 1 };
+
+/// A call as a 2-D copy, unless a number is negative or too large. Each side is a start and a leading
+/// dimension. A vector is a matrix of one row, whose increment is its leading dimension.
+#[inline]
+fn in_bytes(
+    direction: Direction,
+    [rows, cols, elem_bytes]: [i64; 3],
+    src: (*const c_void, i64),
+    dst: (*const c_void, i64),
+    stream: Option<Handle>,
+) -> Option<Arguments> {
+    let count = |number| usize::try_from(number).ok();
+    let bytes = |elements| count(elements)?.checked_mul(count(elem_bytes)?);
+    Some(Arguments {
+        direction,
+        extent: Extent::Rows(bytes(rows)?, count(cols)?),
+        src: Array::pitched(src.0, bytes(src.1)?),
+        dst: Array::pitched(dst.0, bytes(dst.1)?),
+        stream: stream.unwrap_or(Handle::NULL),
+        is_async: stream.is_some(),
+    })
+}
 
 /// Defines an entry point. A vector's has no `rows`, and a blocking one no `stream`.
 macro_rules! export {
@@ -48,23 +70,25 @@ macro_rules! export {
             ) -> u32;
             static NEXT: NextSymbol = NextSymbol::new(concat!(stringify!($name), "\0"));
 
-            let arguments = Arguments {
-                direction: Direction::$direction,
-                rows: 1 $(* i64::from($rows))?,
-                cols: cols.into(),
-                elem_bytes: elem_bytes.into(),
-                src: Array { start: src, leading: src_leading.into() },
-                dst: Array { start: dst, leading: dst_leading.into() },
-                stream: None $(.or(Some(Handle($stream))))?,
-            };
+            let arguments = in_bytes(
+                Direction::$direction,
+                [1 $(* i64::from($rows))?, cols.into(), elem_bytes.into()],
+                (src, src_leading.into()),
+                (dst, dst_leading.into()),
+                None $(.or(Some(Handle($stream))))?,
+            );
             // SAFETY: the real function has this one's type, and gets the caller's arguments.
             let forward = || NEXT.address().map_or($blas.not_loaded, |real| unsafe {
                 mem::transmute::<NonNull<c_void>, Function>(real)(
                     $($rows,)? cols, elem_bytes, src, src_leading, dst, dst_leading, $($stream)?
                 )
             });
+            let Some(arguments) = arguments.filter(|arguments| !arguments.is_small()) else {
+                return forward();
+            };
             // SAFETY: the caller's contract is the same.
-            unsafe { $blas.vendor.dispatch(stringify!($name), &arguments, forward) }
+            let offer = || unsafe { $blas.vendor.offer(stringify!($name), &arguments) }.is_ok();
+            $blas.vendor.dispatch(offer, forward)
         }
     };
 }

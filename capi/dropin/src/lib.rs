@@ -6,9 +6,4 @@
 //! call.
 #![cfg(target_os = "linux")]
 
-mod arguments;
-mod decision;
 mod exports;
-mod next_symbol;
-mod session;
-mod vendor;

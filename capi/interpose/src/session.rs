@@ -20,6 +20,13 @@ struct Session {
     id: u64,
 }
 
+/// Starts a runtime that keeps no context alive, so the program's last release still destroys it.
+pub(crate) fn start_runtime(config: &Config) -> Result<Wharf> {
+    let wharf = Wharf::private(config)?;
+    raw::platform(&wharf)?.borrow_contexts();
+    Ok(wharf)
+}
+
 impl SessionSlot {
     /// Returns the device, after replacing its runtime if the device has been reset.
     pub(crate) fn device(&self, config: &Config, index: u32) -> Result<Device> {
@@ -38,7 +45,7 @@ impl SessionSlot {
 
 impl Session {
     fn start(config: &Config, index: u32) -> Result<Self> {
-        let wharf = Wharf::private(config)?;
+        let wharf = start_runtime(config)?;
         let (device, platform) = (wharf.device(index)?, raw::platform(&wharf)?);
         let sentinel = platform.allocate(index, Heap::Device, 1)?;
         if let Ok(Some(id)) = platform.allocation_id(index, sentinel.addr().get()) {

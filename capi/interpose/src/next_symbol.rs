@@ -11,23 +11,31 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use cty::{c_int, c_void};
 
+use crate::reentry;
+
 /// The next definition of a name. It takes no lock, which a forked child might find held.
-pub(crate) struct NextSymbol {
+#[derive(Debug)]
+pub struct NextSymbol {
     name: &'static CStr,
     found: AtomicPtr<c_void>,
 }
 
 impl NextSymbol {
     /// `name` ends with a NUL.
-    pub(crate) const fn new(name: &'static str) -> Self {
+    pub const fn new(name: &'static str) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!("no C string") };
         Self { name, found: AtomicPtr::new(std::ptr::null_mut()) }
+    }
+
+    /// The function's name.
+    pub const fn name(&self) -> &'static CStr {
+        self.name
     }
 
     /// The function's address, or `None` if no loaded library has it yet. Its library then stays
     /// loaded.
     #[inline]
-    pub(crate) fn address(&self) -> Option<NonNull<c_void>> {
+    pub fn address(&self) -> Option<NonNull<c_void>> {
         NonNull::new(self.found.load(Acquire)).or_else(|| self.find())
     }
 
@@ -35,7 +43,7 @@ impl NextSymbol {
     fn find(&self) -> Option<NonNull<c_void>> {
         let own = file_at((&raw const *self).cast())?;
         let mut later = loaded_files().into_iter().skip_while(|file| *file != own).skip(1);
-        let found = later.find_map(|file| defined_in(&file, self.name));
+        let found = reentry::looking_up(|| later.find_map(|file| defined_in(&file, self.name)));
         // SAFETY: the call has no preconditions. It clears the errors of our failed lookups, so
         // that the program's `dlerror` does not see them.
         unsafe { libc::dlerror() };

@@ -1,25 +1,24 @@
 //! Decides whether Wharf handles a call. It does so only if speed is the only difference that the
 //! program can observe.
 
-use wharf::{Device, Memory, Wharf, raw};
+use wharf::{Backend, Device, Memory, Wharf, raw};
 use wharf_core::layout::Side;
 use wharf_core::plan::{Mode, Route};
 use wharf_core::platform::Platform;
 use wharf_core::sides::{Direction, Sides};
-use wharf_core::transfer::Transfer;
-use wharf_core::{Error, Handle, Request, Result, Stream, error};
+use wharf_core::{Error, Request, Result, Stream, error};
 
 use crate::arguments::Arguments;
+use crate::vendor::{Policy, Vendor};
 
 /// From this size on, CUDA's async upload of pageable memory waits for its stream. A shorter one may
 /// fit the driver's own staging, and return at once.
 const WAITING_UPLOAD_BYTES: usize = 4 << 20;
 
-const NO_GAIN: &str = "the vendor's copy is the quickest way";
-
 /// How Wharf is to do a call.
 pub(crate) struct Decision {
     pub(crate) stream: Stream,
+    pub(crate) direction: Direction,
     pub(crate) request: Request,
     pub(crate) mode: Mode,
     /// Whether the vendor's call might return without waiting for the stream's earlier work.
@@ -35,34 +34,39 @@ impl Decision {
     /// # Safety
     ///
     /// The call's stream is live.
-    pub(crate) unsafe fn new(planner: &Wharf, arguments: &Arguments) -> Result<Self> {
+    pub(crate) unsafe fn new(
+        vendor: &Vendor,
+        planner: &Wharf,
+        arguments: &Arguments,
+    ) -> Result<Self> {
         let platform = &**raw::platform(planner)?;
-        let request = arguments.request()?.ok_or_else(|| declined("it is empty"))?;
-        let handle = arguments.stream.unwrap_or(Handle::NULL);
-        if platform.is_per_thread(handle) {
+        let request = arguments.request().ok_or_else(|| declined("it is empty or invalid"))?;
+        let Arguments { stream: handle, is_async, .. } = *arguments;
+        let takes_per_thread = (vendor.policy, vendor.backend) == (Policy::Copies, Backend::Cuda);
+        if platform.is_per_thread(handle) && !takes_per_thread {
             return Err(declined("it is on the per-thread stream"));
         }
         // SAFETY: the caller vouches for the stream.
         let Some(index) = unsafe { platform.shared_device(handle) }? else {
             return Err(declined("its thread and its stream are not both in one primary context"));
         };
-        let sides = sides(platform, index, arguments, &request)?;
+        let (direction, sides) = sides(platform, vendor.backend, index, arguments)?;
         let (device, stream) = (planner.device(index)?, Stream { device: index, handle });
 
         // The vendors' async calls have finished with pageable memory when they return.
-        let is_async = arguments.stream.is_some();
         let enqueued = is_async && [sides.src, sides.dst].contains(&Memory::Pinned);
         let wanted = if enqueued { Mode::Async } else { Mode::Blocking };
         let plan = raw::plan(&device, &request, sides, wanted)?;
         let mode = match plan.route {
-            Route::Vendor => return Err(declined(NO_GAIN)),
+            Route::Vendor => return Err(declined("the vendor's copy is the quickest way")),
             _ if !enqueued => Mode::Blocking,
             // The program may reset the device, so Wharf cannot keep an event for the transfer.
             Route::Kernel => Mode::DeviceOnly,
             // The program may reset the device, and so free the ring, while workers still use it.
             _ => return Err(declined("it would leave work to threads after it has returned")),
         };
-        if arguments.pitch() > raw::abilities(&device)?.max_pitch {
+        let abilities = raw::abilities(&device)?;
+        if arguments.pitch() > abilities.max_pitch {
             return Err(declined("the vendor may refuse its pitch"));
         }
         // SAFETY: the caller vouches for the stream, which is this device's.
@@ -70,10 +74,19 @@ impl Decision {
             return Err(declined("its stream is capturing"));
         }
         let short_upload =
-            arguments.direction == Direction::Set && request.payload_bytes() < WAITING_UPLOAD_BYTES;
-        let vendor_may_not_wait = enqueued || (is_async && short_upload);
+            direction == Direction::Set && arguments.payload_bytes() < WAITING_UPLOAD_BYTES;
+        let vendor_may_not_wait = match vendor.policy {
+            Policy::Blas => enqueued || (is_async && short_upload),
+            // Some releases of HIP only enqueue a copy of pageable memory. So may CUDA, on a device
+            // that can reach such memory.
+            Policy::Copies => {
+                let may_enqueue = vendor.backend == Backend::Hip || abilities.host_page_tables;
+                short_upload || (is_async && may_enqueue)
+            }
+        };
         Ok(Self {
             stream,
+            direction,
             request,
             mode,
             vendor_may_not_wait,
@@ -102,7 +115,11 @@ impl Decision {
                 && !platform.is_capturing(null)?
                 && platform.poll_stream(null)?
         };
-        if idle { Ok(()) } else { Err(declined("it would wait for earlier work")) }
+        if idle {
+            Ok(())
+        } else {
+            Err(declined("it would wait for earlier work, and the vendor might not"))
+        }
     }
 }
 
@@ -110,32 +127,50 @@ impl Decision {
 /// pinned. `Sides::find` would accept more, and might open another device and enable access to it.
 fn sides(
     platform: &dyn Platform,
+    backend: Backend,
     device: u32,
     arguments: &Arguments,
-    request: &Request,
-) -> Result<Sides> {
+) -> Result<(Direction, Sides)> {
     let memory = |side| {
-        let span = request.operands(side).next().map_or(0..1, |operand| operand.span);
+        // HIP may refuse a 3-D copy whose allocation does not hold whole planes.
+        let span = arguments.span(side, backend == Backend::Hip);
+        let span = span.ok_or_else(|| declined("it is empty or invalid"))?;
         let first = platform.locate(device, span.clone())?;
         let whole = match first.bounds {
             Some(bounds) => span.end <= bounds.end,
             None => platform.locate(device, span.end - 1..span.end)? == first,
         };
-        if whole { Ok(first.memory) } else { Err(declined("a side is not in one allocation")) }
+        if !whole {
+            return Err(declined("a side is not in one allocation"));
+        }
+        // The planner would say the same, but such calls are common, and each further driver query
+        // slows them.
+        if first.memory == Memory::Pinned && arguments.is_wide() {
+            return Err(declined("the vendor already copies pinned memory at full speed"));
+        }
+        Ok(first.memory)
     };
-    let (direction, is_set) = (arguments.direction, arguments.direction == Direction::Set);
-    let host = memory(if is_set { Side::Src } else { Side::Dst })?;
-    // The planner would say the same, but such calls are common, and each further driver query
-    // slows them.
-    if host == Memory::Pinned && arguments.is_wide() {
-        return Err(declined(NO_GAIN));
-    }
-    let on_device = memory(if is_set { Side::Dst } else { Side::Src })?;
-    let (src, dst) = if is_set { (host, on_device) } else { (on_device, host) };
-    if matches!(host, Memory::Pageable | Memory::Pinned) && on_device == Memory::Device(device) {
-        return Ok(Sides::on(device, src, dst));
-    }
-    Err(error!(NotSupported, "it is a {direction} from {src} to {dst} on device {device}"))
+    let stated = arguments.direction;
+    let (src, dst) = if stated == Direction::Get {
+        let dst = memory(Side::Dst)?;
+        (memory(Side::Src)?, dst)
+    } else {
+        (memory(Side::Src)?, memory(Side::Dst)?)
+    };
+    let crosses = |host, other| {
+        matches!(host, Memory::Pageable | Memory::Pinned) && other == Memory::Device(device)
+    };
+    let direction = match stated {
+        Direction::Set | Direction::Copy if crosses(src, dst) => Direction::Set,
+        Direction::Get | Direction::Copy if crosses(dst, src) => Direction::Get,
+        _ => {
+            return Err(error!(
+                NotSupported,
+                "it is a {stated} from {src} to {dst} on device {device}"
+            ));
+        }
+    };
+    Ok((direction, Sides::on(device, src, dst)))
 }
 
 fn declined(reason: &'static str) -> Error {
