@@ -45,7 +45,7 @@ fn main() -> io::Result<()> {
     build_hip(&out, &inputs)?;
     inputs.extend(sources(
         "cuda",
-        &["contexts", "devices", "memory", "streams", "modules", "pools", "cudarc"],
+        &["contexts", "devices", "memory", "streams", "modules", "pools", "cudarc", "programs"],
     ));
 
     let current = out.join("cuda").join(DRIVER);
@@ -90,7 +90,8 @@ fn build_hip(out: &Path, engine: &[PathBuf]) -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=WHARF_ROCM");
     let rocm = env::var("WHARF_ROCM")
         .map_err(|_| io::Error::other("the feature rocm is for .ci/hip, which sets WHARF_ROCM"))?;
-    let front = sources("hip", &["devices", "memory", "streams", "modules", "pools", "hsa"]);
+    let front =
+        sources("hip", &["devices", "memory", "streams", "modules", "pools", "hsa", "programs"]);
     let front = [engine, &front].concat();
     for [version, headers, blas, sparse] in VERSIONS {
         // Only ROCm 7's headers come with those of HSA.

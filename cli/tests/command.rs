@@ -3,6 +3,10 @@
 //! Every run is on a stand-in driver or on none, so the machine's own GPU makes no difference.
 #![forbid(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+#[path = "command/run.rs"]
+mod run;
+
 use std::fs;
 use std::io::{self, Write};
 use std::process::Command;

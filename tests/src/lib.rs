@@ -20,6 +20,7 @@
 
 mod controls;
 mod grid;
+mod libraries;
 mod standin;
 
 use std::fmt::Debug;
@@ -28,6 +29,7 @@ use wharf_core::{Result, Status};
 
 pub use controls::{Controls, Object};
 pub use grid::{run_cast_kernel, run_kernel};
+pub use libraries::built_library;
 pub use standin::{Fault, Setting, Standin};
 
 /// Checks that a call failed with this status, and that its message has these words.

@@ -62,6 +62,9 @@ static cudaStream_t new_stream(unsigned flags) {
 enum Kind { EACH_KIND(ENUMERATOR) };
 static const char *const KINDS[] = {EACH_KIND(TEXT)};
 
+// Arrays are written and read in copies of this size, which `wharf run` leaves to the vendor.
+constexpr size_t PIECE_BYTES = MEGA / 2;
+
 // Memory of just the size that was asked for, wherever the allocator allows that.
 struct Array {
     Kind kind;
@@ -86,8 +89,13 @@ struct Array {
 
     void copy(void *dst, const void *src) const {
         OK(cudaDeviceSynchronize());
-        if (kind < MANAGED) memcpy(dst, src, bytes);
-        else OK(cudaMemcpy(dst, src, bytes, cudaMemcpyDefault));
+        for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+            auto to = static_cast<char *>(dst) + done;
+            auto from = static_cast<const char *>(src) + done;
+            size_t piece = std::min(PIECE_BYTES, bytes - done);
+            if (kind < MANAGED) memcpy(to, from, piece);
+            else OK(cudaMemcpy(to, from, piece, cudaMemcpyDefault));
+        }
         OK(cudaDeviceSynchronize());
     }
 

@@ -78,6 +78,16 @@ static void resets_between_calls() {
     }
 }
 
+static CUcontext create_own_context() {
+    CUcontext own;
+#if CUDA_VERSION >= 13000
+    OK(cuCtxCreate(&own, nullptr, 0, 0));
+#else
+    OK(cuCtxCreate(&own, 0, 0));
+#endif
+    return own;
+}
+
 static void a_context_of_the_programs_own() {
     auto report_primary = [] {
         unsigned flags;
@@ -85,13 +95,8 @@ static void a_context_of_the_programs_own() {
         OK(cuDevicePrimaryCtxGetState(0, &flags, &active));
         printf("primary context active: %d\n", active);
     };
-    CUcontext own, current;
     OK(cuInit(0));
-#if CUDA_VERSION >= 13000
-    OK(cuCtxCreate(&own, nullptr, 0, 0));
-#else
-    OK(cuCtxCreate(&own, 0, 0));
-#endif
+    CUcontext own = create_own_context(), current;
     cudaStream_t foreign = new_stream(0);
     observe_both_ways(NARROW, PAGEABLE, DEVICE, foreign);
     report_primary();

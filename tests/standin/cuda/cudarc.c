@@ -22,12 +22,9 @@ CUresult cuMemAllocAsync(uintptr_t *start, size_t bytes, void *handle) {
 
 CUresult cuMemcpyAsync(uintptr_t dst, uintptr_t src, size_t bytes, void *handle);
 
-#define COPY(name) \
-    CUresult name(uintptr_t dst, uintptr_t src, size_t bytes, void *handle) { return cuMemcpyAsync(dst, src, bytes, handle); }
-
-COPY(cuMemcpyHtoDAsync_v2)
-COPY(cuMemcpyDtoHAsync_v2)
-COPY(cuMemcpyDtoDAsync_v2)
+CUresult cuMemcpyDtoDAsync_v2(uintptr_t dst, uintptr_t src, size_t bytes, void *handle) {
+    return cuMemcpyAsync(dst, src, bytes, handle);
+}
 
 /* A program that links the driver names these too, and no test gets to them. */
 CUresult cuCtxDestroy_v2(void *context) { return CUDA_ERROR_NOT_SUPPORTED; }

@@ -154,7 +154,7 @@ CUresult cuMemcpyAsync(uintptr_t dst, uintptr_t src, size_t bytes, void *handle)
     return front_code(engine_copy(stream, (struct box){{src, bytes, 1}, {dst, bytes, 1}, bytes, 1, 1}));
 }
 
-/* CUDA_MEMCPY2D and CUDA_MEMCPY3D. Only unified addresses with no offset are taken. */
+/* CUDA_MEMCPY2D and CUDA_MEMCPY3D. A side that is said to be on a device must be known to the driver. */
 struct plane {
     struct plane_side {
         size_t x, y;
@@ -175,30 +175,33 @@ struct volume {
     size_t width, height, depth;
 };
 
-static CUresult read_plane_side(struct plane_side given, size_t rows, struct side *side) {
-    REQUIRE(given.type == TYPE_UNIFIED && (given.x | given.y) == 0 && given.pitch <= engine_settings.max_pitch);
-    *side = (struct side){given.device, given.pitch, rows};
+static CUresult read_plane_side(struct plane_side given, size_t width, size_t rows, struct side *side) {
+    REQUIRE(given.type == TYPE_HOST || given.type == TYPE_UNIFIED || (given.type == TYPE_DEVICE && engine_region(given.device)));
+    REQUIRE(given.pitch <= engine_settings.max_pitch && (given.x == 0 || given.x + width <= given.pitch));
+    const uintptr_t start = given.type == TYPE_HOST ? given.host : given.device;
+    *side = (struct side){start ? start + given.y * given.pitch + given.x : 0, given.pitch, rows};
     return CUDA_SUCCESS;
 }
 
-static CUresult read_volume_side(struct volume_side given, struct side *side) {
-    REQUIRE((given.z | given.level | given.reserved) == 0);
-    const struct plane_side plane = {given.x, given.y, given.type, .device = given.device, .pitch = given.pitch};
-    return read_plane_side(plane, given.rows, side);
+static CUresult read_volume_side(struct volume_side given, struct box box, struct side *side) {
+    REQUIRE((given.level | given.reserved) == 0 && given.y + box.height <= given.rows);
+    const size_t y = given.z * given.rows + given.y;
+    const struct plane_side plane = {given.x, y, given.type, given.host, given.device, .pitch = given.pitch};
+    return read_plane_side(plane, box.width, given.rows, side);
 }
 
 CUresult cuMemcpy2DAsync_v2(const struct plane *copy, void *handle) {
     ENTER_STREAM(A_CONTEXT, handle);
     struct box box = {.width = copy->width, .height = copy->height, .depth = 1};
-    TRY(read_plane_side(copy->src, copy->height, &box.src));
-    TRY(read_plane_side(copy->dst, copy->height, &box.dst));
+    TRY(read_plane_side(copy->src, copy->width, copy->height, &box.src));
+    TRY(read_plane_side(copy->dst, copy->width, copy->height, &box.dst));
     return front_code(engine_copy(stream, box));
 }
 
 CUresult cuMemcpy3DAsync_v2(const struct volume *copy, void *handle) {
     ENTER_STREAM(A_CONTEXT, handle);
     struct box box = {.width = copy->width, .height = copy->height, .depth = copy->depth};
-    TRY(read_volume_side(copy->src, &box.src));
-    TRY(read_volume_side(copy->dst, &box.dst));
+    TRY(read_volume_side(copy->src, box, &box.src));
+    TRY(read_volume_side(copy->dst, box, &box.dst));
     return front_code(engine_copy(stream, box));
 }

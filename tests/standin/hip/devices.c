@@ -39,6 +39,8 @@ const char *hipGetErrorName(hipError_t code) {
     return "hipErrorUnknown";
 }
 
+hipError_t hipPeekAtLastError(void) { return last_error; }
+
 hipError_t hipGetLastError(void) {
     const hipError_t code = last_error;
     last_error = hipSuccess;

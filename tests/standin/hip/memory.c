@@ -143,7 +143,9 @@ hipError_t hipMemGetAccess(unsigned long long *access, const hipMemLocation *fro
 static bool counts_as_host(const void *address) { return !engine_is(engine_region((uintptr_t)address), DEVICE_MEMORY); }
 
 static hipError_t copy(struct stream *stream, hipMemcpyKind kind, hipPitchedPtr src, hipPitchedPtr dst, hipExtent size) {
-    REQUIRE_OR(hipErrorInvalidMemcpyDirection, kind == hipMemcpyDefault);
+    const bool up = kind == hipMemcpyHostToDevice && !counts_as_host(dst.ptr);
+    const bool down = kind == hipMemcpyDeviceToHost && !counts_as_host(src.ptr);
+    REQUIRE_OR(hipErrorInvalidMemcpyDirection, kind == hipMemcpyDefault || up || down);
     REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= src.pitch && src.xsize <= src.pitch);
     REQUIRE_OR(hipErrorInvalidPitchValue, size.width <= dst.pitch && dst.xsize <= dst.pitch);
     const struct side from = {(uintptr_t)src.ptr, src.pitch, src.ysize}, to = {(uintptr_t)dst.ptr, dst.pitch, dst.ysize};
@@ -175,12 +177,21 @@ static bool has_whole_planes(hipPitchedPtr side, hipExtent size) {
     return !region || plane == 0 || region->bytes / plane * plane >= size.width * size.height * size.depth;
 }
 
+static bool holds(hipPitchedPtr side, hipPos at, hipExtent size) {
+    return side.ptr && at.x + size.width <= side.pitch && at.y + size.height <= side.ysize;
+}
+
+static hipPitchedPtr moved(hipPitchedPtr side, hipPos by) {
+    side.ptr = (char *)side.ptr + (by.z * side.ysize + by.y) * side.pitch + by.x;
+    return side;
+}
+
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms *p, hipStream_t handle) {
     ENTER_STREAM(NOTHING, handle);
-    REQUIRE(!p->srcArray && (p->srcPos.x | p->srcPos.y | p->srcPos.z) == 0);
-    REQUIRE(!p->dstArray && (p->dstPos.x | p->dstPos.y | p->dstPos.z) == 0);
+    REQUIRE(!p->srcArray && holds(p->srcPtr, p->srcPos, p->extent));
+    REQUIRE(!p->dstArray && holds(p->dstPtr, p->dstPos, p->extent));
     /* The largest pitch itself is too large. */
     REQUIRE(p->srcPtr.pitch < engine_settings.max_pitch && p->dstPtr.pitch < engine_settings.max_pitch);
     REQUIRE(has_whole_planes(p->srcPtr, p->extent) && has_whole_planes(p->dstPtr, p->extent));
-    return copy(stream, p->kind, p->srcPtr, p->dstPtr, p->extent);
+    return copy(stream, p->kind, moved(p->srcPtr, p->srcPos), moved(p->dstPtr, p->dstPos), p->extent);
 }

@@ -1,15 +1,15 @@
-//! The drop-in, preloaded in front of stand-ins for the vendors' BLAS libraries.
+//! The drop-in, preloaded in front of stand-ins for the vendors' BLAS libraries, and the library
+//! of `wharf run`, in front of the stand-in drivers.
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
 mod application;
 mod calls;
 mod lifetime;
 mod loading;
+mod run;
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use wharf::{Backend, Result};
 use wharf_tests::Standin;
@@ -71,20 +71,8 @@ fn with_each_library(body: impl Fn(&Application<'_>) -> Result<()>) {
     }
 }
 
-/// One of the C libraries, which cargo does not build for a test.
 fn built(library: &str) -> PathBuf {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let target = scratch.parent().expect("the scratch folder is in the target folder");
-        // A child has them from its parent.
-        if !env::var("LD_PRELOAD").is_ok_and(|list| list.contains("libwharf_dropin")) {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.args(["build", "--offline", "-p", "wharf-dropin", "-p", "libwharf"]);
-            run(cargo.arg("--target-dir").arg(target).current_dir(env!("CARGO_MANIFEST_DIR")));
-        }
-        target.join("debug")
-    });
-    FOLDER.join(library)
+    wharf_tests::built_library(env!("CARGO_TARGET_TMPDIR"), library)
 }
 
 /// What a command that succeeds prints, on standard output and on standard error.
