@@ -1,7 +1,7 @@
 // Wharf for C++17: owners for the objects of wharf.h, and one copy for any strided array.
 //
 // Declare a wharf::runtime first, so that it outlives the other objects. A call that fails throws
-// wharf::error. To do without exceptions, pass a std::error_code as the call's last argument.
+// wharf::error. To do without exceptions, pass a std::error_code after all the call's arguments.
 //
 // Arrays are recognised by their members, so this header needs neither Eigen, Kokkos nor <mdspan>.
 
@@ -158,7 +158,8 @@ public:
         return detail::result_of<int32_t>(errors, [&](auto done) { return wharf_queue_poll(get(), done); }) != 0;
     }
 
-    // Makes the queue's later work wait for the event's latest record. The host does not block.
+    // Makes the queue's later work wait for the event's latest record. The host does not block, except as
+    // the contract says of HIP.
     void wait_event(const event &event, on_error errors = {}) const;
 
 private:
@@ -297,8 +298,9 @@ struct layout {
     bool is_flat = false;
 
     // An axis of one element takes no part in a copy, so a vector matches a matrix of one column.
+    // Axes beyond the largest rank are only counted, and a copy refuses them.
     constexpr void add(int64_t extent, int64_t stride_bytes) noexcept {
-        if (extent != 1) axes[rank++] = {extent, stride_bytes};
+        if (extent != 1 && ++rank <= max_rank) axes[rank - 1] = {extent, stride_bytes};
     }
 
     constexpr int64_t size() const noexcept {
@@ -373,15 +375,18 @@ template <class T> using mdspan_members = decltype(some<T>().data_handle(), some
 template <class T> using range_data = if_pointer<decltype(std::size(some<T>()), std::data(some<T>()))>;
 template <class T> using extent_function = decltype(some<T>().extent(0));
 template <class T> using strides_function = decltype(some<T>().strides());
+template <class T> using stride_function = decltype(some<T>().stride());
+template <class T> using axis_stride_function = decltype(some<T>().stride(0));
+template <class T> using eigen_owner = std::enable_if_t<std::is_base_of_v<typename T::PlainObject, T>>;
 
 // Other libraries' strided arrays also have `data` and `size`, and must not pass for contiguous.
 template <class T>
-constexpr bool is_range =
-    has<range_data, T> && !has<eigen_members, T> && !has<extent_function, T> && !has<strides_function, T>;
+constexpr bool is_range = has<range_data, T> && !has<eigen_members, T> && !has<extent_function, T> &&
+                          !has<strides_function, T> && !has<stride_function, T> && !has<axis_stride_function, T>;
 
 // Whether an argument is a temporary container. Unlike a span, a container makes its elements const.
 template <class Argument> constexpr bool is_temporary_container() {
-    if constexpr (std::is_reference_v<Argument> || !is_range<Argument>) return false;
+    if constexpr (std::is_reference_v<Argument> || !is_range<Argument>) return has<eigen_owner, Argument>;
     else return !std::is_same_v<range_data<Argument>, range_data<const Argument>>;
 }
 
@@ -410,6 +415,8 @@ using strided_call = decltype(&wharf_copy_strided);
 
 inline wharf_status transfer(strided_call call, int64_t elem_bytes, const void *src, layout from, void *dst, layout to,
                              wharf_queue_t queue) {
+    if (std::max(from.rank, to.rank) > max_rank)
+        return wharf_set_last_error(WHARF_INVALID_SIZE, "wharf::copy: an array has more than 8 axes longer than 1");
     if (from.size() == to.size() && from.is_flat) from = packed_like(to, elem_bytes);
     else if (from.size() == to.size() && to.is_flat) to = packed_like(from, elem_bytes);
 

@@ -40,7 +40,7 @@ impl Device {
         self.borrowed.store(true, Ordering::Relaxed);
     }
 
-    /// Whether this is the primary context that Wharf has retained for the device.
+    /// Whether this is the primary context that Wharf has retained or borrowed for the device.
     pub(crate) fn has_context(&self, context: Raw) -> bool {
         self.context.load(Ordering::Relaxed) == context
     }
@@ -66,7 +66,7 @@ impl Cuda {
         device.ok_or_else(|| error!(InvalidDevice, "there is no CUDA device {number}"))
     }
 
-    /// The device's primary context, which the first call retains.
+    /// The device's primary context, which the first call retains or borrows.
     #[inline]
     pub(crate) fn primary_context(&self, number: u32) -> Result<Raw> {
         let device = self.device(number)?;
@@ -117,7 +117,8 @@ impl Cuda {
 
     #[inline(never)]
     fn push(&self, context: Raw) -> Result<Pushed<'_>> {
-        // SAFETY: the context is retained for as long as `self` lives.
+        // SAFETY: the context is retained for as long as `self` lives. If it is borrowed, the
+        // application keeps it alive during each call.
         retry_once(|| unsafe { self.api.cuCtxPushCurrent_v2(context) }.check())?;
         Ok(Pushed(&self.api))
     }

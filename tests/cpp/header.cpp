@@ -190,6 +190,17 @@ void mistake(Ints &ints, const Ints &constant, std::vector<float> &floats, std::
         const int *strides() const;
     };
     wharf::copy(Strided(), ints);
+#elif REFUSED == 7 // no contiguous range
+    struct Stepped : Ints {
+        int stride() const;
+    };
+    wharf::copy(Stepped(), ints);
+#elif REFUSED == 8 // temporary container
+    struct Matrix {
+        using PlainObject = Matrix;
+        int *data(), rows(), cols(), rowStride(), colStride();
+    };
+    wharf::copy_async(Matrix(), ints);
 #endif
 }
 #endif

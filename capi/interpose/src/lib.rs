@@ -9,6 +9,7 @@
 
 mod arguments;
 mod decision;
+mod exit;
 mod next_symbol;
 pub mod reentry;
 mod session;

@@ -13,7 +13,7 @@ use cty::{c_int, c_void};
 
 use crate::reentry;
 
-/// The next definition of a name. It takes no lock, which a forked child might find held.
+/// The next definition of a name. It has no lock of its own, which a forked child might find held.
 #[derive(Debug)]
 pub struct NextSymbol {
     name: &'static CStr,

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
 /// The variable that names the file to the program.
-pub const VARIABLE: &str = "WHARF_RUN_TALLY";
+pub const VARIABLE: &str = "_WHARF_RUN_TALLY";
 
 /// Marks the file. A change to its layout needs a new mark.
 const MARK: u64 = u64::from_le_bytes(*b"wharf-t1");

@@ -10,6 +10,7 @@ use wharf_core::{Error, Handle, Result, Stream};
 
 use crate::arguments::Arguments;
 use crate::decision::Decision;
+use crate::exit::InFlight;
 use crate::reentry;
 use crate::session::{SessionSlot, start_runtime};
 
@@ -66,7 +67,7 @@ impl Vendor {
     ///
     /// The arguments are valid for the vendor's function.
     pub unsafe fn offer(&self, name: &str, arguments: &Arguments) -> Result<()> {
-        let state = self.state()?;
+        let (state, _in_flight) = (self.state()?, InFlight::begin()?);
         // SAFETY: the caller's contract is the same.
         let outcome = unsafe { state.transfer(self, arguments) };
         let planner = &state.planner;

@@ -128,7 +128,10 @@ macro_rules! copies {
     (@one $dispatch:ident, $name:ident($($parameter:ident: $type:ty),*), $call:expr, $per_thread:literal) => {
         $crate::function::function!($name($($parameter: $type),*), |real| match $call {
             Some(call) => $dispatch(stringify!($name), call.with_default_stream($per_thread), || real($($parameter),*)),
-            None => real($($parameter),*),
+            None => {
+                $crate::report::note_lookup();
+                real($($parameter),*)
+            }
         });
     };
     (@one $dispatch:ident, $parameters:tt, $call:expr, true) => {};

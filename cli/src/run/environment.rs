@@ -48,7 +48,9 @@ fn find_folder() -> Result<PathBuf> {
     })?;
     let beside = command.parent().unwrap_or(&command);
     let installed = beside.parent().unwrap_or(beside).join(INSTALLED);
-    let found = [beside, &installed].into_iter().find(|folder| folder.join(LIBRARY).is_file());
+    // The parent of any other folder may be one that everybody can write, such as /tmp.
+    let folders = [Some(beside), beside.ends_with("bin").then_some(&*installed)];
+    let found = folders.into_iter().flatten().find(|folder| folder.join(LIBRARY).is_file());
     found.map(Path::to_path_buf).ok_or_else(|| {
         Failure::Input(format!(
             "{LIBRARY} is in neither {} nor {}, and `cargo install` installs no libraries.\n\
@@ -63,7 +65,7 @@ fn find_folder() -> Result<PathBuf> {
 }
 
 /// One of the loader's lists, with `path` in it. The path goes last, so that a sanitizer's runtime
-/// stays first, and the user's own wrappers still see each of the program's calls.
+/// stays first, and the user's own wrappers stay in front for the calls that the loader binds.
 fn appended(name: &'static str, path: &Path) -> (&'static str, OsString) {
     let mut list = env::var_os(name).unwrap_or_default();
     if !env::split_paths(&list).any(|entry| entry == path) {
