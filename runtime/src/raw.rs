@@ -13,6 +13,7 @@ use wharf_core::{Abilities, Request, Result};
 pub use wharf_core::{ensure, error};
 pub use wharf_shim::{lock, with_signals_blocked};
 
+pub use crate::api::arrays::{ArrayAxis, ArrayTransfer, Elements};
 pub use crate::api::batch::Members;
 pub use crate::api::queue::UsedBy;
 pub use crate::engine::AllocationKind;

@@ -1,6 +1,7 @@
 //! The public types. They check their arguments, and hand transfers to `submit`.
 
 pub(crate) mod array;
+pub(crate) mod arrays;
 pub(crate) mod batch;
 pub(crate) mod buffer;
 pub(crate) mod cast;
