@@ -1,4 +1,4 @@
-//! Builds Wharf's shared libraries, which cargo does not build for a test.
+//! Builds Wharf's C libraries, which cargo does not build for a test.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -15,16 +15,10 @@ pub fn built_library(scratch: &str, name: &str) -> PathBuf {
             return;
         }
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args([
-            "build",
-            "--offline",
-            "-p",
-            "wharf-dropin",
-            "-p",
-            "wharf-run",
-            "-p",
-            "libwharf",
-        ]);
+        cargo.args(["build", "--offline", "--lib"]);
+        cargo.args(["libwharf", "wharf-dropin", "wharf-run"].map(|it| format!("--package={it}")));
+        // Naming a test gives the crates the features that they have in tests, so none is built again.
+        cargo.args(["--package=wharf-tests", "--test=dropin"]);
         cargo.arg("--target-dir").arg(target).current_dir(env!("CARGO_MANIFEST_DIR"));
         let output = cargo.output().expect("cargo starts");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use wharf_tests::built_library;
+
 use crate::{cuda, host};
 
 #[track_caller]
@@ -16,17 +18,17 @@ fn run(command: &mut Command) -> String {
 fn a_c_program_runs_with_either_library_on_either_back_end() {
     let (tests, scratch) =
         (Path::new(env!("CARGO_MANIFEST_DIR")), Path::new(env!("CARGO_TARGET_TMPDIR")));
-    // Cargo builds no C library for a test, even that of a dependency.
-    let target = scratch.parent().expect("the scratch folder is in the target folder");
-    let build = ["build", "--offline", "--package", "libwharf", "--target-dir"];
-    run(Command::new(env!("CARGO")).current_dir(tests).args(build).arg(target));
 
     for library in ["libwharf.so", "libwharf.a"] {
         let (program, mut cc) =
             (scratch.join(format!("panel-{library}-program")), Command::new("cc"));
         cc.current_dir(tests).args(["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]);
         cc.args(["-I../capi/include", "c/panel.c", "-o"]).arg(&program);
-        run(cc.arg(target.join("debug").join(library)).args(["-lpthread", "-ldl", "-lm"]));
+        run(cc.arg(built_library(env!("CARGO_TARGET_TMPDIR"), library)).args([
+            "-lpthread",
+            "-ldl",
+            "-lm",
+        ]));
         for (machine, device) in [(host(), "Host processor (no GPU)"), (cuda(), "Stand-in GPU 0")] {
             let expected = format!(
                 "{device}\n0 1 -1 4 5 -1 8 9 -1\ninvalid size: wharf_set_matrix: lda is 1 and rows \

@@ -142,12 +142,16 @@ pub(crate) fn get() -> MutexGuard<'static, Trap> {
 /// Hears of the stand-in's calls, if there is one.
 pub(crate) fn install(standin: Option<&'static Controls>) {
     extern "C" fn intercept(name: *const c_char) -> u32 {
+        let mut trap = get();
+        // This runs for millions of calls, so the quick tests come first.
+        if trap.reach.is_none() {
+            return 0;
+        }
         // SAFETY: the stand-in passes `__func__`, and is never unloaded.
         let name = unsafe { CStr::from_ptr(name) }.to_str().expect("a C name is ASCII");
-        let mut trap = get();
-        let releasing = CURRENT.get().is_some_and(|(seen, _)| seen.releases());
-        let spared = SPARED.iter().any(|word| name.contains(word))
-            || (releasing && !PLUMBING.contains(&name));
+        let releasing = || CURRENT.get().is_some_and(|(seen, _)| seen.releases());
+        let spared = !PLUMBING.contains(&name)
+            && (releasing() || SPARED.iter().any(|word| name.contains(word)));
         if spared { 0 } else { trap.code_for(name).unwrap_or(0) }
     }
     if let Some(standin) = standin {
