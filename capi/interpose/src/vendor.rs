@@ -107,7 +107,8 @@ impl State {
     fn start(vendor: &Vendor) -> Result<Self> {
         let config = Config::new().with_backend(vendor.backend);
         let config = match vendor.policy {
-            Policy::Blas => config,
+            // A cancelled streaming kernel would outlast its call, and the device may then be reset.
+            Policy::Blas => config.without_streaming(),
             Policy::Copies => config.without_kernels(),
         };
         let planner = start_runtime(&config)?;

@@ -31,9 +31,13 @@ const STAGED: usize = 1 << 20;
 const OUT_OF_MEMORY: u32 = 2;
 const UNKNOWN_ERROR: u32 = 999;
 
-/// Workers and a ring that do not depend on the machine.
+/// Workers and a ring that do not depend on the machine, and routes that do not depend on timing.
 fn config() -> Config {
-    Config::new().with_backend(Backend::Cuda).with_threads(2).with_staging_bytes(1 << 20)
+    Config::new()
+        .with_backend(Backend::Cuda)
+        .with_threads(2)
+        .with_staging_bytes(1 << 20)
+        .without_streaming()
 }
 
 /// The three ways in which an async transfer's slots change hands.
