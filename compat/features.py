@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tools import output
 
 PACKAGES = ("wharf", "wharf-core", "wharf-gateway", "libwharf", "wharf-dropin", "wharf-cli")
-PUBLIC_DEPENDENCIES = ("arbitrary", "bitflags", "bytemuck", "cudarc", "ndarray", "sprs")
+PUBLIC_DEPENDENCIES = ("arbitrary", "bitflags", "bytemuck", "cudarc", "half", "ndarray", "sprs")
 
 
 def describe() -> Iterator[str]:
