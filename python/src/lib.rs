@@ -29,7 +29,7 @@ mod _wharf {
     #[pymodule_export]
     use crate::pending::{Transfer, wait_for_all};
     #[pymodule_export]
-    use crate::transfer::{Conversion, transfer};
+    use crate::transfer::{Conversion, check_layouts, transfer};
 
     #[pymodule_export]
     const VERSION: &str = wharf::VERSION;

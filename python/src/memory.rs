@@ -18,6 +18,7 @@ use wharf::{DeviceBuffer, Event, PinnedBuffer, Status};
 use crate::error::Result;
 use crate::gpu::{Gpu, runtime};
 use crate::operand::{Operand, Producer, dense_strides};
+use crate::pending::release_finished;
 
 /// An allocation waits for the device once this much memory is retired, or this many arrays.
 const RETIRED_BYTES: usize = 16 << 20;
@@ -154,6 +155,8 @@ pub fn allocate(
         PyValueError::new_err(format!("the shape {shape:?} has a negative extent, or is too large"))
     })?;
     let gpu = runtime()?.gpu(device)?;
+    // The arrays of finished transfers may hold the room that this one needs.
+    release_finished();
     let allocation = py.detach(|| -> Result<_> {
         let allocation = Allocation::new(gpu, bytes)?;
         if wait {
@@ -196,7 +199,7 @@ pub fn export_address(py: Python<'_>, array: &Operand) -> Result<usize> {
 #[pyfunction]
 pub fn empty_cache(py: Python<'_>) -> Result<()> {
     let runtime = runtime()?;
-    crate::pending::release_finished();
+    release_finished();
     py.detach(|| {
         runtime.gpus().iter().try_for_each(|gpu| {
             gpu.retired.reclaim(gpu)?;

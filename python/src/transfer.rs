@@ -99,6 +99,12 @@ pub fn transfer(
     Ok(enqueued.map(|(end, queue)| Transfer::new(end, queue, arrays.collect())))
 }
 
+/// Raises what `transfer` would for this pair's layouts, so that the caller can name the member.
+#[pyfunction]
+pub fn check_layouts(pair: Pair) -> Result<()> {
+    describe(&pair, &(0..pair.0.get().itemsize)).map(drop)
+}
+
 /// The transfer of one pair. `whole` is the range of all the bytes of an element.
 fn describe<'a>(pair: &'a Pair, whole: &'a Range<usize>) -> Result<ArrayTransfer<'a>> {
     let (dst, src) = (pair.0.get(), pair.1.get());

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Memory, assert_same, counting, dtypes, layouts, places, shapes
+from support import NUMBERS, Memory, assert_same, counting, dtypes, layouts, places, shapes
 
 import wharf
 
@@ -86,6 +86,18 @@ def test_a_batch_gives_what_its_members_give_alone(data, members, dtype):
         wanted.append(view(base).astype(dtype or src_type.newbyteorder("=")))
     for got, want in zip(wharf.to_host(wharf.to_device(sources, dtype=dtype)), wanted, strict=True):
         assert_same(got, want)
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_negative_and_extreme_values_are_cast_as_by_numpy(dtype):
+    integers = np.array([0, -1, 128, -129, 256, 65_520, 2**24 + 1, -(2**31) - 1, 2**53 + 1, 2**63 - 1, -(2**63)])
+    floats = np.array([-0.0, -1.5, 6e-8, 1e-40, 65_519.99, 1 + 2**-11 + 2**-40, -1e300, np.inf, np.nan])
+    with np.errstate(over="ignore"):
+        sources = [integers.astype(it) for it in NUMBERS if it[0] in "iu"]
+        # NumPy leaves it undefined what a float gives in an integer that is too small.
+        sources += [floats.astype(it) for it in ("f2", "f4", "f8") if dtype[0] not in "iu"]
+        for source in sources:
+            assert_same(wharf.to_host(wharf.to_device(source, dtype=dtype)), source.astype(dtype))
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "c8"])

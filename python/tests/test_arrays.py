@@ -145,6 +145,18 @@ def test_an_object_that_numpy_converts_is_a_source_only():
         wharf.copyto(Image(), 0)
 
 
+def test_a_producer_that_exports_a_copy_is_a_source_only():
+    class Copying(DLPackOnly):
+        def __init__(self, owner):
+            super().__init__(owner)
+            self.__dlpack__ = lambda **options: owner.__dlpack__(copy=True, **options)
+
+    producer = Copying(wharf.to_device(counting(2, 3)))
+    assert_same(wharf.to_host(producer), counting(2, 3))
+    with pytest.raises(ValueError, match="read-only"):
+        wharf.copyto(producer, 0)
+
+
 def test_a_producer_from_before_dlpack_1_is_read():
     class Legacy(DLPackOnly):
         def __init__(self, owner):
@@ -175,13 +187,16 @@ def test_containers_are_paired_by_key_and_a_destination_may_repeat():
 
 def test_many_small_arrays_are_one_transfer():
     trace = run("import os; os.dup2(1, 2); wharf.to_device([np.ones(n) for n in range(1, 200)])", WHARF_LOG="trace")
-    assert len([line for line in trace.splitlines() if "route" in line]) <= 2  # The other is of the batch's table.
+    routes = [line for line in trace.splitlines() if "route" in line]
+    assert len(routes) in (1, 2)  # The batch's table may be a transfer of its own.
 
 
 def test_a_refused_member_is_named_and_no_other_is_written():
     first = np.zeros(3)
-    with pytest.raises(ValueError, match="broadcast"):
+    with pytest.raises(ValueError, match=r"broadcast.*\nin the member 1"):
         wharf.copyto([first, np.zeros(2)], [np.ones(3), np.ones(3)])
+    with pytest.raises(ValueError, match=r"strides.*\nin the member 1"):
+        wharf.copyto([first, np.ndarray(3, "f8", np.zeros(1), 0, (0,))], [1, 1])
     with pytest.raises(TypeError, match="in the member 'b'"):
         wharf.copyto({"a": first, "b": np.zeros(2, int)}, {"a": np.ones(3), "b": np.ones(2)})
     assert not first.any()

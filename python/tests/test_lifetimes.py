@@ -30,6 +30,16 @@ def test_a_dropped_handle_keeps_both_arrays_until_the_transfer_ends():
     assert_same(target, counting(2048, 2048).T)
 
 
+def test_an_allocation_releases_the_arrays_of_finished_transfers():
+    source = counting(100)
+    reference, deadline = weakref.ref(source), time.monotonic() + 30
+    wharf.copyto(wharf.empty(100), source, non_blocking=True)
+    del source
+    while reference() is not None and time.monotonic() < deadline:
+        wharf.empty(1)
+    assert reference() is None
+
+
 def test_a_finished_handle_holds_no_array():
     source = counting(100)
     reference, transfer = weakref.ref(source), wharf.copyto(wharf.empty(100), DLPackOnly(source), non_blocking=True)

@@ -70,7 +70,9 @@ def copyto(
         if scaling is not None:
             _conversions.check_scale(scaling, target.shape)
         source, cast = _conversions.prepare(source, dtype, scaling, handle)
-        pairs.append((target, source, cast or _conversions.fields_only(dtype)))
+        pair = target, source, cast or _conversions.fields_only(dtype)
+        _wharf.check_layouts(pair)
+        pairs.append(pair)
 
     _trees.visit_pairs(add, dst, src)
     return _wharf.transfer(pairs, handle, bool(non_blocking))

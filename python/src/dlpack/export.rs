@@ -11,12 +11,10 @@ use wharf::dlpack::{
     DLDataType, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,
 };
 
-use super::{LEGACY, VERSIONED};
+use super::{IS_COPIED, LEGACY, VERSIONED};
 use crate::error::Result;
 use crate::memory::{Allocation, Consumer, allocation_of};
 use crate::operand::Operand;
-
-const IS_COPIED: u64 = 2;
 
 /// One of DLPack's two managed tensors.
 trait Managed: Sized {

@@ -11,7 +11,7 @@ use wharf::Memory;
 use wharf::dlpack::{DLDataType, DLManagedTensorVersioned, DLPackVersion, DLTensor, Tensor};
 use wharf_core::dlpack::Layout;
 
-use super::{LEGACY, VERSIONED};
+use super::{IS_COPIED, LEGACY, VERSIONED};
 use crate::error::Result;
 use crate::gpu::runtime;
 use crate::operand::{Operand, Producer, dense_strides};
@@ -135,16 +135,16 @@ unsafe fn read(
         .and_then(|layout| layout.check_driver(vendor).map(|()| layout))
         .map_err(|error| PyBufferError::new_err(error.to_string()))?;
     // SAFETY: as above, and `Layout::of` has checked the version, the rank and the shape's pointer.
-    let (tensor, shape, strides) = unsafe {
-        let tensor: DLTensor = match tensor {
-            Tensor::Versioned(managed) => (*managed).dl_tensor,
-            Tensor::Plain(plain) => *plain,
+    let (tensor, flags, shape, strides) = unsafe {
+        let (tensor, flags): (DLTensor, _) = match tensor {
+            Tensor::Versioned(managed) => ((*managed).dl_tensor, (*managed).flags),
+            Tensor::Plain(plain) => (*plain, 0),
             _ => unreachable!("a capsule holds one of those two"),
         };
         let list = |entries: *mut i64| {
             (!entries.is_null()).then(|| slice::from_raw_parts(entries, tensor.ndim as usize))
         };
-        (tensor, list(tensor.shape).unwrap_or_default().to_vec(), list(tensor.strides))
+        (tensor, flags, list(tensor.shape).unwrap_or_default().to_vec(), list(tensor.strides))
     };
     let itemsize = layout.elem_bytes;
     let strides = match strides {
@@ -163,7 +163,8 @@ unsafe fn read(
         itemsize,
         dtype: dtype_of.call1((code, bits, lanes))?.unbind(),
         device: layout.vendor.map(|_| tensor.device.device_id as u32),
-        read_only: layout.writable().is_err(),
+        // What is written to a copy would never reach the producer's array.
+        read_only: layout.writable().is_err() || flags & IS_COPIED != 0,
         producer: Producer::Ready,
         _owner: Box::new(owner),
     })
