@@ -92,6 +92,21 @@ def test_types_that_only_numpy_knows_arrive(source, dtype):
     assert_same(wharf.to_host(wharf.to_device(source), dtype=dtype), want)
 
 
+@pytest.mark.parametrize(("dtype", "completed"), [("U", "U2"), ("M8", "M8[s]")])
+def test_a_dtype_that_the_source_completes_is_native(dtype, completed):
+    want = np.array([1, 23]).astype(completed)
+    source = want.astype(want.dtype.newbyteorder())
+    assert_same(wharf.to_host(source, dtype=dtype), want)
+    assert wharf.to_device(source, dtype=dtype).dtype == want.dtype
+
+
+@pytest.mark.parametrize("dtype", [None, "U1"])
+@pytest.mark.parametrize("order", "CF")
+def test_strings_of_no_length_stay_empty(dtype, order):
+    source = np.ndarray(3, "S0", b"abc", strides=(1,))
+    assert [len(it) for it in wharf.to_host(source, dtype=dtype, order=order).tolist()] == [0, 0, 0]
+
+
 def test_floats_saturate_as_integers():
     assert_same(round_trip(np.array([-1e9, np.nan, 1.9, 1e9]), dtype="i1"), np.array([-128, 0, 1, 127], "i1"))
 
@@ -129,8 +144,9 @@ def test_buffers_are_sources_and_destinations():
         assert bytes(buffer) == b"abc"
 
 
-def test_bytes_fill_an_array_of_strings():
-    names = wharf.empty(3, "S4")
+@pytest.mark.parametrize("dtype", ["S4", "V3"])
+def test_bytes_fill_an_array_of_strings_or_raw_elements(dtype):
+    names = wharf.empty(3, dtype)
     wharf.copyto(names, b"abc")
     assert wharf.to_host(names).tolist() == [b"abc"] * 3
 

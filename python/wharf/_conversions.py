@@ -1,6 +1,7 @@
 """Finds how elements of one dtype become those of another. NumPy does the casts that Wharf does not have."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,10 +51,18 @@ def prepare(src: Operand, dtype: DType, scale: Scale | None, stream: int | None)
         return src, cast
     _dtypes.check_in_numpy(src.dtype)
     _dtypes.check_in_numpy(dtype)
-    host = np.empty(src.shape, src.dtype)
+    host = empty_ndarray(src.shape, src.dtype)
     _wharf.transfer([(_wharf.from_ndarray(host, host.dtype), src, None)], stream, False)
     host = host.astype(dtype)
+    if host.dtype != dtype:
+        # NumPy has completed a dtype such as "U" from the source's, and has kept that one's byte order.
+        host = host.astype(_dtypes.native(host.dtype), copy=False)
     return _wharf.from_ndarray(host, host.dtype), None
+
+
+def empty_ndarray(shape: Sequence[int], dtype: DType) -> np.ndarray[Any, Any]:
+    """An array of exactly this dtype. `numpy.empty` would widen strings of no length, and a copy would overread."""
+    return np.ndarray(shape, dtype)
 
 
 def fields_only(dtype: DType) -> Conversion | None:

@@ -63,8 +63,9 @@ def copyto(
     def add(dst: Any, src: Any) -> None:
         target = _protocols.destination(dst)
         dtype = target.dtype
-        # Bytes are a buffer, except that NumPy fills an array of strings with them.
-        source = None if isinstance(src, bytes) and dtype.kind in "SU" else _protocols.source(src)
+        # Bytes are a buffer, except that NumPy fills an array of strings or of raw elements with them.
+        fills = isinstance(src, bytes) and issubclass(dtype.type, np.flexible) and dtype.names is None
+        source = None if fills else _protocols.source(src)
         source = source or _source(_conversions.as_array(src, dtype, casting, scaling))
         _dtypes.check_casting(source.dtype, dtype, casting)
         if scaling is not None:
@@ -162,9 +163,9 @@ def _allocate_on_host(
     if dtype.names is not None:
         _dtypes.check_in_numpy(dtype)
     if axes is None:
-        array = np.empty(shape, dtype)
+        array = _conversions.empty_ndarray(shape, dtype)
     else:
-        array = np.empty([shape[axis] for axis in axes], dtype).transpose(np.argsort(axes).tolist())
+        array = _conversions.empty_ndarray([shape[axis] for axis in axes], dtype).transpose(np.argsort(axes).tolist())
     operand = _wharf.from_ndarray(array, dtype)
     _wharf.touch_pages(operand)
     return array, operand
