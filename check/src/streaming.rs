@@ -66,7 +66,7 @@ fn one_launch_moves_words_of_any_size(context: &Context) -> Verdict {
     gate::needs_async_launches()?;
     let fixture = fixture(context, PATIENT, drop)?;
     let shapes: [&[_]; 4] = [
-        &[(9001, 1, 1)],
+        &[(9001, 2, 1)],
         &[(301, 1, 41), (37, 310, 1)],
         &[(3, 2, -1), (1999, 7, 4)],
         &[(5, 1, 2000), (30, 5, -2), (31, 160, 64)],
@@ -110,8 +110,9 @@ fn a_stalled_host_stops_the_kernel(context: &Context) -> Verdict {
 /// A gate on the streaming kernel's own stream stands for a device with no free multiprocessor.
 fn a_late_kernel_is_left_behind(context: &Context) -> Verdict {
     gate::needs_async_launches().and_then(|()| gate::needs_overtaking())?;
+    // The device's side is dense, so that the staged route needs no kernel.
     let hasty = StreamingTuning { start_timeout: Duration::from_micros(100), ..PATIENT };
-    for (trial, src, dst) in both_ways(&Layout::new(8, &[(4 * KIB, 1, 1)])) {
+    for (trial, src, dst) in both_ways(&Layout::new(8, &[(4 * KIB, 2, 1)])) {
         let (created, streams) = mpsc::channel();
         let fixture = fixture(context, hasty, move |effect| {
             if let Effect::Created(DriverObject("stream", handle)) = effect {
