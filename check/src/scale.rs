@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use wharf::raw::RawBatch;
 use wharf::{Batch, Queue, View, ViewMut};
 use wharf_core::Request;
+use wharf_core::execute::Board;
 use wharf_core::platform::Heap;
 use wharf_core::sides::Direction;
 
@@ -53,7 +54,10 @@ impl Load {
         let time = (self.run)(&fixture.queue, size, runs)?.into_iter().min().unwrap_or_default();
         let pinned =
             Vec::from_iter(fixture.spy.take().into_iter().filter_map(|seen| match seen.detail {
-                Detail::Allocation(Heap::Pinned, bytes) => Some(bytes),
+                // The streaming route's board is no staging, and a device has only one.
+                Detail::Allocation(Heap::Pinned, bytes) if bytes != size_of::<Board>() => {
+                    Some(bytes)
+                }
                 _ => None,
             }));
         // A transfer that finishes early releases its ring for another, so count the rings.

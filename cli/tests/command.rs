@@ -180,9 +180,17 @@ fn a_closed_pipe_is_no_failure() {
 fn a_plan_depends_on_the_memory_and_cuts_a_long_list_of_steps() {
     let plan = |flags| {
         let arguments = format!("plan --json --shape 8192x8192 --host-strides 8,70000 {flags}");
-        wharf(&Standin::no_driver(), &arguments).json()["plans"][0].take()
+        let machine = Standin::no_driver().env("WHARF_THREADS", "4");
+        wharf(&machine, &arguments).json()["plans"][0].take()
     };
-    let (pinned, cut, whole) = (plan("--memory pinned"), plan(""), plan("--all-steps"));
+    let streamed = plan("");
+    assert_eq!((&streamed["route"], &streamed["step_count"]), (&json!("streaming"), &json!(1)));
+    assert!(
+        streamed["steps"][0].as_str().unwrap().starts_with("launch wharf_stream_16"),
+        "{streamed}"
+    );
+    let (pinned, cut, whole) =
+        (plan("--memory pinned"), plan("--async"), plan("--async --all-steps"));
     assert_eq!((&pinned["route"], &pinned["step_count"]), (&json!("vendor"), &json!(1)));
     assert_eq!(cut["route"], "staged");
     assert_eq!(list(&whole["steps"]).len(), cut["step_count"]);
@@ -194,7 +202,7 @@ fn a_plan_through_the_bounce_buffer_packs_once_a_slot_and_launches_once_a_lap() 
     let machine = Standin::no_driver().env("WHARF_STAGING_MB", "32");
     for (direction, on_host) in [("up", "pack "), ("down", "then unpack ")] {
         let layout = "--shape 6000000 --device-strides 16";
-        let arguments = format!("plan --json --all-steps {layout} --direction {direction}");
+        let arguments = format!("plan --json --async --all-steps {layout} --direction {direction}");
         let plan = wharf(&machine, &arguments).json()["plans"][0].take();
         let steps = list(&plan["steps"]).iter().map(|step| step.as_str().unwrap());
         assert!(steps.clone().all(|step| step.contains("the bounce buffer")), "{plan}");

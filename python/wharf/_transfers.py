@@ -43,7 +43,7 @@ def copyto(
     """Copies `src` into `dst` as `numpy.copyto` does, wherever each of them is.
 
     Args:
-        dst: An array, or a list, tuple or dict of arrays, which go as one batch.
+        dst: An array, or a list, tuple or dict of arrays. Their small plain copies go as one batch.
         src: An array or a scalar that broadcasts to `dst`, or the same containers of them. It may overlap `dst`.
         casting: NumPy's rule for which dtypes may differ.
         stream: A stream to use in place of the current stream of the arrays' framework.
@@ -106,7 +106,7 @@ def to_device(
     """Returns a new `DeviceArray` with the elements of `src`, which is ready for use on any stream.
 
     Args:
-        src: An array, or a list, tuple or dict of arrays. Those go as one batch, and give the same containers.
+        src: An array, or a list, tuple or dict of arrays. Those give the same containers.
         device: The device's number. By default it is the source's, or for a source on the host the current one.
         dtype: The new type, as for `astype`. By default it is the source's. Its byte order is always native.
         order: The layout in memory, as for `astype`.

@@ -18,7 +18,8 @@ pub fn built_library(scratch: &str, name: &str) -> PathBuf {
         cargo.args(["build", "--offline", "--lib"]);
         cargo.args(["libwharf", "wharf-dropin", "wharf-run"].map(|it| format!("--package={it}")));
         // Naming a test gives the crates the features that they have in tests, so none is built again.
-        cargo.args(["--package=wharf-tests", "--test=dropin"]);
+        // It is not one that calls this, whose file would be replaced while it runs.
+        cargo.args(["--package=wharf-tests", "--test=stager"]);
         cargo.arg("--target-dir").arg(target).current_dir(env!("CARGO_MANIFEST_DIR"));
         let output = cargo.output().expect("cargo starts");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

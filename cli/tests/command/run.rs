@@ -113,7 +113,10 @@ fn a_signal_to_the_command_reaches_the_program() {
     for mode in MODES {
         for (signal, code) in [("TERM", Some(7)), ("INT", Some(7)), ("KILL", None)] {
             let script = "trap 'exit 7' TERM INT; echo ready; for i in $(seq 999); do sleep 0.02; done; echo late";
-            let mut command = wharf.shell(mode, script);
+            // A shell cannot trap a signal that was ignored, as SIGINT is in a background job.
+            let mut command = Command::new("env");
+            command.arg("--default-signal").arg(wharf.prefix.path().join("bin/wharf"));
+            command.args(mode).args(["sh", "-c", script]);
             let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
             let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
             assert_eq!(lines.next().unwrap().unwrap(), "ready");
