@@ -66,21 +66,16 @@ fn between(
     room: usize,
     rounds: usize,
 ) -> Verdict {
-    let arenas =
-        || kinds.iter().map(|&kind| fixture.arena(kind, room)).collect::<Verdict<Vec<_>>>();
-    let (sources, destinations) = (arenas()?, arenas()?);
-    for src in &sources {
-        for dst in &destinations {
-            for mode in MODES.repeat(rounds) {
-                fixture.verify(&trial(rng, mode, src, dst), src, dst)?;
-            }
-            for _ in (0..rounds).filter(|_| Op::Set.suits(src.kind(), dst.kind())) {
-                let buffered = Trial { op: Op::Set, ..trial(rng, Mode::Buffered, src, dst) };
-                fixture.verify(&buffered, src, dst)?;
-            }
+    fixture.each_arena_pair(kinds, room, |src, dst| {
+        for mode in MODES.repeat(rounds) {
+            fixture.verify(&trial(rng, mode, src, dst), src, dst)?;
         }
-    }
-    Ok(())
+        for _ in (0..rounds).filter(|_| Op::Set.suits(src.kind(), dst.kind())) {
+            let buffered = Trial { op: Op::Set, ..trial(rng, Mode::Buffered, src, dst) };
+            fixture.verify(&buffered, src, dst)?;
+        }
+        Ok(())
+    })
 }
 
 /// For each kind, runs trials whose two sides are in one arena, and usually overlap.

@@ -53,19 +53,15 @@ fn between(
     room: usize,
     rounds: usize,
 ) -> Verdict {
-    let arenas =
-        || kinds.iter().map(|&kind| fixture.arena(kind, room)).collect::<Verdict<Vec<_>>>();
-    let (sources, destinations) = (arenas()?, arenas()?);
-    for (src, dst) in sources.iter().flat_map(|src| destinations.iter().map(move |dst| (src, dst)))
-    {
+    fixture.each_arena_pair(kinds, room, |src, dst| {
         for (form, mode) in
             FORMS.iter().flat_map(|form| MODES.repeat(rounds).into_iter().map(move |t| (form, t)))
         {
             let sample = RandomBatch::random(rng, *form, room, false);
             verify(fixture, rng, &sample, mode, src, dst)?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Batches within one arena, whose members overlap themselves, or whose indices permute an array.

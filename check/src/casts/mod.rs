@@ -137,18 +137,13 @@ fn between(
     room: usize,
     rounds: usize,
 ) -> Verdict {
-    let arenas =
-        || kinds.iter().map(|&kind| fixture.arena(kind, room)).collect::<Verdict<Vec<_>>>();
-    let (sources, destinations) = (arenas()?, arenas()?);
-    for src in &sources {
-        for dst in &destinations {
-            let buffered = Op::Set.suits(src.kind(), dst.kind()).then_some(Mode::Buffered);
-            for mode in Vec::from_iter(MODES.into_iter().chain(buffered)).repeat(rounds) {
-                CastTrial::random(rng, room).verify(fixture, [src, dst], mode)?;
-            }
+    fixture.each_arena_pair(kinds, room, |src, dst| {
+        let buffered = Op::Set.suits(src.kind(), dst.kind()).then_some(Mode::Buffered);
+        for mode in Vec::from_iter(MODES.into_iter().chain(buffered)).repeat(rounds) {
+            CastTrial::random(rng, room).verify(fixture, [src, dst], mode)?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// For each kind, runs trials whose two sides are in one arena, and usually overlap.

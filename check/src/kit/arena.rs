@@ -74,6 +74,19 @@ impl Fixture {
         Arena::on(&self.wharf, self.spy.behind(), kind, bytes)
     }
 
+    /// Calls `visit` with a source and a destination of each pair of these kinds.
+    pub(crate) fn each_arena_pair(
+        &self,
+        kinds: &[Kind],
+        bytes: usize,
+        mut visit: impl FnMut(&Arena, &Arena) -> Verdict,
+    ) -> Verdict {
+        let arenas =
+            || kinds.iter().map(|&kind| self.arena(kind, bytes)).collect::<Verdict<Vec<_>>>();
+        let (sources, destinations) = (arenas()?, arenas()?);
+        sources.iter().try_for_each(|src| destinations.iter().try_for_each(|dst| visit(src, dst)))
+    }
+
     /// Fills an arena with random bytes, and returns them.
     pub fn scramble(&self, arena: &Arena) -> Verdict<Vec<u8>> {
         arena.scramble(&mut self.rng())
