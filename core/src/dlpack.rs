@@ -347,6 +347,7 @@ fn lists(axes: &[Axis]) -> [heapless::Vec<i64, MAX_RANK>; 3] {
     [list(|axis| axis.extent), list(|axis| axis.strides[0]), list(|axis| axis.strides[1])]
 }
 
+#[doc(hidden)]
 impl From<ElementType> for DLDataType {
     fn from(element: ElementType) -> Self {
         use ElementType::*;
@@ -364,6 +365,7 @@ impl From<ElementType> for DLDataType {
 }
 
 /// A type that no cast converts is `NotSupported`.
+#[doc(hidden)]
 impl TryFrom<DLDataType> for ElementType {
     type Error = Error;
 
