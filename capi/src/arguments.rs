@@ -6,6 +6,7 @@ use std::{iter, ptr, slice};
 use cty::c_void;
 use wharf::Result;
 use wharf_core::error;
+use wharf_core::quantity::Counted;
 use wharf_core::queue::wants_answer;
 
 /// Checks that an output parameter is not null.
@@ -34,7 +35,7 @@ pub(crate) unsafe fn checked_slice<'a, T>(
             Err(error!(InvalidSize, "{name} would have {count} entries"; "an array must fit isize"))
         }
         _ if array.is_null() => {
-            Err(error!(InvalidPointer, "{name} is null, and needs {count} entries"))
+            Err(error!(InvalidPointer, "{name} is null, and needs {}", Counted(count, "entry")))
         }
         // SAFETY: the caller vouches for the entries behind a pointer that is not null.
         _ => Ok(unsafe { slice::from_raw_parts(array, count) }),

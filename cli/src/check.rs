@@ -8,10 +8,11 @@ use std::time::Instant;
 use clap::Args;
 use serde::Serialize;
 use wharf_check::{Case, Outcome};
+use wharf_core::quantity::Counted;
 
 use crate::failure::{Failure, Result};
 use crate::info::Info;
-use crate::output::{Output, counted};
+use crate::output::Output;
 use crate::{machine, soak};
 
 #[derive(Debug, Args)]
@@ -54,14 +55,14 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     }
 
     // Each case starts runtimes of its own. This one keeps the device open between them.
-    let wharf = machine::open()?;
+    let wharf = machine::open(output)?;
     wharf.device(0)?.raw_context()?;
     let (machine, seed) = (Info::of(&wharf), options.seed);
     let suite = wharf_check::Options { backend: machine.report.backend, seed };
     if let Some(seconds) = options.soak {
         return soak::run(wharf, &suite, seconds, output);
     }
-    let count = counted(cases.len(), "case");
+    let count = Counted(cases.len(), "case");
     output.progress(format_args!("{machine}\n\nRunning {count} with seed {seed}."))?;
     let mut results =
         Results { machine, seed, passed: 0, failed: 0, skipped: 0, cases: Vec::new() };
@@ -85,7 +86,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     output.document(&results)?;
     match results.failed {
         0 => Ok(()),
-        failed => Err(Failure::Wrong(format!("{} failed", counted(failed, "case")))),
+        failed => Err(Failure::Wrong(format!("{} failed", Counted(failed, "case")))),
     }
 }
 

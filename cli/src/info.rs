@@ -6,38 +6,41 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use wharf::{PoolStatus, Properties, Report, VERSION, Wait, Wharf, raw};
+use wharf::{Backend, PoolStatus, Properties, Report, VERSION, Wait, Wharf, raw};
 
 use crate::failure::Result;
-use crate::machine;
+use crate::machine::{self, NoGpu};
 use crate::output::Output;
 
 pub(crate) fn run(output: Output) -> Result<()> {
-    output.document(&Info::of(&machine::open()?))
+    output.document(&Info::of(&machine::open(output)?))
 }
 
 /// A description of the machine.
 #[derive(Debug)]
 pub(crate) struct Info {
     pub(crate) report: Report,
+    pub(crate) no_gpu: Option<NoGpu>,
     wait: Wait,
 }
 
 impl Info {
     pub(crate) fn of(wharf: &Wharf) -> Self {
-        Self { report: wharf.report(), wait: raw::settings(wharf).wait }
+        let no_gpu = (wharf.backend() == Backend::Host).then(NoGpu::explain);
+        Self { report: wharf.report(), no_gpu, wait: raw::settings(wharf).wait }
     }
 }
 
 impl fmt::Display for Info {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.no_gpu.iter().try_for_each(|no_gpu| writeln!(f, "{no_gpu}\n"))?;
         write!(f, "{}\nWaits: {}", self.report, self.wait)
     }
 }
 
 impl Serialize for Info {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { report, wait } = self;
+        let Self { report, wait, .. } = self;
         json!({
             "version": VERSION,
             "build": if cfg!(debug_assertions) { "debug" } else { "release" },

@@ -10,9 +10,8 @@ use std::ptr;
 use clap::ValueEnum;
 use serde::Serialize;
 use wharf::MAX_RANK;
+use wharf_core::quantity::{Counted, Size};
 use wharf_core::{Request, check_nested};
-
-use crate::output::{Size, counted};
 
 /// This is more than any GPU has: 1 TiB, or 1 GiB on a 32-bit machine.
 const MAX_SPAN_BYTES: usize = 1 << if usize::BITS < 64 { 30 } else { 40 };
@@ -85,7 +84,7 @@ pub(crate) struct Side {
 impl Side {
     fn new(name: &str, elem_bytes: usize, shape: &[i64], strides: &[i64]) -> Result<Self, String> {
         if strides.len() != shape.len() {
-            let (extents, given) = (counted(shape.len(), "extent"), strides.len());
+            let (extents, given) = (Counted(shape.len(), "extent"), strides.len());
             return Err(format!(
                 "shape has {extents} and {name}_strides has {given}: each extent needs one stride \
                  (a comma starts another number, so write none between thousands)"

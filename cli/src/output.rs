@@ -2,7 +2,7 @@
 //!
 //! A closed pipe is not a failure, so the exit code still reports the result of the work.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use serde::Serialize;
@@ -64,22 +64,4 @@ fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
 /// Prints a line on standard error. A failure is ignored, since there is nowhere to report it.
 pub(crate) fn notice(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// A count with its noun: `1 row`, `2 rows`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// A size, which prints in the largest binary unit that it fills.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Size(pub(crate) usize);
-
-impl Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = self.0.max(1).ilog(1024);
-        let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        let tenths = (self.0 as f64 / 1024_f64.powi(power as i32) * 10.0).round();
-        write!(f, "{} {unit}", tenths / 10.0)
-    }
 }

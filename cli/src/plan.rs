@@ -13,12 +13,13 @@ use wharf::{Config, Wait};
 use wharf_core::Abilities;
 use wharf_core::layout::{Layout as _, Step, Strided};
 use wharf_core::plan::{Flow, Mode, Plan, Route, Situation, Staging};
+use wharf_core::quantity::{Counted, Size};
 use wharf_core::sides::Sides;
 
 use crate::cases::{self, Case, numbers};
 use crate::failure::{Failure, Result};
 use crate::layout::{Direction, Layout, Memory};
-use crate::output::{Output, Size, counted};
+use crate::output::Output;
 
 /// The steps that are listed, unless all are asked for.
 const SHOWN_STEPS: usize = 8;
@@ -227,7 +228,7 @@ impl fmt::Display for Plans<'_> {
                 write!(f, "\n  {number:>4}  {step}")?;
             }
             if *step_count > steps.len() {
-                let rest = counted(step_count - steps.len(), "more step");
+                let rest = Counted(step_count - steps.len(), "more step");
                 write!(f, "\n        and {rest}, which --all-steps lists")?;
             }
         }

@@ -8,10 +8,11 @@ use wharf::Wharf;
 use wharf_check::Options;
 use wharf_check::kit::Stop;
 use wharf_check::soak::{Counts, Footprint, Load, Soak};
+use wharf_core::quantity::{Counted, Size};
 
 use crate::failure::{Failure, Result};
 use crate::info::Info;
-use crate::output::{Output, Size, counted};
+use crate::output::Output;
 
 /// The time between two lines of progress.
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -79,11 +80,8 @@ impl Totals {
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seconds, rounds, transfers, inits } = *self;
-        write!(
-            f,
-            "{seconds:.0} s, {}, {transfers} transfers, {inits} inits",
-            counted(rounds, "round")
-        )
+        let [transfers, inits] = [Counted(transfers, "transfer"), Counted(inits, "init")];
+        write!(f, "{seconds:.0} s, {}, {transfers}, {inits}", Counted(rounds, "round"))
     }
 }
 
@@ -108,7 +106,7 @@ impl fmt::Display for Usage {
             f,
             "{} of heap, {resident} resident, {device} on the device, {}",
             Size(self.heap_bytes),
-            counted(self.threads, "thread")
+            Counted(self.threads, "thread")
         )
     }
 }

@@ -17,7 +17,7 @@ use wharf_tests::{Fault, Setting, Standin};
 
 const HEADER: &str = "name;elem_bytes;shape;host_strides;device_strides\n";
 
-/// A layout for each way through the peers.
+/// A layout for each way through the baselines.
 const ROWS: &str = "\
 dense;8;100;8;8
 box <3-D>;4;3,4,5;4,16,80;4,20,100
@@ -135,7 +135,19 @@ fn bad_usage_and_bad_input_exit_with_2() {
 fn with_no_gpu_auto_uses_the_host_and_says_so() {
     let run = wharf(&Standin::no_driver(), "info --json");
     assert_eq!(run.json()["backend"], "host");
-    assert!(run.stderr.contains("no GPU was found"), "{run:?}");
+    assert!(run.stderr.starts_with("No GPU was found"), "{run:?}");
+
+    for arguments in
+        ["info", "bench --quick scalar", "bench --field --quick 4K", "check --small refusals/"]
+    {
+        let run = wharf(&Standin::no_driver(), arguments);
+        let lines = Vec::from_iter(run.text().lines());
+        assert!(lines[0].starts_with("No GPU was found"), "{run:?}");
+        assert!(lines[1].starts_with("  CUDA: ") && lines[1].contains("libcuda"), "{run:?}");
+        assert!(lines[2].starts_with("  HIP: ") && !run.stderr.contains("No GPU"), "{run:?}");
+    }
+    let run = wharf(&Standin::cuda().env("WHARF_BACKEND", "host"), "bench --quick scalar");
+    assert!(run.text().starts_with("No GPU is used, because WHARF_BACKEND is host"), "{run:?}");
 }
 
 #[test]
@@ -208,7 +220,7 @@ fn a_plan_through_the_bounce_buffer_packs_once_a_slot_and_launches_once_a_lap() 
         assert!(steps.clone().all(|step| step.contains("the bounce buffer")), "{plan}");
 
         let (launches, copies): (Vec<_>, Vec<_>) = steps.partition(|step| step.contains("launch"));
-        let summary = format!("staged by kernel and copy, slots {},", copies.len());
+        let summary = format!("staged by kernel and copy, {} slots,", copies.len());
         assert!(plan["summary"].as_str().unwrap().starts_with(&summary), "{plan}");
         assert!(copies.iter().all(|step| step.contains(on_host)), "{plan}");
         assert_eq!(launches.len(), 2, "{plan}");
@@ -260,7 +272,7 @@ fn a_failed_check_exits_with_1() {
 }
 
 #[test]
-fn on_the_host_bench_compares_with_a_plain_loop_and_says_so() {
+fn with_no_gpu_the_json_has_the_time_of_a_plain_loop() {
     let machine = Standin::no_driver();
     let report = with_cases(&machine, "bench --quick --json --memory pageable,device", ROWS).json();
     assert_eq!((&report["gpu"], list(&report["rows"]).len()), (&json!(false), 22));
@@ -269,7 +281,50 @@ fn on_the_host_bench_compares_with_a_plain_loop_and_says_so() {
         assert_eq!(row["wrong"], json!([]));
     }
     assert!(report["notes"][0].as_str().unwrap().starts_with("repeated (line 5) cannot go down"));
-    assert!(wharf(&machine, "bench --quick SCALAR").text().contains("no GPU's"));
+}
+
+#[test]
+fn with_no_gpu_the_text_has_each_route_and_no_speed() {
+    let machine = Standin::no_driver();
+    let report = with_cases(&machine, "bench --quick --json", ROWS).json();
+    let run = with_cases(&machine, "bench --quick", ROWS);
+    let cells = |name| {
+        let line = run.text().lines().find(|line| line.starts_with(name)).unwrap();
+        Vec::from_iter(line.split_whitespace())
+    };
+    let route = |name, memory, way| {
+        let is_wanted = |row: &&Value| {
+            row["name"] == name && row["memory"] == memory && row["direction"] == way
+        };
+        list(&report["rows"])
+            .iter()
+            .find(is_wanted)
+            .map_or("-", |row| row["route"].as_str().unwrap())
+    };
+    for (name, size) in [("long", ["320", "KiB"]), ("repeated", ["72", "B"])] {
+        let routes =
+            ["pageable", "pinned"].map(|memory| ["up", "down"].map(|way| route(name, memory, way)));
+        assert_eq!(cells(name), [&[name][..], &size, routes.as_flattened(), &["right"]].concat());
+        assert!(cells(routes[0][0]).len() > 5, "the route is not explained: {run:?}");
+    }
+    assert!(run.text().contains("Every byte arrived"), "{run:?}");
+    assert!(!["loop", "µs", "GB/s"].iter().any(|word| run.text().contains(word)), "{run:?}");
+}
+
+#[test]
+fn on_a_gpu_the_text_ends_with_the_median_speed_up_for_each_memory() {
+    let run = wharf(&Standin::cuda(), "bench --quick SCALAR");
+    let headline = run.text().lines().last().unwrap();
+    assert!(headline.starts_with("On this "), "{run:?}");
+    let claimed = Vec::from_iter(headline.split(' ').filter_map(|word| word.parse::<f64>().ok()));
+    let summary =
+        run.text().lines().filter(|line| line.starts_with("small") && line.contains("× vendor"));
+    let medians = Vec::from_iter(summary.map(|line| line.split_whitespace().nth(4).unwrap()));
+    assert_eq!(medians.len(), 2, "{run:?}");
+    for (claimed, median) in claimed.iter().rev().zip(medians.iter().rev()) {
+        assert!((claimed - median.parse::<f64>().unwrap()).abs() < 0.056, "{run:?}");
+    }
+    assert!(claimed.len() >= 2 && headline.ends_with("times with pinned memory."), "{run:?}");
 }
 
 #[test]

@@ -102,6 +102,8 @@ pub mod platform;
 #[doc(hidden)]
 pub mod pool;
 #[doc(hidden)]
+pub mod quantity;
+#[doc(hidden)]
 pub mod queue;
 #[doc(hidden)]
 pub mod sides;

@@ -1,5 +1,6 @@
 //! Whether the elements of a layout share bytes with each other, or with another layout's.
 
+use crate::quantity::Counted;
 use crate::sort::insert_sorted;
 use crate::{MAX_RANK, Result, error};
 
@@ -38,8 +39,10 @@ pub fn check_nested(
     axes: impl Iterator<Item = (usize, isize)>,
 ) -> Result<()> {
     let Some((stride, span)) = short_stride(elem_bytes, axes) else { return Ok(()) };
-    Err(error!(InvalidValue, "{name} has a stride of {stride} bytes, where {span} are needed";
-        "to rule out overlap, each stride of a destination must step over an element and all that its smaller strides span"))
+    Err(
+        error!(InvalidValue, "{name} has a stride of {}, where {span} are needed", Counted(stride, "byte");
+        "to rule out overlap, each stride of a destination must step over an element and all that its smaller strides span"),
+    )
 }
 
 /// Whether a layout shares a byte with a copy of itself `shift` bytes away. The answer is exact for

@@ -5,6 +5,7 @@
 
 use core::fmt;
 
+use crate::quantity::Size;
 use crate::{Result, error};
 
 /// The blocks of Wharf's own pool are multiples of this size, which is a driver's alignment.
@@ -98,12 +99,12 @@ impl fmt::Display for PoolStatus {
             return f.write_str("off");
         }
         let whose = if self.native { "the driver's" } else { "Wharf's own" };
-        write!(f, "{whose}, from {} bytes ", options.initial_bytes)?;
+        write!(f, "{whose}, from {} ", Size(options.initial_bytes))?;
         match options.max_bytes {
-            Some(max) => write!(f, "to {max}"),
+            Some(max) => write!(f, "to {}", Size(max)),
             None => f.write_str("with no limit"),
         }?;
-        write!(f, ", {used_bytes} in use of {reserved_bytes} reserved")
+        write!(f, ", {} in use of {} reserved", Size(*used_bytes), Size(*reserved_bytes))
     }
 }
 

@@ -7,6 +7,7 @@ use core::ops::Range;
 use core::slice;
 
 use crate::overlap::check_nested;
+use crate::quantity::Counted;
 use crate::request::{Axis, Request};
 use crate::transfer::Operand;
 use crate::{Error, MAX_RANK, Result, ensure, error};
@@ -188,7 +189,8 @@ pub(crate) fn wraps_around(name: &str, start: *const u8, span_bytes: usize) -> E
 pub(crate) fn check_strides(rank: usize, [src, dst]: [usize; 2]) -> Result<()> {
     for (name, count) in [("src_strides", src), ("dst_strides", dst)] {
         ensure!(count == rank, else InvalidSize,
-            "{name} has {count} entries and shape has {rank}"; "each extent needs one stride");
+            "{name} has {} and shape has {rank}", Counted(count, "entry");
+            "each extent needs one stride");
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 //! take.
 
 use wharf::Result;
-use wharf::raw::{ensure, error};
+use wharf::raw::{Counted, ensure, error};
 
 use crate::arithmetic::Arithmetic;
 use crate::array::Array;
@@ -109,7 +109,8 @@ impl<'a> MaskedDot<'a> {
 fn check(&Product { mask, a, b, valued, .. }: &Product<'_>) -> Result<()> {
     let ((a_rows, m), (b_rows, n), (rows, cols)) = (a.shape(), b.shape(), mask.shape());
     ensure!(a_rows == b_rows, else InvalidSize,
-        "A has {a_rows} rows and B has {b_rows}"; "their columns must be of one length");
+        "A has {} and B has {b_rows}", Counted(a_rows, "row");
+        "their columns must be of one length");
     ensure!((rows, cols) == (m, n), else InvalidSize,
         "the mask is {rows} x {cols}, and the product {m} x {n}";
         "the mask has a row for each column of A, and a column for each of B");

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use wharf::Result;
-use wharf::raw::{ensure, error};
+use wharf::raw::{Counted, ensure, error};
 
 use crate::array::AlignedBytes;
 use crate::threads;
@@ -80,7 +80,8 @@ impl<'a, I: Index> Structure<'a, I> {
         let Some((number, at)) = faults.into_iter().flatten().next() else { return Ok(()) };
         let index = self.indices[at];
         Err(if index.wide() >= extent as u64 {
-            error!(InvalidValue, "indices[{at}] is {index:?}, in {line} {number}, and there are {extent} {other}s";
+            error!(InvalidValue, "indices[{at}] is {index:?}, in {line} {number}, and the matrix has {}",
+                Counted(extent, other);
                 "an index must be in range")
         } else if index == self.indices[at - 1] {
             error!(InvalidValue, "indices[{at}] is {index:?} again, in {line} {number}"; "an index cannot be repeated")
@@ -90,12 +91,12 @@ impl<'a, I: Index> Structure<'a, I> {
         })
     }
 
-    fn check_offsets(&self, line: &str) -> Result<()> {
+    fn check_offsets(&self, line: &'static str) -> Result<()> {
         let Self { lines, extent, offsets, indices } = *self;
         ensure!(lines.max(extent) as u64 <= I::MOST, else InvalidSize,
             "a dimension is {}", lines.max(extent); "it must fit the type of the indices");
         ensure!(offsets.len().checked_sub(1) == Some(lines), else InvalidSize,
-            "there are {} offsets for {lines} {line}s", offsets.len();
+            "the matrix has {} for {}", Counted(offsets.len(), "offset"), Counted(lines, line);
             "each needs one, and one more marks the end");
         ensure!(offsets[0].wide() == 0, else InvalidValue,
             "offsets[0] is {:?}", offsets[0]; "it must be 0");
@@ -106,8 +107,8 @@ impl<'a, I: Index> Structure<'a, I> {
             );
         }
         ensure!(offsets[lines].wide() == indices.len() as u64, else InvalidValue,
-            "offsets[{lines}] is {:?}, and there are {} indices", offsets[lines], indices.len();
-            "the last offset must be their number");
+            "offsets[{lines}] is {:?}, and the number of indices is {}", offsets[lines], indices.len();
+            "the two must be equal");
         Ok(())
     }
 

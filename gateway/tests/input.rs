@@ -14,19 +14,20 @@ fn a_bad_structure_is_refused_with_its_position() {
     let cases: [(&[u32], &[u32], &str); 8] = [
         (&[0, 1, 3], &[2, 3, 1], "indices[2] is 1 after 3, in column 1: indices must be sorted"),
         (&[0, 0, 3], &[0, 2, 2], "indices[2] is 2 again, in column 1"),
-        (&[0, 2, 3], &[1, 4, 0], "indices[1] is 4, in column 0, and there are 4 rows"),
-        (&[0, 3, 3], &[9, 1, 2], "indices[0] is 9, in column 0, and there are 4 rows"),
+        (&[0, 2, 3], &[1, 4, 0], "indices[1] is 4, in column 0, and the matrix has 4 rows"),
+        (&[0, 3, 3], &[9, 1, 2], "indices[0] is 9, in column 0, and the matrix has 4 rows"),
         (&[0, 9, 3], &[0, 1, 2], "offsets[2] is 3 after 9: offsets cannot go back"),
         (&[1, 2, 3], &[0, 1, 2], "offsets[0] is 1"),
-        (&[0, 1, 2], &[0, 1, 2], "offsets[2] is 2, and there are 3 indices"),
-        (&[], &[], "there are 0 offsets for 2 columns"),
+        (&[0, 1, 2], &[0, 1, 2], "offsets[2] is 2, and the number of indices is 3"),
+        (&[], &[], "the matrix has 0 offsets for 2 columns"),
     ];
     for (offsets, indices, words) in cases {
         let message = refusal(Format::ByColumn, (4, 2), offsets, indices);
         assert!(message.starts_with(words), "{message}");
     }
     assert!(
-        refusal(Format::ByRow, (1, 2), &[0, 1], &[2]).contains("in row 0, and there are 2 columns")
+        refusal(Format::ByRow, (1, 2), &[0, 1], &[2])
+            .contains("in row 0, and the matrix has 2 columns")
     );
 }
 

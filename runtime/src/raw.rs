@@ -7,6 +7,7 @@ use std::{fmt, mem};
 use wharf_core::layout::Layout;
 use wharf_core::plan::{Mode, Plan};
 use wharf_core::platform::{Heap, Platform};
+pub use wharf_core::quantity::Counted;
 use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};

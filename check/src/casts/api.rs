@@ -64,11 +64,15 @@ fn refusals(context: &Context) -> Verdict {
     };
     let along = |axis, count| Scale::along(axis, &vec![1.0; count], &vec![0.0; count]);
     refused(scaled(along(0, 3)), Status::InvalidSize, "3 scales, and axis 0 has 2")?;
-    refused(scaled(along(1, 1)), Status::InvalidSize, "1 scales, and axis 1 has 3")?;
+    refused(scaled(along(1, 1)), Status::InvalidSize, "1 scale, and axis 1 has 3")?;
     refused(scaled(along(2, 3)), Status::InvalidValue, "axis is 2, and the rank is 2")?;
     refused(scaled(along(0, 17)), Status::InvalidSize, "17 scales")?;
     refused(scaled(along(0, 0)), Status::InvalidSize, "0 scales")?;
-    refused(scaled(Scale::along(0, &[1.0; 2], &[0.0])), Status::InvalidSize, "1 offsets")?;
+    refused(
+        scaled(Scale::along(0, &[1.0; 2], &[0.0])),
+        Status::InvalidSize,
+        "2 scales and 1 offset:",
+    )?;
     refused(scaled(Scale::new(f64::NAN, 0.0)), Status::InvalidValue, "scale[0]")?;
     refused(scaled(Scale::new(1.0, f64::INFINITY)), Status::InvalidValue, "offset[0]")?;
 
@@ -76,7 +80,7 @@ fn refusals(context: &Context) -> Verdict {
     refused(complex, Status::InvalidValue, "src is complex f64 and dst is f32")?;
     refused(queue.cast(Cast::new(), &src[1..], &mut dst), Status::InvalidSize, "shape [5]")?;
     let ragged = queue.cast(Cast::between(I16, F32), &[0u8; 13], &mut dst);
-    refused(ragged, Status::InvalidSize, "src has items of 1 bytes, and i16 has 2")?;
+    refused(ragged, Status::InvalidSize, "src has items of 1 byte, and i16 has 2")?;
     let mut gaps = [0u8; 48];
     let apart = queue.cast(Cast::between(F64, F32), &src, ViewMut::vector(&mut gaps, 24, 2)?);
     refused(apart, Status::InvalidSize, "axis 0 must then be contiguous")?;

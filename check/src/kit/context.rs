@@ -85,7 +85,7 @@ impl Fixture {
         mem::take(&mut lock(&self.log))
     }
 
-    /// Takes the log, and returns the routes in it, such as `staged by copy, slots 4, …`.
+    /// Takes the log, and returns the routes in it, such as `staged by copy, 4 slots, …`.
     pub fn take_routes(&self) -> Vec<String> {
         let route = |line: &String| Some(line.split_once(": route ")?.1.to_owned());
         self.take_log().iter().filter_map(route).collect()

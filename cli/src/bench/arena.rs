@@ -12,13 +12,13 @@ use sysinfo::System;
 use wharf::raw::{self, AllocationKind};
 use wharf::{Backend, Device};
 use wharf_core::platform::Heap;
+use wharf_core::quantity::Size;
 
 use super::oracle::{self, CHUNK_BYTES};
 use super::vendor::Vendor;
 use crate::cases::Case;
 use crate::failure::{Failure, Result};
 use crate::layout::Memory;
-use crate::output::Size;
 
 const PAGE_BYTES: usize = 4096;
 
@@ -93,7 +93,7 @@ impl FreeMemory {
             [("host", on_host, self.host_free), ("device", on_device, self.device_free)]
         {
             if needed as u64 > free {
-                let (needed, free) = (Size(needed), Size(free as usize));
+                let (needed, free) = (Size(needed), Size(free));
                 return Err(Failure::Input(format!(
                     "{what} does not fit in {place} memory: timing and checking it takes {needed}, \
                      and {free} is free"

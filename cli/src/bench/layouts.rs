@@ -156,7 +156,7 @@ impl LayoutBench {
                 }
                 times.limit = Some(limit);
             }
-            let route = planner.plan(layout, direction, memory)?.1.route.name();
+            let route = planner.plan(layout, direction, memory)?.1.route;
             rows.push(Row { case, memory, direction, route, times, wrong });
         }
         Ok(rows)
@@ -166,6 +166,7 @@ impl LayoutBench {
 #[cfg(test)]
 mod tests {
     use wharf::{Config, Wharf};
+    use wharf_core::plan::Route;
 
     use super::*;
     use crate::bench::oracle::BLANK;
@@ -203,10 +204,12 @@ mod tests {
             assert_eq!(found, [("short", LAST), ("wide", 5)]);
 
             let (case, direction, times) = (&cases[0], Direction::Up, Times::default());
-            let row = Row { case, memory, direction, route: "small", times, wrong: trials.wrong };
-            let report =
-                Report::new(Info::of(&wharf), "", false, vec![row], Vec::new(), Vec::new());
-            assert!(report.to_string().contains("WRONG BYTES: wide on layout, pageable, up"));
+            let row =
+                Row { case, memory, direction, route: Route::Small, times, wrong: trials.wrong };
+            let report = Report::new(Info::of(&wharf), "", vec![row], Vec::new(), Vec::new());
+            let text = report.to_string();
+            assert!(text.contains("WRONG BYTES: wide on layout, pageable, up"), "{text}");
+            assert!(text.contains("  WRONG\n") && !text.contains("Every byte arrived"), "{text}");
             assert_eq!(report.verdict().unwrap_err().exit_code(), 1.into());
         }
         Ok(())

@@ -4,8 +4,8 @@
 //! ones, and `shapes` measures those of `matrices`, `batches` and `casts`. Both use the buffers of
 //! `arena`, and `trials` checks each route against the `oracle`. The baselines are `vendor` and
 //! `manual`, and the limit comes from `readers` and `coverage`. They use their own `grid`, and none
-//! of Wharf's planner or packers. `report` and `plot` show the results. With `--field`, `field` runs
-//! in their place.
+//! of Wharf's planner or packers. `report` holds the results, and `text`, `routes` and `plot` show
+//! them. With `--field`, `field` runs in their place.
 
 mod arena;
 mod batches;
@@ -22,8 +22,11 @@ mod progress;
 mod random;
 mod readers;
 mod report;
+mod routes;
 mod shapes;
 mod statistics;
+mod table;
+mod text;
 mod trials;
 mod vendor;
 
@@ -33,7 +36,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use wharf::Backend;
 
 use crate::cases::{self, Case};
 use crate::failure::{Failure, Result};
@@ -145,7 +147,7 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     let memories = distinct(options.memory.iter().copied());
     // Rayon would start its threads on first use, and panic if it could not.
     rayon::ThreadPoolBuilder::new().build_global()?;
-    let wharf = machine::open()?;
+    let wharf = machine::open(output)?;
     let device = wharf.device(options.device)?;
     arena::check_fit(&device, &cases, &memories)?;
     options.plot.as_deref().map(check_plot_file).transpose()?;
@@ -173,9 +175,8 @@ pub(crate) fn run(options: &Options, output: Output) -> Result<()> {
     }
     drop(progress);
 
-    let on_gpu = wharf.backend() != Backend::Host;
     let (machine, name) = (Info::of(&wharf), device.properties().name());
-    let mut report = Report::new(machine, name, on_gpu, rows, shape_rows, distinct(notes));
+    let mut report = Report::new(machine, name, rows, shape_rows, distinct(notes));
     // A plot needs each layout's rows together, so it is drawn before they are ranked.
     let plot = options.plot.as_ref().map(|path| (path, plot::Plot::new(&report).to_string()));
     if options.random.is_some() {

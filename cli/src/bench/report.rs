@@ -1,16 +1,16 @@
-//! The benchmark's results and their summary, as JSON and as tables.
+//! The benchmark's results and their summary. This is the JSON document, and `text` is its other form.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
+use wharf_core::plan::Route;
+use wharf_core::quantity::Counted;
 
-use super::statistics::{distinct, mean_and_min};
-use crate::cases::{self, Case};
+use super::statistics::{distinct, mean_and_min, median};
+use crate::cases::Case;
 use crate::failure::Failure;
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
-use crate::output::{Size, counted};
 
 /// The time of one warm call by each route that was measured.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -63,7 +63,7 @@ impl Baseline {
     }
 
     /// The ratio of Wharf's speed to this baseline's.
-    fn ratio(self, times: &Times) -> Option<f64> {
+    pub(super) fn ratio(self, times: &Times) -> Option<f64> {
         Some(self.time(times)?.div_duration_f64(times.wharf))
     }
 
@@ -71,7 +71,7 @@ impl Baseline {
         match self {
             Self::Vendor => "vendor",
             Self::Hand => "hand",
-            Self::Best => "best peer",
+            Self::Best => "best baseline",
             Self::Limit => "limit",
             Self::Loop => "plain loop",
         }
@@ -97,10 +97,15 @@ pub(super) struct Row<'a> {
     pub(super) memory: Memory,
     pub(super) direction: Direction,
     /// The route that Wharf takes.
-    pub(super) route: &'static str,
+    #[serde(serialize_with = "as_name")]
+    pub(super) route: Route,
     #[serde(flatten)]
     pub(super) times: Times,
     pub(super) wrong: Vec<WrongByte>,
+}
+
+fn as_name<S: Serializer>(route: &Route, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(route.name())
 }
 
 impl Row<'_> {
@@ -128,14 +133,33 @@ pub(super) struct ShapeRow {
 
 /// The ratio of Wharf's speed to a baseline's, over the rows of one group and memory.
 #[derive(Debug, Serialize)]
-struct Summary<'a> {
-    group: &'a str,
-    memory: Memory,
-    against: Baseline,
-    geometric_mean: f64,
-    worst: f64,
-    worst_name: &'a str,
-    worst_direction: Direction,
+pub(super) struct Summary<'a> {
+    pub(super) group: &'a str,
+    pub(super) memory: Memory,
+    pub(super) against: Baseline,
+    pub(super) geometric_mean: f64,
+    pub(super) median: f64,
+    pub(super) worst: f64,
+    pub(super) worst_name: &'a str,
+    pub(super) worst_direction: Direction,
+}
+
+impl<'a> Summary<'a> {
+    /// Sums up rows that share a group and a memory. Returns `None` if none has the baseline's time.
+    fn of(rows: &[&Row<'a>], against: Baseline) -> Option<Self> {
+        let ratios = rows.iter().filter_map(|&row| Some((against.ratio(&row.times)?, row)));
+        let (geometric_mean, (worst, row)) = mean_and_min(ratios.clone().collect())?;
+        Some(Self {
+            group: &row.case.group,
+            memory: row.memory,
+            against,
+            geometric_mean,
+            median: median(ratios.map(|(ratio, _)| ratio))?,
+            worst,
+            worst_name: &row.case.name,
+            worst_direction: row.direction,
+        })
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -146,45 +170,29 @@ pub(super) struct Report<'a> {
     pub(super) gpu: bool,
     /// The seed of the layouts, if they are random.
     #[serde(skip_serializing_if = "Option::is_none")]
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
     pub(super) rows: Vec<Row<'a>>,
-    summary: Vec<Summary<'a>>,
-    shapes: Vec<ShapeRow>,
-    notes: Vec<String>,
+    pub(super) summary: Vec<Summary<'a>>,
+    pub(super) shapes: Vec<ShapeRow>,
+    pub(super) notes: Vec<String>,
 }
 
 impl<'a> Report<'a> {
     pub(super) fn new(
         machine: Info,
         device: &'a str,
-        gpu: bool,
         rows: Vec<Row<'a>>,
         shapes: Vec<ShapeRow>,
         notes: Vec<String>,
     ) -> Self {
         let mut summary = Vec::new();
         for (group, memory) in distinct(rows.iter().map(|row| (&row.case.group, row.memory))) {
-            let rows = rows.iter().filter(|row| (&row.case.group, row.memory) == (group, memory));
-            summary.extend(
-                [Baseline::Vendor, Baseline::Best, Baseline::Limit, Baseline::Loop]
-                    .into_iter()
-                    .filter_map(|against| {
-                        let ratios =
-                            rows.clone().filter_map(|row| Some((against.ratio(&row.times)?, row)));
-                        let (geometric_mean, (worst, row)) = mean_and_min(ratios.collect())?;
-                        let (worst_name, worst_direction) = (row.case.name.as_str(), row.direction);
-                        Some(Summary {
-                            group,
-                            memory,
-                            against,
-                            geometric_mean,
-                            worst,
-                            worst_name,
-                            worst_direction,
-                        })
-                    }),
-            );
+            let belongs = |row: &&Row<'_>| (&row.case.group, row.memory) == (group, memory);
+            let rows = Vec::from_iter(rows.iter().filter(belongs));
+            let baselines = [Baseline::Vendor, Baseline::Best, Baseline::Limit, Baseline::Loop];
+            summary.extend(baselines.into_iter().filter_map(|against| Summary::of(&rows, against)));
         }
+        let gpu = machine.no_gpu.is_none();
         Self { machine, device, gpu, seed: None, rows, summary, shapes, notes }
     }
 
@@ -202,161 +210,12 @@ impl<'a> Report<'a> {
         let shapes = self.shapes.iter().map(|row| &row.measurement.wrong);
         verdict(self.rows.iter().map(|row| &row.wrong).chain(shapes))
     }
-
-    fn write_rows(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (timed, compared): (&[Baseline], &[Baseline]) = if self.gpu {
-            (
-                &[Baseline::Vendor, Baseline::Hand, Baseline::Limit],
-                &[Baseline::Vendor, Baseline::Limit],
-            )
-        } else {
-            (&[Baseline::Loop], &[Baseline::Loop])
-        };
-        let words = ["group", "layout", "memory", "way", "route", "payload"];
-        let mut header = Vec::from(words.map(String::from));
-        header.extend(timed.iter().map(|baseline| format!("{} µs", baseline.name())));
-        header.extend(["wharf µs".into(), "GB/s".into()]);
-        header.extend(compared.iter().map(|baseline| baseline.ratio_name()));
-
-        let lines = self.rows.iter().map(|row @ Row { case, times, .. }| {
-            let (memory, way, size) = (row.memory, row.direction, Size(case.layout.payload_bytes));
-            let words: [&dyn fmt::Display; 6] =
-                [&case.group, &case.name, &memory, &way, &row.route, &size];
-            let mut cells = Vec::from(words.map(ToString::to_string));
-            let all_times =
-                timed.iter().map(|baseline| baseline.time(times)).chain([Some(times.wharf)]);
-            cells.extend(all_times.map(|time| number(time.map(micros), 1)));
-            cells.push(number(Some(row.speed(times.wharf)), 2));
-            cells.extend(compared.iter().map(|baseline| number(baseline.ratio(times), 2)));
-            cells
-        });
-        write_table(f, header, lines, |column| column >= 5)
-    }
-
-    fn write_shapes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (timed, compared) = (
-            [Baseline::Vendor, Baseline::Hand, Baseline::Limit],
-            [Baseline::Best, Baseline::Limit],
-        );
-        let mut header = vec!["shape".into(), "payload".into()];
-        header.extend(timed.map(|baseline| format!("{} µs", baseline.name())));
-        header.extend(["wharf µs".into(), "GB/s".into()]);
-        header.extend(compared.map(Baseline::ratio_name));
-        let lines = self.shapes.iter().map(|ShapeRow { name, measurement }| {
-            let Measurement { payload_bytes, ref times, .. } = *measurement;
-            let mut cells = vec![name.to_string(), Size(payload_bytes).to_string()];
-            cells.extend(timed.map(|baseline| number(baseline.time(times).map(micros), 1)));
-            cells.push(number(Some(micros(times.wharf)), 1));
-            cells.push(number(Some(payload_bytes as f64 / times.wharf.as_nanos() as f64), 2));
-            cells.extend(compared.map(|baseline| number(baseline.ratio(times), 2)));
-            cells
-        });
-        write_table(f, header, lines, |column| column >= 1)
-    }
-
-    /// Writes the layouts in the order of their worst rows. A case file may have titles above its
-    /// header, so the whole report is one as long as these lines come last.
-    fn write_case_file(&self, f: &mut fmt::Formatter<'_>, seed: u64) -> fmt::Result {
-        let separated = |mut cells: [String; 6]| {
-            cells[..5].iter_mut().for_each(|cell| cell.push(';'));
-            Vec::from(cells)
-        };
-        writeln!(f, "\n\nThe layouts of --seed {seed}, worst first, as a file for --cases:")?;
-        let layouts = distinct(self.rows.iter().map(|row| row.case));
-        let lines = layouts.into_iter().map(|case| separated(case.cells()));
-        write_table(f, separated(cases::header()), lines, |_| false)
-    }
-
-    fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let header = ["group", "memory", "Wharf's speed", "geometric mean", "worst", "worst row"];
-        let lines = self.summary.iter().map(|line| {
-            vec![
-                line.group.into(),
-                line.memory.to_string(),
-                line.against.ratio_name(),
-                format!("{:.2}", line.geometric_mean),
-                format!("{:.2}", line.worst),
-                format!("{} {}", line.worst_name, line.worst_direction),
-            ]
-        });
-        write_table(f, header.map(String::from).into(), lines, |column| matches!(column, 3 | 4))
-    }
-}
-
-impl fmt::Display for Report<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}\n", self.machine)?;
-        if !self.rows.is_empty() {
-            self.write_rows(f)?;
-            self.write_summary(f)?;
-        }
-        if !self.shapes.is_empty() {
-            self.write_shapes(f)?;
-        }
-        self.notes.iter().try_for_each(|note| writeln!(f, "Left out: {note}."))?;
-        for Row { case, memory, direction, wrong, .. } in &self.rows {
-            for WrongByte { route, offset } in wrong {
-                writeln!(
-                    f,
-                    "WRONG BYTES: {route} on {case}, {memory}, {direction}, at byte {offset}."
-                )?;
-            }
-        }
-        for ShapeRow { name, measurement } in &self.shapes {
-            for WrongByte { route, offset } in &measurement.wrong {
-                writeln!(f, "WRONG BYTES: {route} on {name}, at byte {offset}.")?;
-            }
-        }
-        write_closing(f, self.verdict().is_ok(), self.gpu, self.device)?;
-        self.seed.map_or(Ok(()), |seed| self.write_case_file(f, seed))
-    }
 }
 
 /// Returns an error if any of these rows has a wrong byte.
 pub(super) fn verdict<'a>(rows: impl Iterator<Item = &'a Vec<WrongByte>>) -> Result<(), Failure> {
     match rows.filter(|wrong| !wrong.is_empty()).count() {
         0 => Ok(()),
-        wrong => Err(Failure::Wrong(format!("wrong bytes in {}", counted(wrong, "row")))),
+        wrong => Err(Failure::Wrong(format!("wrong bytes in {}", Counted(wrong, "row")))),
     }
-}
-
-/// Writes a report's last lines, which say whether the bytes were right and whose figures they are.
-pub(super) fn write_closing(
-    f: &mut fmt::Formatter<'_>,
-    all_right: bool,
-    gpu: bool,
-    device: &str,
-) -> fmt::Result {
-    if all_right {
-        writeln!(f, "Every route wrote the right bytes, and left the gaps alone.")?;
-    }
-    if gpu {
-        write!(f, "These figures are from the {device}.")
-    } else {
-        write!(f, "These figures are no GPU's: the host back end copies within host memory.")
-    }
-}
-
-pub(super) fn number(value: Option<f64>, places: usize) -> String {
-    value.map_or("-".into(), |value| format!("{value:.places$}"))
-}
-
-/// Writes cells in columns, with numbers to the right, and then a blank line.
-pub(super) fn write_table(
-    f: &mut fmt::Formatter<'_>,
-    header: Vec<String>,
-    lines: impl Iterator<Item = Vec<String>>,
-    is_number: impl Fn(usize) -> bool,
-) -> fmt::Result {
-    let lines: Vec<_> = std::iter::once(header).chain(lines).collect();
-    // A longer cell overflows its column, so that the other lines stay readable.
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count().min(60)).max();
-    let widths: Vec<_> = (0..lines[0].len()).filter_map(width).collect();
-    for line in &lines {
-        let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
-            if is_number(column) { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
-        });
-        writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-    }
-    writeln!(f)
 }

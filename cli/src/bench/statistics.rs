@@ -13,14 +13,14 @@ pub(super) fn time_of<E>(
     budget: Duration,
     mut call: impl FnMut() -> Result<(), E>,
 ) -> Result<Duration, E> {
-    median(budget, || {
+    median_time(budget, || {
         let start = Instant::now();
         // Ratios need a time above 0, which a coarse clock may not give.
         call().map(|()| start.elapsed().max(Duration::from_nanos(1)))
     })
 }
 
-fn median<E>(
+fn median_time<E>(
     budget: Duration,
     mut sample: impl FnMut() -> Result<Duration, E>,
 ) -> Result<Duration, E> {
@@ -41,6 +41,14 @@ pub(super) fn mean_and_min<T>(ratios: Vec<(f64, T)>) -> Option<(f64, (f64, T))> 
     Some((mean.exp(), ratios.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?))
 }
 
+/// The middle one of some ratios, or the geometric mean of the middle two.
+pub(super) fn median(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut sorted = Vec::from_iter(ratios);
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len().checked_sub(1)?;
+    Some((sorted[last / 2] * sorted[last.div_ceil(2)]).sqrt())
+}
+
 /// The items without duplicates, in the order of their first appearance.
 pub(super) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
@@ -59,7 +67,7 @@ mod tests {
     /// The median in milliseconds of calls that take these times in a cycle, and how many were made.
     fn figure(millis: &[u64]) -> (u128, usize) {
         let mut calls = 0;
-        let time = median(Duration::from_millis(100), || {
+        let time = median_time(Duration::from_millis(100), || {
             calls += 1;
             Ok::<_, ()>(Duration::from_millis(millis[(calls - 1) % millis.len()]))
         });
@@ -89,5 +97,12 @@ mod tests {
         assert!((mean - 2.0).abs() < 1e-12);
         assert_eq!(least, (0.5, 'b'));
         assert_eq!(mean_and_min::<char>(Vec::new()), None);
+    }
+
+    #[test]
+    fn an_outlier_does_not_move_the_median_ratio() {
+        assert_eq!(median([450.0, 0.5, 2.0].into_iter()), Some(2.0));
+        assert_eq!(median([8.0, 450.0, 0.5, 2.0].into_iter()), Some(4.0));
+        assert_eq!(median([].into_iter()), None);
     }
 }

@@ -15,10 +15,11 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::Serialize;
+use wharf_core::quantity::Size;
 
 use crate::failure::{Failure, Result};
 use crate::layout::Layout;
-use crate::output::{Size, notice};
+use crate::output::notice;
 use table::{Column, Diagnostic, Row};
 
 const MAX_FILE_BYTES: usize = 16 << 20;

@@ -6,6 +6,7 @@
 use std::fmt;
 
 use csv::{ReaderBuilder, StringRecord};
+use wharf_core::quantity::Counted;
 
 const SEPARATORS: [u8; 3] = *b"\t,;";
 
@@ -87,7 +88,8 @@ pub(super) fn parse<const N: usize>(
                 if separator == b',' { ": put a list that has commas in quotes" } else { "" };
             let (found, named) = (cells.len(), header.len());
             return Err(diagnostic(format!(
-                "the row has {found} cells and the header {named}{hint}"
+                "the row has {} and the header {named}{hint}",
+                Counted(found, "cell")
             )));
         }
         let cells =

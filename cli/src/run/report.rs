@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use serde::Serialize;
+use wharf_core::quantity::{Counted, Size};
 use wharf_interpose::tally::{Count, Tally};
-
-use crate::output::Size;
 
 const NOT_REACHED: &str = "\
 wharf run: the program was not reached. None of its processes on this machine called or looked up a \
@@ -103,8 +102,7 @@ impl Volume {
 
 impl fmt::Display for Volume {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = if self.0 == 1 { "copy" } else { "copies" };
-        write!(f, "{} {noun} ({})", self.0, Size(self.1.try_into().unwrap_or(usize::MAX)))
+        write!(f, "{} ({})", Counted(self.0, "copy"), Size(self.1))
     }
 }
 

@@ -19,6 +19,7 @@ pub use crate::layout::List;
 use crate::layout::{Engine, Indexed, Layout, LayoutSummary, Leg, ListLayout, Side, Step, Table};
 use crate::pack::Stores;
 use crate::platform::Memory;
+use crate::quantity::Counted;
 use crate::sides::Sides;
 use crate::transfer::{Operand, Overlap, Transfer};
 
@@ -157,7 +158,8 @@ impl<S> fmt::Display for Batch<S> {
         match &self.form {
             Form::Uniform(uniform) => uniform.fmt(f),
             Form::List(list) => {
-                write!(f, "a list of {} members and {} bytes", list.count, list.payload_bytes)
+                let members = Counted(list.count, "member");
+                write!(f, "a list of {members} and {}", Counted(list.payload_bytes, "byte"))
             }
         }
     }

@@ -4,6 +4,7 @@ use core::fmt;
 
 use super::{ElementType, Format};
 use crate::layout::Side;
+use crate::quantity::Counted;
 use crate::{Result, ensure};
 
 /// The most indices of an axis that has a scale for each.
@@ -32,7 +33,7 @@ impl Scale {
     pub fn along(axis: usize, scales: &[f64], offsets: &[f64]) -> Result<Self> {
         let count = scales.len();
         ensure!((1..=MAX_SCALES).contains(&count) && offsets.len() == count, else InvalidSize,
-            "there are {count} scales and {} offsets", offsets.len();
+            "the cast has {} and {}", Counted(count, "scale"), Counted(offsets.len(), "offset");
             "a cast takes from 1 to 16 scales, and as many offsets");
         let mut pairs = [[0.0; 2]; MAX_SCALES];
         for (index, (&scale, &offset)) in scales.iter().zip(offsets).enumerate() {
@@ -51,7 +52,8 @@ impl Scale {
         ensure!(axis < shape.len(), else InvalidValue,
             "the scale's axis is {axis}, and the rank is {}", shape.len(); "axes count from 0");
         ensure!(shape[axis] == count as i64, else InvalidSize,
-            "there are {count} scales, and axis {axis} has {} elements", shape[axis];
+            "the cast has {}, and axis {axis} has {}",
+            Counted(count, "scale"), Counted(shape[axis], "element");
             "each index of the axis needs one scale");
         Ok(())
     }

@@ -4,6 +4,7 @@ use core::fmt;
 
 use crate::cast::CastArguments;
 use crate::kernel::{CHUNK_BYTES, Kernel, Listing, Parameter, THREADS, Walk};
+use crate::quantity::{Counted, Size};
 use crate::{BoxCopy, Function};
 
 /// One call to the driver that moves bytes.
@@ -64,17 +65,24 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Copy(BoxCopy { width, height: 1, depth: 1, .. }) => {
-                write!(f, "copy {width} bytes")
+                write!(f, "copy {}", Size(width))
             }
             Self::Copy(BoxCopy { src, dst, width, height, depth }) => {
-                write!(f, "copy {width} bytes x {height} rows x {depth} planes")?;
+                f.write_str("copy ")?;
+                if depth > 1 {
+                    write!(f, "{depth} planes of ")?;
+                }
+                write!(f, "{} of {}", Counted(height, "row"), Size(width))?;
                 write!(f, ", from pitch {} to pitch {}", src.pitch, dst.pitch)
             }
             Self::Launch { kernel, blocks, parameter } => {
                 let name = kernel.name().to_str().unwrap_or_default();
-                write!(f, "launch {name} on {} words, in {blocks} blocks", parameter.words())
+                let words = Counted(parameter.words(), "word");
+                write!(f, "launch {name} on {words}, in {}", Counted(blocks, "block"))
             }
-            Self::Cast { blocks, bytes, .. } => write!(f, "cast {bytes} bytes, in {blocks} blocks"),
+            Self::Cast { blocks, bytes, .. } => {
+                write!(f, "cast {}, in {}", Size(bytes), Counted(blocks, "block"))
+            }
         }
     }
 }

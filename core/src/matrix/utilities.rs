@@ -5,6 +5,7 @@ use core::ops::{Div, Range};
 use super::{Band, Conversion, Converted, Stored, Uplo};
 use crate::layout::{Layout, Leg, Side};
 use crate::pack::Stores;
+use crate::quantity::Counted;
 use crate::transfer::{Overlap, Transfer};
 use crate::validate::{TOO_LARGE, check_leading};
 use crate::{Result, ensure, error};
@@ -183,7 +184,7 @@ fn check_matrix((rows, cols): (usize, usize), len: usize, lda: usize) -> Result<
 
 fn check_len(name: &str, len: usize, needed: usize) -> Result<()> {
     ensure!(len >= needed, else InvalidSize,
-        "{name} has {len} elements, and the matrix needs {needed}";
+        "{name} has {}, and the matrix needs {needed}", Counted(len, "element");
         "a matrix stays within its slice");
     Ok(())
 }

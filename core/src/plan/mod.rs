@@ -21,6 +21,7 @@ use crate::kernel::CHUNK_BYTES;
 use crate::layout::{Engine, Layout, LayoutSummary, Leg, Side, Step, device_steps};
 use crate::pack::Stores;
 use crate::platform::{Heap, Memory};
+use crate::quantity::{Counted, Size};
 use crate::sides::Sides;
 use crate::{BoxCopy, Result, error};
 
@@ -284,11 +285,12 @@ impl fmt::Display for Plan {
                 (true, false) => "kernel",
                 (false, _) => "copy",
             };
-            write!(f, " by {engine}, slots {}", schedule.slots().count())?;
+            write!(f, " by {engine}, {}", Counted(schedule.slots().count(), "slot"))?;
         }
         if matches!(route, Route::Staged | Route::Streaming | Route::Host) {
-            write!(f, ", pieces {} of {} bytes", schedule.pieces(), schedule.piece_bytes())?;
-            write!(f, ", workers {workers}")?;
+            let (pieces, size) =
+                (Counted(schedule.pieces(), "piece"), Size(schedule.piece_bytes()));
+            write!(f, ", {pieces} of {size}, {}", Counted(*workers, "worker"))?;
         }
         Ok(())
     }

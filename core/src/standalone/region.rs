@@ -2,6 +2,7 @@
 
 use heapless::Vec;
 
+use crate::quantity::Counted;
 use crate::size::divisor;
 use crate::validate::{TOO_LARGE, check_element, check_rank, check_strides};
 use crate::{MAX_RANK, Request, Result, ensure};
@@ -138,7 +139,8 @@ impl Placement {
         slice: *const [T],
     ) -> Result<(&'static str, *const u8)> {
         ensure!(slice.len() >= self.len, else InvalidSize,
-            "{name} has {} elements, and the region needs {}", slice.len(), self.len; WITHIN);
+            "{name} has {}, and the region needs {}", Counted(slice.len(), "element"), self.len;
+            WITHIN);
         Ok((name, slice.cast::<T>().wrapping_add(self.offset).cast()))
     }
 }

@@ -51,12 +51,12 @@ fn a_dense_array_is_one_run_in_any_order_and_direction() {
 #[test]
 fn axes_merge_only_where_they_continue_on_both_sides() {
     let first_step = |axes| step(&shape(4, axes), VENDOR);
-    let rows = |rows| format!("copy 4 bytes x {rows}, from pitch 8 to pitch 12");
-    assert_eq!(first_step(&[(3, 8, 12), (5, 24, 36)]), rows("15 rows x 1 planes"));
-    assert_eq!(first_step(&[(3, 8, 12), (5, 24, 48)]), rows("3 rows x 5 planes"));
-    assert_eq!(first_step(&[(3, 8, 12), (5, 32, 36)]), rows("3 rows x 5 planes"));
-    assert_eq!(first_step(&[(3, 8, 12), (5, 33, 36)]), rows("3 rows x 1 planes"));
-    assert_eq!(first_step(&[(3, -8, 12)]), "copy 4 bytes");
+    let rows = |rows| format!("copy {rows} of 4 B, from pitch 8 to pitch 12");
+    assert_eq!(first_step(&[(3, 8, 12), (5, 24, 36)]), rows("15 rows"));
+    assert_eq!(first_step(&[(3, 8, 12), (5, 24, 48)]), rows("5 planes of 3 rows"));
+    assert_eq!(first_step(&[(3, 8, 12), (5, 32, 36)]), rows("5 planes of 3 rows"));
+    assert_eq!(first_step(&[(3, 8, 12), (5, 33, 36)]), rows("3 rows"));
+    assert_eq!(first_step(&[(3, -8, 12)]), "copy 4 B");
 }
 
 #[test]

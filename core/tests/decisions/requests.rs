@@ -25,7 +25,7 @@ fn a_refusal_names_the_argument_and_its_value() {
         error.to_string().split_once(':').unwrap().0.to_owned()
     };
     assert_eq!(refusal(&[2, -3], &[1, 2], &[1, 2]), "shape[1] is -3");
-    assert_eq!(refusal(&[2, 3], &[1], &[1, 2]), "src_strides has 1 entries and shape has 2");
+    assert_eq!(refusal(&[2, 3], &[1], &[1, 2]), "src_strides has 1 entry and shape has 2");
     assert_eq!(refusal(&[2], &[1], &[1, 2]), "dst_strides has 2 entries and shape has 1");
     assert_eq!(refusal(&[1; 9], &[1; 9], &[1; 9]), "rank is 9");
 }

@@ -348,9 +348,9 @@ fn an_integrated_device_uses_any_pinned_layout_in_place() {
 #[test]
 fn a_plan_prints_its_route_and_its_sizes() {
     assert_eq!(Trial::new(DEVICE, DEVICE).run(8).to_string(), "vendor");
-    assert_eq!(Trial::new(DEVICE, Pageable).run(8).to_string(), "small by copy, slots 1");
+    assert_eq!(Trial::new(DEVICE, Pageable).run(8).to_string(), "small by copy, 1 slot");
     assert_eq!(
         Trial::new(DEVICE, Pageable).rows(512, 8, [16, 8]).to_string(),
-        "staged by kernel, slots 1, pieces 4 of 1024 bytes, workers 3"
+        "staged by kernel, 1 slot, 4 pieces of 1 KiB, 3 workers"
     );
 }

@@ -207,7 +207,7 @@ fn a_bad_region_is_refused_with_its_cause() {
     let refusal = |shape: &[usize], src, dst| Region::new(shape, src, dst).unwrap_err().to_string();
     for (found, cause) in [
         (refusal(&[1; 9], (0, &[1; 9]), (0, &[1; 9])), "rank is 9"),
-        (refusal(&[2, 2], (0, &[1, 2]), (0, &[1])), "dst_strides has 1 entries"),
+        (refusal(&[2, 2], (0, &[1, 2]), (0, &[1])), "dst_strides has 1 entry"),
         (refusal(&[usize::MAX, 2], (0, &[0, 0]), (0, &[0, 0])), "shape has too many elements"),
         (refusal(&[3], (0, &[isize::MAX]), (0, &[1])), "the last index of src is too large"),
         (refusal(&[3], (0, &[1]), (usize::MAX, &[1])), "the last index of dst is too large"),

@@ -68,7 +68,7 @@ fn pieces_slots_blocks_and_polls_follow_the_payload() {
     let plan = up.run(100_001);
     assert_eq!((plan.start, plan.sync), (Start::AfterWait, SyncMethod::Board { polls: 200 }));
     assert_eq!(up.run(10_001).ring_bytes(), Some(10_016));
-    assert_eq!(up.run(10_000).to_string(), "streaming, pieces 10 of 1024 bytes, workers 2");
+    assert_eq!(up.run(10_000).to_string(), "streaming, 10 pieces of 1 KiB, 2 workers");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use wharf_core::cast::{CastRequest, ElementType, Format, Rule, Scale};
+use wharf_core::quantity::Counted;
 use wharf_core::{Result, ensure};
 
 use crate::Queue;
@@ -149,7 +150,7 @@ fn in_elements(
         .and_then(|(extent, _)| extent.checked_mul(item_bytes))
         .filter(|bytes| bytes.is_multiple_of(elem_bytes));
     ensure!(run_bytes.is_some(), else InvalidSize,
-        "{name} has items of {item_bytes} bytes, and {element} has {elem_bytes}";
+        "{name} has items of {}, and {element} has {elem_bytes}", Counted(item_bytes, "byte");
         "axis 0 must then be contiguous, and hold whole elements");
     let first = run_bytes.map(|bytes| (bytes / elem_bytes, elem_bytes as isize));
     Ok(view.with_axes(first.into_iter().chain(view.axes().skip(1))))

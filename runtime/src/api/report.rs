@@ -7,6 +7,7 @@ use wharf_core::Error;
 use wharf_core::pack::InstructionSet;
 use wharf_core::platform::Properties;
 use wharf_core::pool::PoolStatus;
+use wharf_core::quantity::{Counted, Size};
 
 use crate::engine::Runtime;
 use crate::{Backend, VERSION};
@@ -70,13 +71,13 @@ impl fmt::Display for Report {
             }
             (Err(cause), _) => writeln!(f, "Back end: none ({cause})"),
         }?;
-        let (threads, ring_kib) = (self.threads, self.staging_bytes >> 10);
-        writeln!(f, "Workers: {threads}, with staging rings of {ring_kib} KiB")?;
+        let (threads, ring) = (self.threads, Size(self.staging_bytes));
+        writeln!(f, "Workers: {threads}, with staging rings of {ring}")?;
         for (index, device) in self.devices.iter().enumerate() {
             let (name, architecture) = (device.name(), device.architecture());
-            let (mib, mhz) = (device.memory_bytes >> 20, device.clock_khz / 1000);
-            write!(f, "Device {index}: {name} ({architecture}), {mib} MiB")?;
-            write!(f, ", {} multiprocessors at {mhz} MHz", device.multiprocessors)?;
+            let (memory, mhz) = (Size(device.memory_bytes), device.clock_khz / 1000);
+            write!(f, "Device {index}: {name} ({architecture}), {memory}")?;
+            write!(f, ", {} at {mhz} MHz", Counted(device.multiprocessors, "multiprocessor"))?;
             writeln!(f, "{}", if device.integrated { ", integrated" } else { "" })?;
             if let Some(pool) = self.pools.get(index) {
                 writeln!(f, "  Pool: {pool}")?;

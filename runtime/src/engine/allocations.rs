@@ -6,6 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 
 use wharf_core::platform::Heap;
+use wharf_core::quantity::Counted;
 use wharf_core::{Result, ensure, error};
 
 use super::Runtime;
@@ -175,7 +176,10 @@ impl Runtime {
         let warn = |kind: &dyn fmt::Display, count: usize, bytes: usize| {
             let plural = if count == 1 { "" } else { "s" };
             if count > 0 {
-                self.log.warn(format_args!("leaked {count} {kind}{plural}, of {bytes} bytes"));
+                self.log.warn(format_args!(
+                    "leaked {count} {kind}{plural}, of {}",
+                    Counted(bytes, "byte")
+                ));
             }
         };
         for (count, bytes) in self.gpus().iter().map(|gpu| gpu.pool.lock().leaks()) {

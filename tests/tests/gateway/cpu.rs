@@ -151,7 +151,7 @@ fn operands_that_do_not_fit_are_refused() -> Result<()> {
     assert_fails(
         dot(Product::new(&one, &one, &three)),
         Status::InvalidSize,
-        "A has 1 rows and B has 3",
+        "A has 1 row and B has 3",
     );
     assert_fails(
         dot(Product::new(&three, &one, &one)),

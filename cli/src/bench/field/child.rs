@@ -18,6 +18,7 @@ use crate::bench::oracle;
 use crate::failure::{Failure, Result};
 use crate::layout::{Direction, Layout, Memory};
 use crate::machine;
+use crate::output::Output;
 
 /// The payload that a rank moves each way in one sample.
 const RANK_BYTES: usize = 512 << 20;
@@ -55,13 +56,13 @@ fn broken_exchange(error: impl std::error::Error) -> Failure {
 fn first(index: u32, layout: &Layout, route: Route) -> Result<()> {
     let [host_bytes, device_bytes] = layout.sides(Direction::Up).map(|side| side.span_bytes);
     // This runtime is used only for the calls that the application would make to the driver.
-    let application = machine::open()?.device(index)?;
+    let application = machine::open(Output::Text)?.device(index)?;
     let mut host = Buffer::new(&application, Memory::Pageable, host_bytes)?;
     oracle::fill_random(host.bytes(host_bytes));
     application.make_current()?;
 
     let start = Instant::now();
-    let queue = machine::open()?.device(index)?.default_queue()?;
+    let queue = machine::open(Output::Text)?.device(index)?.default_queue()?;
     let start_up = if route == Route::Wharf { start.elapsed() } else { Duration::ZERO };
 
     // On the host back end, only the runtime that allocated device memory knows it as such.
@@ -122,7 +123,7 @@ fn rank(index: u32, sizes: Sizes, cores: &[usize]) -> Result<()> {
 fn start_rank(index: u32, sizes: Sizes, cores: &[usize]) -> Result<Fixture> {
     // This comes first, because a runtime takes its number of workers from the mask.
     os::bind_to(cores).map_err(|error| Failure::Input(format!("cannot choose cores: {error}")))?;
-    let device = machine::open()?.device(index)?;
+    let device = machine::open(Output::Text)?.device(index)?;
     device.make_current()?;
     Fixture::new(&Stream::new(device.default_queue()?)?, sizes, &[Memory::Pageable])
 }

@@ -76,7 +76,7 @@ fn choose(filter: &str) -> Result<Vec<(&'static str, Vec<Columns>, Method)>> {
 pub(super) fn run(filter: Option<&str>, device: u32, quick: bool, output: Output) -> Result<()> {
     let conditions = choose(filter.unwrap_or_default())?;
     fixture::fill_on_this_thread()?;
-    let device = machine::open()?.device(device)?;
+    let device = machine::open(output)?.device(device)?;
     let kernel = LazyCell::new(|| SpinKernel::load(&device));
     let mut recorder = Recorder::new(&device, quick);
 

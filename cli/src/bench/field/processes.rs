@@ -103,7 +103,7 @@ impl Child {
             let mut command = Command::new(env::current_exe()?);
             command.args(["bench", "--field", "--device", &device.index().to_string()]);
             command.arg("--child").arg(json!(job).to_string());
-            // With the back end named, a child neither falls back to the host nor repeats the note.
+            // With the back end named, a child cannot fall back to the host.
             command.env("WHARF_BACKEND", device.backend().to_string());
             if matches!(job, Job::First(..)) {
                 // The driver then finds no compiled kernels from an earlier run.

@@ -113,7 +113,7 @@ impl Recorder {
     pub(super) fn into_report(self) -> Report {
         let (machine, name) =
             (Info::of(raw::wharf_of(&self.device)), self.device.properties().name());
-        Report::new(machine, name, self.on_gpu(), self.rows, self.notes)
+        Report::new(machine, name, self.rows, self.notes)
     }
 
     fn on_gpu(&self) -> bool {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::bench::report::{
-    Baseline, WrongByte, as_micros, micros, number, verdict, write_closing, write_table,
-};
+use crate::bench::report::{Baseline, WrongByte, as_micros, micros, verdict};
+use crate::bench::routes;
 use crate::bench::statistics::{distinct, mean_and_min};
+use crate::bench::table::{number, write_table};
+use crate::bench::text::{ALL_RIGHT, NO_SPEEDS};
 use crate::failure::Result;
 use crate::info::Info;
 use crate::layout::{Direction, Memory};
@@ -59,13 +60,9 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn baseline(&self) -> Option<Duration> {
-        self.vendor.or(self.plain_loop)
-    }
-
     /// The ratio of Wharf's speed to the baseline's.
     fn ratio(&self) -> Option<f64> {
-        Some(self.baseline()?.div_duration_f64(self.wharf))
+        Some(self.vendor.or(self.plain_loop)?.div_duration_f64(self.wharf))
     }
 
     /// What tells this row from the others of its condition and memory.
@@ -96,13 +93,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(
-        machine: Info,
-        device: &str,
-        gpu: bool,
-        rows: Vec<Row>,
-        notes: Vec<String>,
-    ) -> Self {
+    pub(super) fn new(machine: Info, device: &str, rows: Vec<Row>, notes: Vec<String>) -> Self {
         let groups = distinct(rows.iter().map(|row| (row.condition, row.memory)));
         let summary = groups.into_iter().filter_map(|group @ (condition, memory)| {
             let rows = rows.iter().filter(|row| (row.condition, row.memory) == group);
@@ -110,6 +101,7 @@ impl Report {
             let (geometric_mean, (worst, row)) = mean_and_min(ratios.collect())?;
             Some(Summary { condition, memory, geometric_mean, worst, worst_row: row.label() })
         });
+        let gpu = machine.no_gpu.is_none();
         Self { machine, device: device.into(), gpu, summary: summary.collect(), rows, notes }
     }
 
@@ -119,20 +111,23 @@ impl Report {
     }
 
     fn write_rows(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let baseline = if self.gpu { Baseline::Vendor } else { Baseline::Loop };
-        let words = ["condition", "layout", "memory", "way", "variant"];
-        let mut header = Vec::from(words.map(String::from));
-        header.extend([
-            format!("{} µs", baseline.name()),
-            "wharf µs".into(),
-            baseline.ratio_name(),
-        ]);
+        let mut header =
+            Vec::from(["condition", "layout", "memory", "way", "variant"].map(String::from));
+        if self.gpu {
+            header.extend(["vendor µs".into(), "wharf µs".into(), Baseline::Vendor.ratio_name()]);
+        } else {
+            header.push("bytes".into());
+        }
         let lines = self.rows.iter().map(|row| {
             let words: [&dyn fmt::Display; 5] =
                 [&row.condition, &row.name, &row.memory, &row.direction, &row.variant];
             let mut cells = Vec::from(words.map(ToString::to_string));
-            cells.extend([row.baseline(), Some(row.wharf)].map(|time| number(time.map(micros), 1)));
-            cells.push(number(row.ratio(), 2));
+            if self.gpu {
+                cells.extend([row.vendor, Some(row.wharf)].map(|time| number(time.map(micros), 1)));
+                cells.push(number(row.ratio(), 2));
+            } else {
+                cells.push(routes::verdict(row.wrong.is_empty()));
+            }
             cells
         });
         write_table(f, header, lines, |column| column >= 5)
@@ -158,6 +153,8 @@ impl fmt::Display for Report {
         writeln!(f, "{}\n", self.machine)?;
         if !self.rows.is_empty() {
             self.write_rows(f)?;
+        }
+        if self.gpu && !self.rows.is_empty() {
             self.write_summary(f)?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "Left out: {note}."))?;
@@ -170,6 +167,13 @@ impl fmt::Display for Report {
                 )?;
             }
         }
-        write_closing(f, !self.rows.is_empty() && self.verdict().is_ok(), self.gpu, &self.device)
+        if !self.rows.is_empty() && self.verdict().is_ok() {
+            writeln!(f, "{ALL_RIGHT}")?;
+        }
+        if self.gpu {
+            write!(f, "These figures are from the {}.", self.device)
+        } else {
+            f.write_str(NO_SPEEDS)
+        }
     }
 }

@@ -5,6 +5,7 @@ use wharf_core::layout::Side;
 use wharf_core::matrix::{Distribution, Share};
 use wharf_core::plan::Mode;
 use wharf_core::platform::Memory;
+use wharf_core::quantity::Counted;
 use wharf_core::sides::{Direction, Sides};
 use wharf_core::{Request, Result, ensure};
 
@@ -42,7 +43,7 @@ pub struct DeviceGrid {
 impl DeviceGrid {
     /// A grid whose device `d` is that of `queues[d]`. A device may appear more than once.
     pub fn new(distribution: Distribution, queues: &[Queue]) -> Result<Self> {
-        check_count("queues", queues.len(), distribution)?;
+        check_count("queue", queues.len(), distribution)?;
         Ok(Self { distribution, queues: heap::collect(queues.iter().cloned())? })
     }
 
@@ -181,7 +182,7 @@ impl DeviceGrid {
         let locals = heap::try_collect(locals.into_iter().map(|local| Ok(*local.into().raw())))?;
         let shape @ [rows, cols] = extents("whole", whole.raw())?;
         let (size, elem_bytes) = ((rows as i64, cols as i64), size_of::<T>() as i64);
-        check_count("shares", locals.len(), self.distribution)?;
+        check_count("share", locals.len(), self.distribution)?;
         let side = if direction == Direction::Set { Side::Src } else { Side::Dst };
         let share = |(device, (queue, local))| {
             let local_shape = self.distribution.local_shape(device, rows, cols);
@@ -198,9 +199,9 @@ impl DeviceGrid {
     }
 }
 
-fn check_count(what: &str, count: usize, distribution: Distribution) -> Result<()> {
+fn check_count(what: &'static str, count: usize, distribution: Distribution) -> Result<()> {
     ensure!(count == distribution.devices(), else InvalidSize,
-        "there are {count} {what} for {} devices", distribution.devices();
+        "the call has {} for {}", Counted(count, what), Counted(distribution.devices(), "device");
         "each device of a grid has one");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 use wharf_core::dlpack::{Layout, Tensor};
+use wharf_core::quantity::Counted;
 use wharf_core::{MAX_RANK, Result, ensure};
 
 use super::{Origin, RawView, View, ViewMut};
@@ -10,7 +11,8 @@ use crate::Device;
 fn raw_view<T>(device: &Device, layout: &Layout) -> Result<RawView> {
     layout.check_driver(device.backend().vendor())?;
     ensure!(layout.elem_bytes == size_of::<T>(), else InvalidSize,
-        "the tensor's elements have {} bytes, and the view's {}", layout.elem_bytes, size_of::<T>();
+        "the tensor's elements have {}, and the view's {}",
+        Counted(layout.elem_bytes, "byte"), size_of::<T>();
         "an element is all its lanes");
     // On 32-bit targets, a value that saturates here is either never used or refused as too large.
     let axes = layout.view_axes()?;

@@ -6,6 +6,7 @@
 use std::ops::Bound;
 use std::ptr::NonNull;
 
+use wharf_core::quantity::Counted;
 use wharf_core::{MAX_RANK, Result, ensure, error};
 
 use super::StorageOrder;
@@ -110,7 +111,8 @@ impl RawView {
 
     pub(super) fn matrix<T>(self, rows: usize, cols: usize, ld: usize) -> Result<Self> {
         ensure!(ld >= rows || cols == 0, else InvalidSize,
-            "ld is {ld} for {rows} rows"; "a leading dimension is at least the number of rows");
+            "ld is {ld} for {}", Counted(rows, "row");
+            "a leading dimension is at least the number of rows");
         self.strided::<T>(0, &[rows, cols], &[1, clamp_stride(ld)])
     }
 
@@ -142,7 +144,7 @@ impl RawView {
             "a view stays within its data");
         let needed = offset as u128 + reaches.map(|reach| reach.max(0) as u128).sum::<u128>() + 1;
         ensure!(needed <= self.len() as u128, else InvalidSize,
-            "data has {} elements, and the layout needs {needed}", self.len();
+            "data has {}, and the layout needs {needed}", Counted(self.len(), "element");
             "a view stays within its data");
         Ok(Self { start: self.start.wrapping_add(offset * size_of::<T>()), ..view })
     }
@@ -265,7 +267,7 @@ pub(super) fn clamp_stride(stride: usize) -> isize {
 
 fn check_ranks(shape: &[usize], strides: &[isize]) -> Result<()> {
     ensure!(shape.len() == strides.len(), else InvalidSize,
-        "there are {} extents and {} strides", shape.len(), strides.len();
+        "the view has {} and {}", Counted(shape.len(), "extent"), Counted(strides.len(), "stride");
         "every axis has one of each");
     check_rank(shape.len())
 }

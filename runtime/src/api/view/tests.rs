@@ -46,7 +46,7 @@ fn a_bad_layout_is_refused_with_its_argument() -> Result<()> {
     assert_refused(View::vector(&a, 1, 0), InvalidSize, "inc is 0");
     assert_refused(View::matrix(&a, 3, 1, 2), InvalidSize, "ld is 2");
     assert_refused(View::strided(&a, 0, &[1; 9], &[1; 9]), InvalidSize, "rank is 9");
-    assert_refused(View::strided(&a, 0, &[1, 1], &[1]), InvalidSize, "2 extents and 1 strides");
+    assert_refused(View::strided(&a, 0, &[1, 1], &[1]), InvalidSize, "2 extents and 1 stride:");
     assert_refused(View::vector(View::vector(&a, 2, 2)?, 1, 1), InvalidValue, "contiguous");
     Ok(())
 }
