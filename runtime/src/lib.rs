@@ -4,11 +4,11 @@
 //! ```
 //! use wharf::{Backend, Config, View, Wharf};
 //!
-//! // `Wharf::new()` finds the GPU. The host back end runs the same code on any machine.
-//! let wharf = Wharf::private(&Config::new().with_backend(Backend::Host))?;
+//! // Uses a GPU if there is one, and otherwise imitates one in host memory.
+//! let wharf = Wharf::with_config(&Config::new().with_backend(Backend::GpuOrHost))?;
 //! let queue = wharf.device(0)?.queue()?;
 //!
-//! // The top 2 x 3 of a column-major matrix with 4 rows goes into one with 3.
+//! // The top 2 x 3 of a column-major matrix with 4 rows goes into a matrix with 3 rows.
 //! let a: Vec<f64> = (0..12).map(f64::from).collect();
 //! let mut panel = queue.zeros::<f64>(3 * 3)?;
 //! queue.copy(View::matrix(&a, 2, 3, 4)?, panel.matrix_mut(2, 3, 3)?)?;
@@ -17,20 +17,24 @@
 //! # Ok::<(), wharf::Error>(())
 //! ```
 //!
-//! - A [`Wharf`] holds the runtime, and gives its [`Device`]s. Those make [`Queue`]s and [`Event`]s.
+//! If you are new to Wharf, start with `docs/guide.md` in its repository. These are the main items:
+//!
+//! - A [`Wharf`] is a handle to the runtime, and lists its [`Device`]s. A device makes [`Queue`]s,
+//!   which are streams, and [`Event`]s.
 //! - A [`View`] or [`ViewMut`] describes a strided array in a slice, a [`DeviceBuffer`], a
 //!   [`PinnedBuffer`] or foreign memory. A [`DeviceArray`] owns its memory and keeps its shape.
-//! - [`Queue::copy`] blocks. [`scope`] overlaps transfers of borrowed data, [`Queue::copy_owned`]
-//!   gives a future, and [`Queue::copy_async`] leaves the lifetimes to the caller. None of those
-//!   three waits for the copy, even from pageable memory.
-//! - [`Scope::set_buffered`] takes its source during the call, and [`Scope::enqueue`] orders the
-//!   application's own kernels among the transfers.
-//! - [`Queue::cast`] changes the type of the elements on the way, as a [`Cast`] says. The feature
-//!   `half` adds that crate's types.
-//! - A [`Batch`] moves many members as one transfer: by pointers, by indices, or unrelated ones.
+//! - [`Queue::copy`] waits for its transfer. The three async forms do not, even from pageable
+//!   memory: [`scope`] is for borrowed data, [`Queue::copy_owned`] returns a future, and the unsafe
+//!   [`Queue::copy_async`] leaves the lifetimes to the caller.
+//! - [`Scope::set_buffered`] is an async upload that reads its source before it returns.
+//! - [`Queue::cast`] converts the type of the elements during the transfer, by the rules of
+//!   [`Cast`]. The feature `half` adds the `f16` and `bf16` of that crate.
+//! - A [`Batch`] moves many small arrays, or rows that are picked by index, as one transfer.
 //! - [`matrix`] has triangles, packed and band storage, transposes and block-cyclic matrices.
-//! - [`Queue::pooled_zeros`] and its kin take memory from the device's [pool](Device::set_pool).
-//! - [`Device::load`] and [`Queue::launch`] run the application's own kernels.
+//! - [`Queue::pooled_zeros`] and [`Queue::pooled_upload`] allocate from the device's
+//!   [pool](Device::set_pool).
+//! - [`Device::load`] and [`Queue::launch`] run the application's own kernels, and
+//!   [`Scope::enqueue`] orders them among the transfers.
 //! - The features `ndarray`, `cudarc` and `dlpack` make views of those libraries' arrays.
 //! - Every failure is an [`Error`] with a [`Status`] and a sentence that names its cause. It
 //!   converts to an `io::Error`.
