@@ -21,6 +21,7 @@
 mod controls;
 mod grid;
 mod libraries;
+mod pages;
 mod standin;
 
 use std::fmt::Debug;
