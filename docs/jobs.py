@@ -53,7 +53,7 @@ def speed_up(report: dict[str, Any], layout: str, memory: str, direction: str) -
 def draw(report: dict[str, Any]) -> Iterator[str]:
     if not report["gpu"]:
         sys.exit("the report is not from a GPU")
-    jobs = [(name, [speed_up(report, *row, direction) for direction, _ in DIRECTIONS]) for name, *row in JOBS]
+    jobs = [(name, [speed_up(report, layout, memory, way) for way, _ in DIRECTIONS]) for name, layout, memory in JOBS]
     scale = ROOM / math.log(max(2.0, *(ratio for _, ratios in jobs for ratio in ratios)))
     bottom = HEAD_HEIGHT + JOB_HEIGHT * len(jobs)
     height, title = bottom + 32, "How many times as fast as the vendor's own copy"
