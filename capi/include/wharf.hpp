@@ -4,6 +4,7 @@
 // wharf::error. To do without exceptions, pass a std::error_code after all the call's arguments.
 //
 // Arrays are recognised by their members, so this header needs neither Eigen, Kokkos nor <mdspan>.
+// Nothing in wharf::detail is part of the interface.
 
 #ifndef WHARF_HPP
 #define WHARF_HPP
@@ -27,6 +28,18 @@
 #include "wharf.h"
 
 namespace wharf {
+
+class event;
+class on_error;
+class queue_ref;
+template <class T> class view;
+
+namespace detail {
+
+inline bool check(on_error errors, wharf_status status);
+inline wharf_queue_t handle_of(queue_ref queue) noexcept;
+
+} // namespace detail
 
 // ---- Errors ----
 
@@ -57,26 +70,28 @@ public:
     on_error() = default;
     on_error(std::error_code &code) noexcept : code_(&code) {}
 
-    // Handles the status of a call from wharf.h, and says whether it is success.
-    bool check(wharf_status status) const {
-        if (code_) {
-            *code_ = status == WHARF_SUCCESS ? std::error_code() : std::error_code(status, category());
-        } else if (status != WHARF_SUCCESS) {
-#ifdef __cpp_exceptions
-            throw error(status, wharf_last_error());
-#else
-            std::fprintf(stderr, "%s\n", wharf_last_error());
-            std::abort();
-#endif
-        }
-        return status == WHARF_SUCCESS;
-    }
-
 private:
+    friend bool detail::check(on_error, wharf_status);
+
     std::error_code *code_ = nullptr;
 };
 
 namespace detail {
+
+// Reports the status of a call from wharf.h as `errors` asks, and returns whether the call succeeded.
+inline bool check(on_error errors, wharf_status status) {
+    if (errors.code_) {
+        *errors.code_ = status == WHARF_SUCCESS ? std::error_code() : std::error_code(status, category());
+    } else if (status != WHARF_SUCCESS) {
+#ifdef __cpp_exceptions
+        throw error(status, wharf_last_error());
+#else
+        std::fprintf(stderr, "%s\n", wharf_last_error());
+        std::abort();
+#endif
+    }
+    return status == WHARF_SUCCESS;
+}
 
 // Owns something that `Release` ends. A destructor has no way to report that call's status.
 template <auto Release> struct releaser {
@@ -87,7 +102,7 @@ template <class T, auto Release> using owner = std::unique_ptr<T, releaser<Relea
 // Returns what `call` writes to its argument, or zero if it fails.
 template <class T, class Call> T result_of(on_error errors, Call call) {
     T result{};
-    errors.check(call(&result));
+    check(errors, call(&result));
     return result;
 }
 
@@ -98,14 +113,14 @@ template <class T, class Call> T result_of(on_error errors, Call call) {
 // One count of wharf_init.
 class runtime {
 public:
-    explicit runtime(on_error errors = {}) : counted_(errors.check(wharf_init())) {}
+    explicit runtime(on_error errors = {}) : counted_(detail::check(errors, wharf_init())) {}
 
     // Takes pairs of a WHARF_SETTING_* and its value.
     explicit runtime(std::initializer_list<std::array<int64_t, 2>> settings, on_error errors = {}) {
         std::vector<int64_t> list;
         for (const auto &setting : settings) list.insert(list.end(), setting.begin(), setting.end());
         list.push_back(0);
-        counted_ = errors.check(wharf_init_with(list.data(), nullptr, nullptr));
+        counted_ = detail::check(errors, wharf_init_with(list.data(), nullptr, nullptr));
     }
 
     runtime(runtime &&other) noexcept : counted_(std::exchange(other.counted_, false)) {}
@@ -123,8 +138,6 @@ public:
 private:
     bool counted_ = false;
 };
-
-class event;
 
 // A queue. Its destructor waits for its transfers; call `sync` first to learn of their errors.
 class queue {
@@ -151,7 +164,7 @@ public:
     }
 
     // Waits for all the queue's work.
-    void sync(on_error errors = {}) const { errors.check(wharf_queue_sync(get())); }
+    void sync(on_error errors = {}) const { detail::check(errors, wharf_queue_sync(get())); }
 
     // Whether all the queue's work is done.
     bool poll(on_error errors = {}) const {
@@ -174,11 +187,14 @@ class queue_ref {
 public:
     queue_ref(wharf_queue_t handle = nullptr) noexcept : handle_(handle) {}
     queue_ref(const queue &queue) noexcept : handle_(queue.get()) {}
-    wharf_queue_t get() const noexcept { return handle_; }
 
 private:
+    friend wharf_queue_t detail::handle_of(queue_ref) noexcept;
+
     wharf_queue_t handle_;
 };
+
+inline wharf_queue_t detail::handle_of(queue_ref queue) noexcept { return queue.handle_; }
 
 // An event, which is complete until it is recorded.
 class event {
@@ -193,10 +209,12 @@ public:
     wharf_event_t get() const noexcept { return handle_.get(); }
 
     // Marks the point after all the queue's work so far.
-    void record(queue_ref queue = {}, on_error errors = {}) { errors.check(wharf_event_record(get(), queue.get())); }
+    void record(queue_ref queue = {}, on_error errors = {}) {
+        detail::check(errors, wharf_event_record(get(), detail::handle_of(queue)));
+    }
 
     // Waits for the work before the latest record.
-    void sync(on_error errors = {}) const { errors.check(wharf_event_sync(get())); }
+    void sync(on_error errors = {}) const { detail::check(errors, wharf_event_sync(get())); }
 
     // Whether the work before the latest record is done.
     bool poll(on_error errors = {}) const {
@@ -214,7 +232,7 @@ private:
 };
 
 inline void queue::wait_event(const event &event, on_error errors) const {
-    errors.check(wharf_queue_wait_event(get(), event.get()));
+    detail::check(errors, wharf_queue_wait_event(get(), event.get()));
 }
 
 namespace detail {
@@ -277,14 +295,18 @@ constexpr int64_t product(int64_t a, int64_t b) noexcept {
 }
 
 // One integer for each axis. The constructor is explicit, so a caller must name their unit.
-template <size_t Rank> struct per_axis {
+template <size_t Rank> class per_axis {
     static_assert(Rank <= max_rank, "Wharf copies arrays of rank 8 or less");
 
+public:
     template <class... Integers,
               std::enable_if_t<sizeof...(Integers) == Rank && (std::is_integral_v<Integers> && ...), int> = 0>
-    explicit constexpr per_axis(Integers... each) noexcept : values{static_cast<int64_t>(each)...} {}
+    explicit constexpr per_axis(Integers... each) noexcept : values_{static_cast<int64_t>(each)...} {}
 
-    std::array<int64_t, Rank> values;
+private:
+    template <class T> friend class wharf::view;
+
+    std::array<int64_t, Rank> values_;
 };
 
 // The extents and byte strides of an array.
@@ -341,12 +363,12 @@ public:
 
     template <size_t Rank>
     view(T *first, const extents<Rank> &shape, const element_strides<Rank> &strides) noexcept : first_(first) {
-        for (size_t i = 0; i != Rank; i++) layout_.add(shape.values[i], detail::bytes_of<T>(strides.values[i]));
+        for (size_t i = 0; i != Rank; i++) layout_.add(shape.values_[i], detail::bytes_of<T>(strides.values_[i]));
     }
 
     template <size_t Rank>
     view(T *first, const extents<Rank> &shape, const byte_strides<Rank> &strides) noexcept : first_(first) {
-        for (size_t i = 0; i != Rank; i++) layout_.add(shape.values[i], strides.values[i]);
+        for (size_t i = 0; i != Rank; i++) layout_.add(shape.values_[i], strides.values_[i]);
     }
 
 private:
@@ -445,7 +467,7 @@ struct arrays {
         static_assert(!std::is_const_v<Written>, "the destination is const; it comes after the source");
         static_assert(std::is_same_v<const Read, const Written>, "both arrays must have the same type of element");
         static_assert(std::is_trivially_copyable_v<Written>, "the elements must be trivially copyable");
-        return transfer(call, sizeof(Written), from.first_, from.layout_, to.first_, to.layout_, queue.get());
+        return transfer(call, sizeof(Written), from.first_, from.layout_, to.first_, to.layout_, handle_of(queue));
     }
 
     template <class T> static view<T> view_of(view<T> &array) noexcept { return array; }
@@ -494,14 +516,14 @@ struct arrays {
 // range needs only the right size: it holds the other side's elements densely, with the axes in the
 // order in which that side has them in memory.
 template <class Src, class Dst> void copy(Src &&src, Dst &&dst, queue_ref queue = {}, on_error errors = {}) {
-    errors.check(detail::arrays::copy(wharf_copy_strided, src, dst, queue));
+    detail::check(errors, detail::arrays::copy(wharf_copy_strided, src, dst, queue));
 }
 
 // Enqueues the same copy. Both arrays' elements must stay valid and undisturbed until a wait.
 template <class Src, class Dst> void copy_async(Src &&src, Dst &&dst, queue_ref queue = {}, on_error errors = {}) {
     static_assert(!detail::is_temporary_container<Src>() && !detail::is_temporary_container<Dst>(),
                   "a temporary container would be gone before the queue reaches the copy");
-    errors.check(detail::arrays::copy(wharf_copy_strided_async, src, dst, queue));
+    detail::check(errors, detail::arrays::copy(wharf_copy_strided_async, src, dst, queue));
 }
 
 } // namespace wharf
