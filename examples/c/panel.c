@@ -20,15 +20,9 @@ int main(void) {
     for (int j = 0; j < COLS; j++)
         for (int i = 0; i < LDA; i++) a[j][i] = i + 1000.0 * j;
 
-    int32_t devices;
-    check(wharf_init());
-    check(wharf_device_count(&devices));
-    if (devices == 0) {
-        const int64_t on_host[] = {WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST, 0};
-        puts("There is no GPU, so this uses the host back end.");
-        check(wharf_finalize());
-        check(wharf_init_with(on_host, NULL, NULL));
-    }
+    /* With no GPU, this setting runs the program on host memory. */
+    const int64_t settings[] = {WHARF_SETTING_BACKEND, WHARF_BACKEND_GPU_OR_HOST, 0};
+    check(wharf_init_with(settings, NULL, NULL));
 
     wharf_queue_t queue;
     void *panel;

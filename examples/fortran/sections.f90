@@ -13,19 +13,13 @@ program sections
     type(particle) :: p(n)
     real(c_double), pointer :: on_device(:, :)
     type(c_ptr) :: memory, queue
-    integer(c_int32_t) :: devices
     integer :: i, wrong
 
     a = reshape([(real(i, c_double), i=1, n*n*4)], [n, n, 4])
 
-    call check(wharf_init())
-    call check(wharf_device_count(devices))
-    if (devices == 0) then
-        print "(a)", "There is no GPU, so this uses the host back end."
-        call check(wharf_finalize())
-        call check(wharf_init_with([integer(c_int64_t) :: WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST, 0], &
-                                   c_null_funptr, c_null_ptr))
-    end if
+    ! With no GPU, this setting runs the program on host memory.
+    call check(wharf_init_with([integer(c_int64_t) :: WHARF_SETTING_BACKEND, WHARF_BACKEND_GPU_OR_HOST, 0], &
+                               c_null_funptr, c_null_ptr))
     call check(wharf_queue_create(0, queue=queue))
 
     ! The pointer gives device memory a shape. The host may take its sections, but not read them.

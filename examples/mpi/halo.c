@@ -41,15 +41,10 @@ static void check(wharf_status status) {
 }
 
 static int32_t start_wharf(int rank) {
-    int32_t devices, device;
-    check(wharf_init());
-    check(wharf_device_count(&devices));
-    if (devices == 0) {
-        const int64_t on_host[] = {WHARF_SETTING_BACKEND, WHARF_BACKEND_HOST, 0};
-        if (rank == 0) puts("There is no GPU, so this uses the host back end.");
-        check(wharf_finalize());
-        check(wharf_init_with(on_host, NULL, NULL));
-    }
+    /* With no GPU, this setting runs the program on host memory. */
+    const int64_t settings[] = {WHARF_SETTING_BACKEND, WHARF_BACKEND_GPU_OR_HOST, 0};
+    int32_t device;
+    check(wharf_init_with(settings, NULL, NULL));
     check(wharf_device_for_rank(&device));
     check(wharf_set_device(device));
 
