@@ -267,7 +267,9 @@ impl CastRequest {
 }
 
 impl Side {
-    pub(super) const fn other(self) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn other(self) -> Self {
         match self {
             Self::Src => Self::Dst,
             Self::Dst => Self::Src,

@@ -170,7 +170,8 @@ impl Queue {
     }
 
     /// Refuses `what` if the queue's stream is capturing.
-    pub(crate) fn refuse_capture(&self, what: &str) -> Result<()> {
+    #[doc(hidden)]
+    pub fn refuse_capture(&self, what: &str) -> Result<()> {
         self.streams()?.main.refuse_capture(what)
     }
 

@@ -1,23 +1,19 @@
 //! Transfers between arrays as a dynamic language has them: of any rank, with types that are known
 //! only at run time, and many at once. They are divided into the requests that the core takes.
 
+mod call;
+
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use wharf_core::cast::{CastRequest, Rule};
 use wharf_core::layout::Side;
 use wharf_core::plan::Mode;
-use wharf_core::sides::Direction;
 use wharf_core::{MAX_RANK, Request, Result};
 
 use crate::Queue;
-use crate::api::batch::Members;
 use crate::engine::Allocation;
-
-/// A copy of this size reaches the link's speed alone, and keeps the route that suits its layout.
-const UNBATCHED_BYTES: usize = 16 << 20;
-/// The most members in one batch, which bounds the memory of its table.
-const BATCH_MEMBERS: usize = 1 << 14;
+use call::Call;
 
 /// An axis that two arrays share, with the stride of each in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -164,7 +160,7 @@ fn merged(mut axes: Vec<ArrayAxis>) -> Vec<ArrayAxis> {
 }
 
 impl Queue {
-    /// Does the transfers in no particular order, or enqueues them. Small copies go as a batch. One
+    /// Does the transfers in no particular order, or enqueues them. Small ones go in batches. One
     /// that takes several requests and may overlap itself always blocks. An error leaves nothing in
     /// flight.
     ///
@@ -173,64 +169,20 @@ impl Queue {
     /// As for [`copy_async`](Self::copy_async), of each transfer.
     #[doc(hidden)]
     pub unsafe fn transfer_arrays(&self, transfers: &[ArrayTransfer], mode: Mode) -> Result<()> {
-        let mut copies = Vec::new();
+        let mut call = Call::new(self, mode, transfers.len())?;
         // SAFETY: the caller's contract is the same.
         let submitted = unsafe {
             let add = |transfer: &ArrayTransfer| match transfer.pieces_may_overlap() {
                 true => self.transfer_by_temporary(transfer),
-                false => self.add_pieces(transfer, &mut copies, mode),
+                false => transfer.pieces().try_for_each(|piece| match piece? {
+                    Piece::Copy(copy) => call.add_copy(copy),
+                    Piece::Cast(cast) => call.add_cast(cast),
+                }),
             };
-            transfers.iter().try_for_each(add).and_then(|()| self.flush(&mut copies, mode))
+            transfers.iter().try_for_each(add).and_then(|()| call.finish())
         };
         // The first error is the one to report.
         submitted.inspect_err(|_| drop(self.close()))
-    }
-
-    /// Submits a transfer's casts and large copies, and adds its small copies to `copies`.
-    ///
-    /// # Safety
-    ///
-    /// As for [`transfer_arrays`](Self::transfer_arrays), of the transfer and of `copies`.
-    unsafe fn add_pieces(
-        &self,
-        transfer: &ArrayTransfer,
-        copies: &mut Vec<Request>,
-        mode: Mode,
-    ) -> Result<()> {
-        // SAFETY: the caller's contract is the same.
-        transfer.pieces().try_for_each(|piece| unsafe {
-            match piece? {
-                Piece::Cast(cast) => self.transfer(Direction::Copy, &cast, mode),
-                Piece::Copy(copy) if copy.payload_bytes() >= UNBATCHED_BYTES => {
-                    self.transfer(Direction::Copy, &copy, mode)
-                }
-                Piece::Copy(copy) => {
-                    copies.push(copy);
-                    if copies.len() < BATCH_MEMBERS { Ok(()) } else { self.flush(copies, mode) }
-                }
-            }
-        })
-    }
-
-    /// Submits and removes the copies. They go one by one if they cannot be a batch, as when they
-    /// overlap or are in different kinds of memory.
-    ///
-    /// # Safety
-    ///
-    /// As for [`transfer`](Self::transfer), of each copy.
-    unsafe fn flush(&self, copies: &mut Vec<Request>, mode: Mode) -> Result<()> {
-        if copies.len() > 1 {
-            let mut members = Members::default();
-            copies.iter().try_for_each(|copy| members.push(copy.clone()))?;
-            let batch = members.batch()?;
-            if batch.check_disjoint().and_then(|()| batch.check_memory(self)).is_ok() {
-                copies.clear();
-                // SAFETY: the caller vouches for the members, and they are disjoint.
-                return unsafe { self.transfer(Direction::Copy, &batch, mode) };
-            }
-        }
-        // SAFETY: the caller's contract is the same.
-        copies.drain(..).try_for_each(|copy| unsafe { self.transfer(Direction::Copy, &copy, mode) })
     }
 
     /// Reads the whole source into host memory, and then writes the destination from there.
