@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::ptr;
 use std::sync::{Mutex, OnceLock};
 
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use wharf::dlpack::DLDevice;
 use wharf::raw::{check_fork, lock};
-use wharf::{Backend, Device, Lent, Queue, QueueFlags, QueueOptions, Wharf};
+use wharf::{Backend, Device, Lent, Queue, QueueFlags, QueueOptions, Status, Wharf};
 
 use crate::error::Result;
 use crate::memory::Retired;
@@ -92,6 +93,34 @@ impl Gpu {
         Ok(queue)
     }
 
+    /// Whether a graph is being captured on `stream`, or on a framework's current stream. The
+    /// driver can only be asked about a stream that is known to be live.
+    pub fn is_capturing(&self, stream: Option<usize>) -> Result<bool> {
+        if self.is_host() {
+            return Ok(false);
+        }
+        let current = Python::try_attach(|py| -> PyResult<Vec<usize>> {
+            let frameworks = py.import("wharf._frameworks")?;
+            frameworks.call_method1("current_streams", (self.device.index(),))?.extract()
+        });
+        for stream in current.transpose()?.into_iter().flatten().chain(stream) {
+            match self.queue_on(stream)?.refuse_capture("a wait") {
+                Err(refusal) if refusal.status() == Status::NotSupported => return Ok(true),
+                asked => asked?,
+            }
+        }
+        Ok(false)
+    }
+
+    /// Waits for all the work on the device. During a capture, which that would spoil, it fails.
+    pub fn wait(&self) -> Result<()> {
+        if self.is_capturing(None)? {
+            let cause = "a stream is capturing a graph, and this call must wait for the device";
+            return Err(PyRuntimeError::new_err(cause).into());
+        }
+        Ok(self.device.wait()?)
+    }
+
     pub fn is_host(&self) -> bool {
         self.device.backend() == Backend::Host
     }
@@ -101,10 +130,16 @@ impl Gpu {
     }
 }
 
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        self.device == other.device
+    }
+}
+
 /// Makes the later work of `queue` wait for the work that `earlier` has now.
 pub fn follow(queue: &Queue, earlier: &Queue) -> Result<()> {
     if queue != earlier {
-        refuse_capture(earlier)?;
+        [queue, earlier].into_iter().try_for_each(refuse_capture)?;
         let event = earlier.device().event()?;
         earlier.record(&event)?;
         queue.wait_for(&event)?;
@@ -114,7 +149,7 @@ pub fn follow(queue: &Queue, earlier: &Queue) -> Result<()> {
 
 /// Fails if the queue's stream is capturing a graph, where an event would mark no real work.
 pub fn refuse_capture(queue: &Queue) -> Result<()> {
-    Ok(queue.poll().map(drop)?)
+    Ok(queue.refuse_capture("this call")?)
 }
 
 /// The number of devices, which is 0 on a machine without a GPU.

@@ -17,7 +17,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _wharf {
     #[pymodule_export]
-    use crate::dlpack::{from_dlpack, from_exchange_api, to_dlpack};
+    use crate::dlpack::{from_capsule, from_dlpack, from_exchange_api, to_dlpack};
     #[pymodule_export]
     use crate::gpu::{device_count, dlpack_device};
     #[pymodule_export]

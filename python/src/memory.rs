@@ -2,7 +2,8 @@
 //!
 //! No protocol says which streams a consumer goes on to use, nor keeps them alive. So memory that
 //! was exported returns to the pool only after a wait for its whole device. Such waits are made by
-//! later allocations, and never by a destructor, which a framework may run on any thread.
+//! later allocations, and never by a destructor, which a framework may run on any thread. A wait
+//! would spoil the capture of a graph, so it is put off until the capture has ended.
 
 use std::ffi::c_int;
 use std::mem;
@@ -10,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::{PyBufferError, PyValueError};
-use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::{ffi, intern};
 use wharf::raw::{check_fork, lock};
 use wharf::{DeviceBuffer, Event, PinnedBuffer, Status};
 
@@ -35,8 +36,9 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    fn new(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
-        if gpu.retired.is_due() {
+    /// `stream` is the one that the caller has named for the array's first transfer.
+    fn new(gpu: &'static Gpu, bytes: usize, stream: Option<usize>) -> Result<Self> {
+        if gpu.retired.is_due() && !gpu.is_capturing(stream)? {
             gpu.retired.reclaim(gpu)?;
         }
         let queue = gpu.own_queue()?;
@@ -44,7 +46,7 @@ impl Allocation {
         // transfer or a wait. Any bytes are valid elements.
         let allocate = || unsafe { queue.pooled_async(bytes) };
         let buffer = match allocate() {
-            Err(error) if error.status() == Status::MemoryError => {
+            Err(error) if error.status() == Status::MemoryError && !gpu.is_capturing(stream)? => {
                 gpu.retired.reclaim(gpu)?;
                 allocate()
             }
@@ -129,9 +131,9 @@ impl Retired {
         if buffers.is_empty() {
             return Ok(());
         }
-        if let Err(error) = gpu.device.wait() {
+        if let Err(error) = gpu.wait() {
             lock(&self.0).extend(buffers);
-            return Err(error.into());
+            return Err(error);
         }
         // SAFETY: the device has finished all the work that it had when they were retired.
         buffers.into_iter().for_each(|(buffer, _)| unsafe { buffer.free_in_order() });
@@ -141,24 +143,26 @@ impl Retired {
 
 /// A dense array in a device's pool. `axes` lists its axes from the slowest to the fastest, unless
 /// it is in C order. It must be written by a transfer before it is exported, unless `wait` is set.
+/// `stream` is that transfer's, if the caller names one.
 #[pyfunction]
 pub fn allocate(
     py: Python<'_>,
     shape: Vec<i64>,
     axes: Option<Vec<usize>>,
     dtype: Py<PyAny>,
-    itemsize: usize,
     device: Option<u32>,
+    stream: Option<usize>,
     wait: bool,
 ) -> Result<Operand> {
+    let itemsize = dtype.getattr(py, intern!(py, "itemsize"))?.extract(py)?;
     let (strides, bytes) = dense_strides(&shape, axes.as_deref(), itemsize).ok_or_else(|| {
         PyValueError::new_err(format!("the shape {shape:?} has a negative extent, or is too large"))
     })?;
     let gpu = runtime()?.gpu(device)?;
     // The arrays of finished transfers may hold the room that this one needs.
-    release_finished();
+    release_finished(py);
     let allocation = py.detach(|| -> Result<_> {
-        let allocation = Allocation::new(gpu, bytes)?;
+        let allocation = Allocation::new(gpu, bytes, stream)?;
         if wait {
             gpu.own_queue()?.wait()?;
         }
@@ -199,7 +203,7 @@ pub fn export_address(py: Python<'_>, array: &Operand) -> Result<usize> {
 #[pyfunction]
 pub fn empty_cache(py: Python<'_>) -> Result<()> {
     let runtime = runtime()?;
-    release_finished();
+    release_finished(py);
     py.detach(|| {
         runtime.gpus().iter().try_for_each(|gpu| {
             gpu.retired.reclaim(gpu)?;

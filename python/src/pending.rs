@@ -38,20 +38,20 @@ impl Transfer {
     fn wait(&self, py: Python<'_>) -> Result<()> {
         check_fork()?;
         let waited = py.detach(|| self.end.wait());
-        release_finished();
+        release_finished(py);
         Ok(waited?)
     }
 
     /// Returns whether the transfer has ended, without waiting for it.
-    fn done(&self) -> Result<bool> {
+    fn done(&self, py: Python<'_>) -> Result<bool> {
         let done = self.end.poll()?;
-        release_finished();
+        release_finished(py);
         Ok(done)
     }
 }
 
-/// Releases the arrays of the transfers that have ended. The caller holds the GIL.
-pub fn release_finished() {
+/// Releases the arrays of the transfers that have ended.
+pub fn release_finished(py: Python<'_>) {
     // A queue's transfers end in order, so the driver is asked only up to its first unfinished one.
     let mut busy = Vec::new();
     let has_ended = |transfer: &mut InFlight| {
@@ -68,7 +68,11 @@ pub fn release_finished() {
         ended
     };
     let finished: Vec<_> = lock(&IN_FLIGHT).extract_if(.., has_ended).collect();
-    drop(finished);
+    let queues: Vec<_> = finished.into_iter().map(|transfer| transfer.queue).collect();
+    if !queues.is_empty() {
+        // The last clone of a queue waits for its stream's later transfers when it is dropped.
+        py.detach(|| drop(queues));
+    }
 }
 
 /// Waits for every transfer, so that the interpreter can free their arrays as it exits.

@@ -74,7 +74,7 @@ pub fn transfer(
     non_blocking: bool,
 ) -> Result<Option<Transfer>> {
     let runtime = runtime()?;
-    release_finished();
+    release_finished(py);
     let operands: Vec<_> = pairs.iter().flat_map(|(dst, src, _)| [dst.get(), src.get()]).collect();
     let gpu = runtime.gpu(operands.iter().find_map(|operand| operand.device))?;
     let enqueued = py.detach(|| -> Result<_> {
@@ -166,16 +166,16 @@ impl Order {
                 Producer::Wharf(allocation) => {
                     add(&mut own_queues, allocation.gpu.own_queue()?);
                     if allocation.is_exported() && stream.is_none() {
-                        add(&mut shared_devices, &allocation.gpu.device);
+                        add(&mut shared_devices, allocation.gpu);
                     }
                 }
             }
         }
         // The consumers of an exported array may have used it on any stream.
-        for device in shared_devices {
+        for gpu in shared_devices {
             // A wait for the device would spoil a capture.
             others.iter().try_for_each(refuse_capture)?;
-            device.wait()?;
+            gpu.wait()?;
         }
         let queue = match stream {
             Some(stream) => gpu.queue_on(stream)?,

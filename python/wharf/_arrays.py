@@ -111,7 +111,7 @@ def empty(
     """Returns a `DeviceArray` whose elements are not set, on the current device by default."""
     extents, dtype = _layout(shape, dtype, order)
     axes = range(len(extents))[::-1] if order == "F" else None
-    return DeviceArray(_wharf.allocate(extents, axes, dtype, dtype.itemsize, check_device(device), True))
+    return DeviceArray(_wharf.allocate(extents, axes, dtype, check_device(device), None, True))
 
 
 def empty_pinned(shape: Shape, dtype: Any = "float64", *, order: Literal["C", "F"] = "C") -> NDArray[Any]:

@@ -1,35 +1,36 @@
 """Chooses the protocol by which an array or a stream is read, and covers what the protocols leave unsaid."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
-from . import _dtypes, _wharf
+from . import _dtypes, _frameworks, _wharf
 from ._arrays import DeviceArray
+from ._frameworks import is_instance
 from ._wharf import Operand
 
 
-def source(array: Any) -> Operand | None:
-    """An array to read from, or None if the object has none of the protocols."""
+def source(array: Any, stream: int | None = None) -> Operand | None:
+    """An array to read from, or None if the object has none of the protocols. `stream` is the call's own, if any."""
     if isinstance(array, np.ndarray):
         return _wharf.from_ndarray(array, _dtypes.check_plain(array.dtype))
     if isinstance(array, DeviceArray):
         return array._operand
     if isinstance(array, np.generic):
         return source(np.asarray(array))
-    if _is_instance(array, "torch", "Tensor"):
-        # PyTorch keeps these two as flags, which DLPack would lose.
-        array = array.resolve_conj().resolve_neg()
+    if is_instance(array, "torch", "Tensor"):
         array = array.detach() if array.requires_grad else array
+        if array.is_conj() or array.is_neg():
+            # PyTorch keeps these two as flags, which DLPack would lose.
+            array = _frameworks.resolved(array, stream)
     return _foreign(array)
 
 
 def destination(array: Any) -> Operand:
     """An array to write to."""
-    if _is_instance(array, "jax", "Array"):
+    if is_instance(array, "jax", "Array"):
         raise ValueError("the destination is read-only, as every JAX array is")
-    if _is_instance(array, "torch", "Tensor"):
+    if is_instance(array, "torch", "Tensor"):
         if array.requires_grad:
             raise ValueError("the destination requires grad, and autograd would not see the copy; pass its detach()")
         if array.is_conj() or array.is_neg():
@@ -47,19 +48,16 @@ def not_an_array(role: str, array: object) -> TypeError:
     return TypeError(f"{role} must be an array, with {protocols}, not {type(array).__name__}")
 
 
-def _is_instance(array: object, module: str, name: str) -> bool:
-    """Whether the array is of a framework's class. This imports nothing."""
-    return isinstance(array, getattr(sys.modules.get(module), name, ()))
-
-
 def _foreign(array: Any) -> Operand | None:
     """Prefers the protocols that name the framework's current stream."""
     api = getattr(type(array), "__dlpack_c_exchange_api__", None)
     if api is not None and (operand := _wharf.from_exchange_api(array, api, _dtypes.from_dlpack)):
         return operand
+    if is_instance(array, "torch", "Tensor"):
+        return _frameworks.from_tensor(array)
     has_dlpack = hasattr(array, "__dlpack__")
-    # These two name no stream in their interface, and JAX waits for the array before it gives one.
-    if not (_is_instance(array, "jax", "Array") or _is_instance(array, "torch", "Tensor")):
+    # JAX names no stream in its interface, and waits for the array before it gives one.
+    if not is_instance(array, "jax", "Array"):
         interface = getattr(array, "__cuda_array_interface__", None)
         if interface is not None and (interface.get("stream") is not None or not has_dlpack):
             return _from_cuda_interface(array, interface)

@@ -15,8 +15,11 @@ Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 Order: TypeAlias = Literal["C", "F", "A", "K"]
 _Key = TypeVar("_Key")
 _Pair: TypeAlias = tuple[Operand, Operand, Conversion | None]
-# Takes a new array's shape, its axes as `_axes` gives them, its dtype and its device. Returns it and its operand.
-_Allocator: TypeAlias = Callable[[tuple[int, ...], Sequence[int] | None, DType, int | None], tuple[Any, Operand]]
+# Takes a new array's shape, its axes as `_axes` gives them, its dtype, its device and the call's stream. Returns the
+# array and its operand.
+_Allocator: TypeAlias = Callable[
+    [tuple[int, ...], Sequence[int] | None, DType, int | None, int | None], tuple[Any, Operand]
+]
 
 
 # fmt: off
@@ -43,7 +46,7 @@ def copyto(
     """Copies `src` into `dst` as `numpy.copyto` does, wherever each of them is.
 
     Args:
-        dst: An array, or a list, tuple or dict of arrays. Their small plain copies go as one batch.
+        dst: An array, or a list, tuple or dict of arrays. Their small members move in batches.
         src: An array or a scalar that broadcasts to `dst`, or the same containers of them. It may overlap `dst`.
         casting: NumPy's rule for which dtypes may differ.
         stream: A stream to use in place of the current stream of the arrays' framework.
@@ -65,8 +68,8 @@ def copyto(
         dtype = target.dtype
         # Bytes are a buffer, except that NumPy fills an array of strings or of raw elements with them.
         fills = isinstance(src, bytes) and issubclass(dtype.type, np.flexible) and dtype.names is None
-        source = None if fills else _protocols.source(src)
-        source = source or _source(_conversions.as_array(src, dtype, casting, scaling))
+        source = None if fills else _protocols.source(src, handle)
+        source = source or _source(_conversions.as_array(src, dtype, casting, scaling), handle)
         _dtypes.check_casting(source.dtype, dtype, casting)
         if scaling is not None:
             _conversions.check_scale(scaling, target.shape)
@@ -117,7 +120,7 @@ def to_device(
         # The general way would add a tenth to the time of a small upload.
         own = src.dtype
         if own.isnative and own.kind in "biufc":
-            target = _wharf.allocate(src.shape, None, own, own.itemsize, device, False)
+            target = _wharf.allocate(src.shape, None, own, device, None, False)
             _wharf.transfer([(target, _wharf.from_ndarray(src, own), None)], None, False)
             return DeviceArray(target)
     return _copy_to_new(_allocate_on_device, src, device, dtype, order, stream, scale, offset)
@@ -151,14 +154,14 @@ def to_host(
 
 
 def _allocate_on_device(
-    shape: tuple[int, ...], axes: Sequence[int] | None, dtype: DType, device: int | None
+    shape: tuple[int, ...], axes: Sequence[int] | None, dtype: DType, device: int | None, stream: int | None
 ) -> tuple[DeviceArray, Operand]:
-    operand = _wharf.allocate(shape, axes, dtype, dtype.itemsize, device, False)
+    operand = _wharf.allocate(shape, axes, dtype, device, stream, False)
     return DeviceArray(operand), operand
 
 
 def _allocate_on_host(
-    shape: tuple[int, ...], axes: Sequence[int] | None, dtype: DType, device: int | None
+    shape: tuple[int, ...], axes: Sequence[int] | None, dtype: DType, device: int | None, stream: int | None
 ) -> tuple[NDArray[Any], Operand]:
     if dtype.names is not None:
         _dtypes.check_in_numpy(dtype)
@@ -189,7 +192,7 @@ def _copy_to_new(
     pairs: list[_Pair] = []
 
     def add(src: Any) -> Any:
-        original = _source(src)
+        original = _source(src, handle)
         dtype = _dtypes.native(original.dtype if asked is None else asked)
         if scaling is not None:
             _conversions.check_scale(scaling, original.shape)
@@ -197,7 +200,7 @@ def _copy_to_new(
         axes = None if order == "C" else _axes(original, order)
         where = original.device if device is None else device
         # NumPy's own casts may complete the dtype, as with the length of a string.
-        array, target = allocate(source.shape, axes, dtype if cast else source.dtype, where)
+        array, target = allocate(source.shape, axes, dtype if cast else source.dtype, where, handle)
         pairs.append((target, source, cast))
         return array
 
@@ -206,8 +209,8 @@ def _copy_to_new(
     return result
 
 
-def _source(array: Any) -> Operand:
-    if (operand := _protocols.source(array)) is None:
+def _source(array: Any, stream: int | None) -> Operand:
+    if (operand := _protocols.source(array, stream)) is None:
         raise _protocols.not_an_array("the source", array)
     return operand
 

@@ -1,4 +1,4 @@
-//! Reads other libraries' arrays, by DLPack's C exchange API or by `__dlpack__`.
+//! Reads other libraries' arrays, by DLPack's C exchange API, from a capsule or by `__dlpack__`.
 
 use std::ffi::{c_int, c_void};
 use std::{ptr, slice};
@@ -8,7 +8,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 use pyo3::{ffi, intern};
 use wharf::Memory;
-use wharf::dlpack::{DLDataType, DLManagedTensorVersioned, DLPackVersion, DLTensor, Tensor};
+use wharf::dlpack::{
+    DLDataType, DLDevice, DLManagedTensorVersioned, DLPackVersion, DLTensor, Tensor,
+};
 use wharf_core::dlpack::Layout;
 
 use super::{IS_COPIED, LEGACY, VERSIONED};
@@ -71,21 +73,45 @@ pub fn from_exchange_api(
     // SAFETY: the table is that of the array's type, and the GIL is held.
     check(unsafe { (api.managed_tensor_from_py_object_no_sync)(array.as_ptr(), &mut managed) })?;
     // SAFETY: the call succeeded, so the tensor is valid until its owner is dropped.
-    let mut operand = unsafe { read(Tensor::Versioned(managed), Managed(managed), dtype_of) }?;
-
-    // A framework's stream may also be filling or reading pinned memory.
-    let runtime = runtime()?;
-    let start = ptr::without_provenance::<u8>(operand.start);
-    if operand.device.is_some() || runtime.wharf.memory_at(start)? == Memory::Pinned {
-        let (gpu, mut stream) = (runtime.gpu(operand.device)?, ptr::null_mut());
-        let device = gpu.dlpack_device();
+    let operand = unsafe { read(Tensor::Versioned(managed), Managed(managed), dtype_of) }?;
+    let current_stream = |DLDevice { device_type, device_id }| {
+        let mut stream = ptr::null_mut();
         // SAFETY: the GIL is held.
-        check(unsafe {
-            (api.current_work_stream)(device.device_type, device.device_id, &mut stream)
-        })?;
-        operand.producer = Producer::Stream(gpu, stream.expose_provenance());
+        check(unsafe { (api.current_work_stream)(device_type, device_id, &mut stream) })?;
+        Ok(stream.expose_provenance())
+    };
+    on_current_stream(operand, current_stream).map(Some)
+}
+
+/// An array from a capsule that was made with no synchronisation. `current_stream` takes a GPU's
+/// number, and returns the handle of the framework's current stream on it.
+#[pyfunction]
+pub fn from_capsule(
+    capsule: Bound<'_, PyCapsule>,
+    dtype_of: &Bound<'_, PyAny>,
+    current_stream: &Bound<'_, PyAny>,
+) -> Result<Operand> {
+    on_current_stream(read_capsule(capsule, dtype_of)?, |device| {
+        // The framework's streams would mean nothing to the host back end.
+        match GPU_TYPES.contains(&device.device_type) {
+            true => current_stream.call1((device.device_id,))?.extract(),
+            false => Ok(0),
+        }
+    })
+}
+
+/// Orders an array's transfers on its framework's current stream, if a stream can be using it.
+fn on_current_stream(
+    mut operand: Operand,
+    current_stream: impl FnOnce(DLDevice) -> PyResult<usize>,
+) -> Result<Operand> {
+    // A framework's stream may also be filling or reading pinned memory.
+    let (runtime, start) = (runtime()?, ptr::without_provenance::<u8>(operand.start));
+    if operand.device.is_some() || runtime.wharf.memory_at(start)? == Memory::Pinned {
+        let gpu = runtime.gpu(operand.device)?;
+        operand.producer = Producer::Stream(gpu, current_stream(gpu.dlpack_device())?);
     }
-    Ok(Some(operand))
+    Ok(operand)
 }
 
 /// An array by its `__dlpack__`, which makes the package's own queue wait for it.
@@ -111,14 +137,17 @@ pub fn from_dlpack(array: &Bound<'_, PyAny>, dtype_of: &Bound<'_, PyAny>) -> Res
         }
         other => other,
     }?;
-    let capsule = capsule.cast_into::<PyCapsule>().map_err(PyErr::from)?;
+    let operand = read_capsule(capsule.cast_into().map_err(PyErr::from)?, dtype_of)?;
+    Ok(Operand { producer: gpu.map_or(Producer::Ready, Producer::OwnQueue), ..operand })
+}
+
+fn read_capsule(capsule: Bound<'_, PyCapsule>, dtype_of: &Bound<'_, PyAny>) -> Result<Operand> {
     let tensor = match capsule.is_valid_checked(Some(VERSIONED)) {
         true => Tensor::Versioned(capsule.pointer_checked(Some(VERSIONED))?.cast().as_ptr()),
         false => Tensor::Plain(capsule.pointer_checked(Some(LEGACY))?.cast().as_ptr()),
     };
     // SAFETY: the capsule keeps its name, so it owns the tensor and calls the deleter when it goes.
-    let operand = unsafe { read(tensor, capsule.unbind(), dtype_of) }?;
-    Ok(Operand { producer: gpu.map_or(Producer::Ready, Producer::OwnQueue), ..operand })
+    unsafe { read(tensor, capsule.unbind(), dtype_of) }
 }
 
 /// # Safety

@@ -6,7 +6,7 @@ mod import;
 use std::ffi::CStr;
 
 pub use export::to_dlpack;
-pub use import::{from_dlpack, from_exchange_api};
+pub use import::{from_capsule, from_dlpack, from_exchange_api};
 
 /// The names of capsules that no consumer has taken.
 const LEGACY: &CStr = c"dltensor";
