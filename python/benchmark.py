@@ -64,6 +64,22 @@ def upload_all(name: str, arrays: list[np.ndarray]) -> Job:
     )
 
 
+def upload_all_as_halves(name: str, arrays: list[np.ndarray]) -> Job:
+    return Job(
+        f"Up: {name}, to halves",
+        [a.astype("float16") for a in arrays],
+        (
+            [lambda: wharf.to_device(arrays, dtype="float16")],
+            [
+                lambda: [torch.from_numpy(a).to("cuda", torch.float16) for a in arrays],
+                lambda: [torch.from_numpy(a).cuda().half() for a in arrays],
+            ],
+            [lambda: [cupy.asarray(a).astype("float16") for a in arrays]],
+            [lambda: [h.block_until_ready() for h in [j.astype("float16") for j in jax.device_put(arrays)]]],
+        ),
+    )
+
+
 def download(name: str, a: np.ndarray) -> Job:
     t, c, j = torch.from_numpy(a).cuda(), cupy.asarray(a), jax.device_put(a)
     # JAX keeps an array's copy on the host, so each call needs a new array. That takes a few percent of the time.
@@ -108,6 +124,8 @@ def jobs() -> Iterator[Job]:
     yield upload("4096² doubles to floats", matrix.astype(np.float64), "float32")
     yield upload("4096² floats to halves", matrix, "float16")
     yield upload_all("256 arrays of 256 KiB", np.split(matrix, 256))
+    yield upload_all_as_halves("the same", np.split(matrix, 256))
+    yield upload_all_as_halves("256 arrays of 16 KiB", np.split(matrix[:256], 256))
     yield download("contiguous, 16 MiB", matrix[:1024])
     yield download("contiguous, 64 MiB", matrix)
     yield download_into("into `[:, ::2]` of 4096² floats", matrix[:, ::2])
@@ -142,9 +160,9 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, {len(os.sched_getaffinity(0))} cores, {versions}. Times are in ms.\n")
     print("| Job | Wharf | PyTorch | CuPy | JAX | Against the best |\n|---|--:|--:|--:|--:|--:|")
     for job in jobs():
-        own, *peers = (min(seconds(job, way) for way in ways) for ways in job.ways)
-        cells = (np.format_float_positional(elapsed * 1e3, 3, fractional=False, trim="-") for elapsed in (own, *peers))
-        print("|", " | ".join((job.name, *cells, f"{min(peers) / own:.1f}")), "|", flush=True)
+        own, *others = (min(seconds(job, way) for way in ways) for ways in job.ways)
+        cells = (np.format_float_positional(elapsed * 1e3, 3, fractional=False, trim="-") for elapsed in (own, *others))
+        print("|", " | ".join((job.name, *cells, f"{min(others) / own:.1f}")), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -118,6 +118,11 @@ def _torch(device: str) -> Framework:
     return Framework(lambda a: torch.tensor(a, device=device), lambda t: t.cpu().numpy(), torch.from_dlpack, shares)
 
 
+def hide_exchange_api(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Makes PyTorch look like the versions before DLPack's C exchange API."""
+    monkeypatch.setattr(pytest.importorskip("torch").Tensor, "__dlpack_c_exchange_api__", None, raising=False)
+
+
 def _cupy() -> Framework:
     if ON_HOST:
         pytest.skip("needs a GPU")

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import NUMBERS, Memory, assert_same, counting, dtypes, layouts, places, shapes
 
@@ -86,6 +86,31 @@ def test_a_batch_gives_what_its_members_give_alone(data, members, dtype):
         wanted.append(view(base).astype(dtype or src_type.newbyteorder("=")))
     for got, want in zip(wharf.to_host(wharf.to_device(sources, dtype=dtype)), wanted, strict=True):
         assert_same(got, want)
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(st.data(), st.lists(st.tuples(shapes, dtypes(), dtypes()), min_size=5, max_size=8), places, places)
+def test_a_tree_of_casts_writes_what_numpy_writes_and_no_gap(data, members, src_place, dst_place):
+    sources, targets, checks = [], [], []
+    for shape, src_type, dst_type in members:
+        (src_count, src_view), (dst_count, dst_view) = data.draw(layouts(shape)), data.draw(layouts(shape))
+        src, dst = numbers(src_count, src_type), counting(dst_count, dtype=dst_type)
+        target = Memory(dst_place, dst)
+        sources.append(Memory(src_place, src).like(src_view(src)))
+        targets.append(target.like(dst_view(dst)))
+        np.copyto(dst_view(dst), src_view(src), "unsafe")
+        checks.append((target, dst))
+    wharf.copyto(targets, sources, casting="unsafe")
+    for target, want in checks:
+        assert_same(target.read(), want)
+
+
+def test_small_casts_that_fill_several_buffers_keep_their_scales():
+    weights = [counting(3, 2000 + index)[::-1] + index for index in range(50)]
+    scale = np.array([[1], [2], [4]])
+    on_device = wharf.to_device(weights, dtype="f8", scale=scale)
+    for got, want in zip(wharf.to_host(on_device, dtype="f4", offset=scale), weights, strict=True):
+        assert_same(got, (want * scale + scale).astype("f4"))
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)

@@ -4,6 +4,8 @@ import array
 import collections
 import ctypes
 import mmap
+import pathlib
+import re
 
 import numpy as np
 import pytest
@@ -14,6 +16,14 @@ import wharf
 
 def round_trip(source, **options):
     return wharf.to_host(wharf.to_device(source, **options))
+
+
+def test_the_manuals_first_example_runs_without_a_gpu():
+    manual = (pathlib.Path(__file__).parents[2] / "docs/python.md").read_text()
+    example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    program = f"import os; del os.environ['WHARF_BACKEND']; exec({example!r}, {{}})"
+    printed = run(program, CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="-1")
+    assert printed.splitlines() == re.findall(r"^print.*# (.*)", example, re.MULTILINE) != []
 
 
 def records(count: int, order: str = "<") -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DLPackOnly, assert_same, counting, needs_cuda
+from support import DLPackOnly, assert_same, counting, hide_exchange_api, needs_cuda
 
 import wharf
 
@@ -49,6 +49,10 @@ class Torch:
         self.is_busy = lambda: not self.stream.query()
 
 
+class OldTorch(Torch):
+    """The same, for which `side` hides DLPack's C exchange API."""
+
+
 class CuPy:
     SOURCE = 'extern "C" __global__ void f() { for (long long t = clock64(); clock64() - t < 400000000;); }'
 
@@ -62,9 +66,11 @@ class CuPy:
         self.is_busy = lambda: not self.stream.done
 
 
-@pytest.fixture(params=[Torch, CuPy])
-def side(request):
+@pytest.fixture(params=[Torch, OldTorch, CuPy])
+def side(request, monkeypatch):
     """A framework whose kernels and memory are ready, since loading or allocating would wait for the device."""
+    if request.param is OldTorch:
+        hide_exchange_api(monkeypatch)
     side = request.param()
     with side.current():
         warm = [side.zeros() for _ in range(3)]
@@ -74,6 +80,9 @@ def side(request):
         wharf.copyto(warm[2], wharf.to_host(wharf.to_device(warm[0])), non_blocking=True).wait()
         del warm
     return side
+
+
+only_torch = pytest.mark.parametrize("side", [Torch, OldTorch], indirect=True)
 
 
 def assert_all(array, value):
@@ -146,14 +155,32 @@ def test_memory_is_not_reused_while_a_consumers_stream_may_read_it(side):
 
 
 @needs_cuda
-def test_a_pinned_tensor_that_pytorch_is_still_filling_is_waited_for():
-    side = Torch()
+@only_torch
+def test_a_pinned_tensor_that_pytorch_is_still_filling_is_waited_for(side):
     pinned = side.module.zeros(COUNT, pin_memory=True)
     with side.current():
         ones = side.zeros() + 1
         side.stall()
         pinned.copy_(ones, non_blocking=True)
         assert_all(pinned, 1)
+
+
+@needs_cuda
+@only_torch
+@pytest.mark.parametrize("stalled", ["current", "named"])
+def test_a_lazy_view_is_resolved_in_the_order_of_the_named_stream(side, stalled):
+    torch = side.module
+    named = side.stream if stalled == "named" else torch.cuda.default_stream()
+    array = torch.zeros(COUNT, dtype=torch.complex64, device="cuda")
+    # This loads the kernels, which would wait for the stall.
+    wharf.to_host(array.add_(1j).conj(), stream=named)
+    torch.cuda.synchronize()
+    with side.current():
+        side.stall()
+        with torch.cuda.stream(named):
+            array += 1j
+    with torch.cuda.stream(side.stream if stalled == "current" else None):
+        assert_same(wharf.to_host(array.conj(), stream=named), np.full(COUNT, -2j, "c8"))
 
 
 @needs_cuda
@@ -172,12 +199,16 @@ def test_a_capturing_stream_is_refused_and_its_graph_stays_valid():
     torch = pytest.importorskip("torch")
     array, graph = torch.zeros(COUNT, device="cuda"), torch.cuda.CUDAGraph()
     dropped, exported = wharf.empty(COUNT), wharf.empty(COUNT, "f4")
-    shared = torch.from_dlpack(exported)
+    shared, capsule = torch.from_dlpack(exported), wharf.empty(COUNT).__dlpack__()
     with torch.cuda.graph(graph):
         array += 1
         with pytest.raises(RuntimeError, match="captur"):
             wharf.copyto(array, exported)
-        del dropped, exported, shared
+        del dropped, exported, shared, capsule
+        # The capsule's memory is now due to be reclaimed.
+        wharf.empty(1)
+        with pytest.raises(RuntimeError, match="captur"):
+            wharf.empty_cache()
         for non_blocking in False, True:
             with pytest.raises(RuntimeError, match="captur"):
                 wharf.copyto(array, 5, non_blocking=non_blocking)
