@@ -22,7 +22,7 @@ pub(crate) struct Options {
     /// Keep the cases that are cheap enough for a tool such as compute-sanitizer
     #[arg(long)]
     small: bool,
-    /// What decides the layouts and the bytes that the cases make up
+    /// The seed of the cases' random layouts and bytes
     #[arg(long, value_name = "N", default_value_t = wharf_check::Options::default().seed)]
     seed: u64,
     /// Print the names of the cases, and run none

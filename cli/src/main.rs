@@ -38,13 +38,13 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Time Wharf beside the vendor's call, the hand-written route and the limit
+    /// Time Wharf against the vendor's copy, hand-written packing and the hardware's limit
     #[command(after_help = failure::EXIT_CODES)]
     Bench(bench::Options),
     /// Print the route and the steps of a layout, with no device
     #[command(after_help = failure::EXIT_CODES)]
     Plan(plan::Options),
-    /// Run the conformance suite on this machine's device
+    /// Run the conformance suite on this machine's devices
     #[command(after_help = failure::EXIT_CODES)]
     Check(check::Options),
     /// Describe the build, the driver, the settings and the devices

@@ -67,7 +67,7 @@ const QUICK_BUDGET: Duration = Duration::from_millis(20);
 pub(crate) struct Options {
     /// Keep the layouts whose group or name contains this
     filter: Option<String>,
-    /// Time fewer calls, and with no filter only a few of the built-in layouts
+    /// Time fewer calls. With no filter, run only six of the built-in layouts
     #[arg(long)]
     quick: bool,
     /// Time the layouts of this case file, not the built-in ones
@@ -77,7 +77,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "COUNT", conflicts_with = "cases", allow_negative_numbers = true)]
     #[arg(value_parser = value_parser!(u32).range(1..=random::MAX_COUNT))]
     random: Option<u32>,
-    /// What decides the random layouts [default: a new seed, which is printed]
+    /// The seed of the random layouts [default: a new seed, which is printed]
     #[arg(long, value_name = "N", requires = "random", allow_negative_numbers = true)]
     #[arg(conflicts_with_all = ["cases", "field"])]
     seed: Option<u64>,
@@ -91,7 +91,8 @@ pub(crate) struct Options {
     /// Also draw the speeds into this file
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
-    /// Time Wharf under the conditions of real programs, whose names the filter also matches
+    /// Time Wharf as real programs use it, such as cold or beside busy cores. FILTER also matches
+    /// these conditions
     #[arg(long, conflicts_with_all = ["cases", "random", "memory", "plot"])]
     field: bool,
     /// The job of a process that `--field` has started. Its form may change in any release.

@@ -26,10 +26,10 @@ const MAX_LETTERS: usize = 40;
 const STYLE: &str = "
 svg { font-family: 'Segoe UI', Helvetica, Arial, sans-serif; font-size: 12px }
 text { fill: #1f2328 } .page { fill: #ffffff; stroke: #d1d9e0 } .rule { fill: #d1d9e0 }
-.wharf { fill: #0969da } .peer { fill: #c75000 } .track { fill: #dde2e8 } .faint { fill: #59636e }
+.wharf { fill: #0969da } .baseline { fill: #c75000 } .track { fill: #dde2e8 } .faint { fill: #59636e }
 @media (prefers-color-scheme: dark) {
 text { fill: #e6edf3 } .page { fill: #0d1117; stroke: #3d444d } .rule { fill: #3d444d }
-.wharf { fill: #58a6ff } .peer { fill: #f0883e } .track { fill: #343b45 } .faint { fill: #9198a1 }
+.wharf { fill: #58a6ff } .baseline { fill: #f0883e } .track { fill: #343b45 } .faint { fill: #9198a1 }
 }
 ";
 
@@ -85,7 +85,7 @@ impl<'a> Plot<'a> {
         let mut x = MARGIN;
         let limit = self.report.gpu.then_some(("track", "limit of the link and the memory"));
         for (class, name) in
-            [("wharf", "Wharf"), ("peer", self.baseline.name())].into_iter().chain(limit)
+            [("wharf", "Wharf"), ("baseline", self.baseline.name())].into_iter().chain(limit)
         {
             bar(f, [x, 48.0], [14.0, 11.0], class)?;
             text(f, [x + 19.0, 58.0], "", name)?;
@@ -127,13 +127,13 @@ impl<'a> Plot<'a> {
         let room = self.panel_width - PANEL_GAP - figures * FIGURE_WIDTH;
         let speeds @ [wharf, baseline, limit] = self.speeds(row);
         for (speed, class, top, height) in
-            [(limit, "track", 2.0, 17.0), (wharf, "wharf", 4.0, 7.0), (baseline, "peer", 12.0, 5.0)]
+            [(limit, "track", 2.0, 17.0), (wharf, "wharf", 4.0, 7.0), (baseline, "baseline", 12.0, 5.0)]
         {
             if let Some(speed) = speed {
                 bar(f, [x, y + top], [(speed / fastest * room).max(1.0), height], class)?;
             }
         }
-        for ((speed, class), place) in speeds.into_iter().zip(["wharf", "peer", "faint"]).zip(1..) {
+        for ((speed, class), place) in speeds.into_iter().zip(["wharf", "baseline", "faint"]).zip(1..) {
             if let Some(speed) = speed {
                 let style = format!(r#"class="{class}" font-size="11" text-anchor="end""#);
                 let right = x + room + FIGURE_WIDTH * f64::from(place);
