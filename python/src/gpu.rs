@@ -10,7 +10,7 @@ use wharf::dlpack::DLDevice;
 use wharf::raw::{check_fork, lock};
 use wharf::{Backend, Device, Lent, Queue, QueueFlags, QueueOptions, Status, Wharf};
 
-use crate::error::Result;
+use crate::error::{Exception, Result};
 use crate::memory::Retired;
 
 /// CUDA's handle for the null stream, where 0 would be ambiguous.
@@ -104,9 +104,8 @@ impl Gpu {
             frameworks.call_method1("current_streams", (self.device.index(),))?.extract()
         });
         for stream in current.transpose()?.into_iter().flatten().chain(stream) {
-            match self.queue_on(stream)?.refuse_capture("a wait") {
-                Err(refusal) if refusal.status() == Status::NotSupported => return Ok(true),
-                asked => asked?,
+            if is_capturing(&self.queue_on(stream)?)? {
+                return Ok(true);
             }
         }
         Ok(false)
@@ -115,8 +114,7 @@ impl Gpu {
     /// Waits for all the work on the device. During a capture, which that would spoil, it fails.
     pub fn wait(&self) -> Result<()> {
         if self.is_capturing(None)? {
-            let cause = "a stream is capturing a graph, and this call must wait for the device";
-            return Err(PyRuntimeError::new_err(cause).into());
+            return Err(cannot_wait());
         }
         Ok(self.device.wait()?)
     }
@@ -145,6 +143,20 @@ pub fn follow(queue: &Queue, earlier: &Queue) -> Result<()> {
         queue.wait_for(&event)?;
     }
     Ok(())
+}
+
+/// Whether the queue's stream is capturing a graph.
+pub fn is_capturing(queue: &Queue) -> Result<bool> {
+    match queue.refuse_capture("a wait") {
+        Err(refusal) if refusal.status() == Status::NotSupported => Ok(true),
+        asked => Ok(asked.map(|()| false)?),
+    }
+}
+
+/// The error of a call that needs a wait for the device during a capture.
+pub fn cannot_wait() -> Exception {
+    let cause = "a stream is capturing a graph, and this call must wait for the device";
+    PyRuntimeError::new_err(cause).into()
 }
 
 /// Fails if the queue's stream is capturing a graph, where an event would mark no real work.

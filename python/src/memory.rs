@@ -17,7 +17,7 @@ use wharf::raw::{check_fork, lock};
 use wharf::{DeviceBuffer, Event, PinnedBuffer, Status};
 
 use crate::error::Result;
-use crate::gpu::{Gpu, runtime};
+use crate::gpu::{Gpu, cannot_wait, is_capturing, runtime};
 use crate::operand::{Operand, Producer, dense_strides};
 use crate::pending::release_finished;
 
@@ -38,16 +38,17 @@ pub struct Allocation {
 impl Allocation {
     /// `stream` is the one that the caller has named for the array's first transfer.
     fn new(gpu: &'static Gpu, bytes: usize, stream: Option<usize>) -> Result<Self> {
-        if gpu.retired.is_due() && !gpu.is_capturing(stream)? {
-            gpu.retired.reclaim(gpu)?;
+        if gpu.retired.is_due() {
+            gpu.retired.reclaim(gpu, stream)?;
         }
         let queue = gpu.own_queue()?;
         // SAFETY: every transfer of the array follows this queue, and an export comes after a
         // transfer or a wait. Any bytes are valid elements.
         let allocate = || unsafe { queue.pooled_async(bytes) };
         let buffer = match allocate() {
-            Err(error) if error.status() == Status::MemoryError && !gpu.is_capturing(stream)? => {
-                gpu.retired.reclaim(gpu)?;
+            Err(error)
+                if error.status() == Status::MemoryError && gpu.retired.reclaim(gpu, stream)? =>
+            {
                 allocate()
             }
             other => other,
@@ -81,7 +82,9 @@ impl Allocation {
         match (self.last_transfer(), consumer) {
             (None, _) | (_, Consumer::Unordered) => {}
             (Some(end), Consumer::Stream(stream)) if !self.gpu.is_host() => {
-                self.gpu.queue_on(stream)?.wait_for(&end)?;
+                let queue = self.gpu.queue_on(stream)?;
+                // A graph cannot wait for an event that was recorded outside its capture.
+                if is_capturing(&queue)? { end.wait() } else { queue.wait_for(&end) }?;
             }
             (Some(end), _) => end.wait()?,
         }
@@ -125,19 +128,23 @@ impl Retired {
         buffers.len() >= RETIRED_ARRAYS || bytes.sum::<usize>() >= RETIRED_BYTES
     }
 
-    /// Waits for the device, and returns the memory to its pool.
-    fn reclaim(&self, gpu: &Gpu) -> Result<()> {
-        let buffers = mem::take(&mut *lock(&self.0));
-        if buffers.is_empty() {
-            return Ok(());
+    /// Waits for the device, and returns the memory to its pool. Returns false if that must be put
+    /// off, because `stream` or a framework's current stream is capturing.
+    fn reclaim(&self, gpu: &Gpu, stream: Option<usize>) -> Result<bool> {
+        if lock(&self.0).is_empty() {
+            return Ok(true);
         }
-        if let Err(error) = gpu.wait() {
+        if gpu.is_capturing(stream)? {
+            return Ok(false);
+        }
+        let buffers = mem::take(&mut *lock(&self.0));
+        if let Err(error) = gpu.device.wait() {
             lock(&self.0).extend(buffers);
-            return Err(error);
+            return Err(error.into());
         }
         // SAFETY: the device has finished all the work that it had when they were retired.
         buffers.into_iter().for_each(|(buffer, _)| unsafe { buffer.free_in_order() });
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -206,7 +213,9 @@ pub fn empty_cache(py: Python<'_>) -> Result<()> {
     release_finished(py);
     py.detach(|| {
         runtime.gpus().iter().try_for_each(|gpu| {
-            gpu.retired.reclaim(gpu)?;
+            if !gpu.retired.reclaim(gpu, None)? {
+                return Err(cannot_wait());
+            }
             Ok(gpu.device.trim_pool(0)?)
         })
     })

@@ -100,6 +100,11 @@ class Cuda:
     def current_stream(self, device: int | None) -> Stream:
         return self.current
 
+    def is_current_stream_capturing(self) -> bool:
+        status = ctypes.c_int()
+        call("cuStreamIsCapturing", self.current.handle, byref(status))
+        return status.value != 0
+
     def ExternalStream(self, handle: int, device: int | None) -> Stream:
         return {it.cuda_stream: it for it in (self.current, self.named)}[handle]
 
@@ -184,6 +189,31 @@ def test_a_lazy_view_on_a_named_stream_is_not_held_up_by_the_current_one(cuda):
     assert_array_equal(got, filled(1))
 
 
+def test_a_lazy_view_has_been_read_when_a_non_blocking_call_on_a_named_stream_returns(cuda):
+    memory, target, twos = wharf.to_device(filled(1)), wharf.empty(COUNT, "f4"), wharf.to_device(filled(2))
+    cuda.named.stall_briefly()
+    wharf.copyto(target, Tensor(memory, conjugated=True), stream=cuda.named, non_blocking=True)
+    # PyTorch has given the original's memory to a new tensor.
+    cuda.current.copy(memory, twos)
+    assert_array_equal(wharf.to_host(target), filled(1))
+
+
+@pytest.mark.parametrize("place", ["device", "pinned"])
+def test_a_lazy_view_is_refused_before_it_touches_a_capture(cuda, place):
+    tensor = Tensor(memory_in(place), conjugated=True)
+    with cuda.current.capturing(), pytest.raises(RuntimeError, match="capturing"):
+        wharf.to_host(tensor)
+
+
+def test_an_export_to_a_capturing_stream_waits_on_the_host(cuda):
+    array = wharf.empty(COUNT, "f4")
+    cuda.named.stall_briefly()
+    transfer = wharf.copyto(array, filled(1), stream=cuda.named, non_blocking=True)
+    with cuda.current.capturing():
+        array.__dlpack__(stream=cuda.current.cuda_stream)
+    assert transfer.done()
+
+
 def retire(size: int) -> None:
     wharf.empty(size, "u1").__dlpack__()
 
@@ -202,6 +232,17 @@ def test_exported_memory_is_reclaimed_only_after_a_capture(cuda, monkeypatch, fr
             wharf.empty_cache()
         assert pool_bytes()[0] == before + (16 << 20)
     wharf.empty(1)
+    assert pool_bytes()[0] == before
+
+
+def test_exported_memory_is_reclaimed_beside_a_cupy_that_cannot_start(cuda, monkeypatch):
+    def fail(device):
+        raise RuntimeError("cudaErrorInsufficientDriver")
+
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(get_current_stream=fail)))
+    before = pool_bytes()[0]
+    retire(16 << 20)
+    wharf.empty_cache()
     assert pool_bytes()[0] == before
 
 

@@ -1,5 +1,6 @@
 """What must be asked of PyTorch and CuPy themselves, because no protocol covers it. This imports neither."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -19,7 +20,9 @@ def current_streams(device: int) -> list[int]:
     """The handles of the frameworks' current streams on a device. The extension asks before it waits for the device."""
     streams = [_torch_stream(device)]
     if cuda := getattr(sys.modules.get("cupy"), "cuda", None):
-        streams.append(cuda.get_current_stream(device).ptr)
+        # Another library may have imported a CuPy that does not suit the driver. That one has no streams.
+        with contextlib.suppress(RuntimeError):
+            streams.append(cuda.get_current_stream(device).ptr)
     return streams
 
 
@@ -49,8 +52,14 @@ def resolved(tensor: Any, stream: int | None) -> Any:
         ordered = cuda.default_stream(device)
     else:
         ordered = cuda.ExternalStream(stream, device)
-    if not tensor.is_cuda:
-        # The processor is about to read pinned memory that the stream may still be writing.
-        ordered.synchronize()
     with cuda.stream(ordered):
-        return tensor.resolve_conj().resolve_neg()
+        if cuda.is_current_stream_capturing():
+            raise RuntimeError("the stream is capturing, and a graph cannot hold this call")
+        if not tensor.is_cuda:
+            # The processor is about to read pinned memory that the stream may still be writing.
+            ordered.synchronize()
+        values = tensor.resolve_conj().resolve_neg()
+    if stream is not None:
+        # Once the caller drops the original, PyTorch reuses its memory without waiting for this stream.
+        ordered.synchronize()
+    return values

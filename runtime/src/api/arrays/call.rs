@@ -34,7 +34,8 @@ const CAST_BUFFER_BYTES: usize = 1 << 20;
 /// Each cast's place in that buffer suits the widest word of a kernel.
 const CAST_ALIGNMENT: usize = 16;
 
-/// The requests that one call has collected, and the waits that it owes.
+/// The requests that one call has collected, and the waits that it owes. If an error or a panic drops
+/// it before it has finished, it waits for the queue's transfers.
 ///
 /// Each unsafe method has the contract of [`Queue::transfer_arrays`], for every request so far.
 pub(super) struct Call<'a> {
@@ -49,6 +50,7 @@ pub(super) struct Call<'a> {
     earlier_work_is_done: bool,
     /// Whether a blocking call has enqueued a member without waiting for it.
     must_wait: bool,
+    is_finished: bool,
 }
 
 /// Casts in one direction across the link, each with its offset in a dense buffer on the host. The
@@ -66,17 +68,16 @@ impl<'a> Call<'a> {
             // A member that is only enqueued would otherwise become a part of the graph.
             queue.refuse_capture("a blocking transfer")?;
         }
-        let (copies, uploads, downloads) = Default::default();
-        let [earlier_work_is_done, must_wait] = [false; 2];
         Ok(Self {
             queue,
             mode,
             shares_waits,
-            copies,
-            uploads,
-            downloads,
-            earlier_work_is_done,
-            must_wait,
+            copies: Vec::new(),
+            uploads: SmallCasts::default(),
+            downloads: SmallCasts::default(),
+            earlier_work_is_done: false,
+            must_wait: false,
+            is_finished: false,
         })
     }
 
@@ -142,7 +143,11 @@ impl<'a> Call<'a> {
             self.submit_small_casts(Side::Dst)?;
             self.submit_copies(&copies)?;
         }
-        if self.must_wait { self.queue.wait() } else { Ok(()) }
+        if self.must_wait {
+            self.queue.wait()?;
+        }
+        self.is_finished = true;
+        Ok(())
     }
 
     /// Whether the calling thread would convert the cast with no help, even if it went alone.
@@ -303,6 +308,15 @@ impl<'a> Call<'a> {
             streams.join()?.begin(Mode::Blocking).wait_for_earlier_work()?;
         }
         Ok(())
+    }
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            // The call is already reporting an earlier error.
+            let _ = self.queue.close();
+        }
     }
 }
 

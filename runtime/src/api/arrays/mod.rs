@@ -171,7 +171,7 @@ impl Queue {
     pub unsafe fn transfer_arrays(&self, transfers: &[ArrayTransfer], mode: Mode) -> Result<()> {
         let mut call = Call::new(self, mode, transfers.len())?;
         // SAFETY: the caller's contract is the same.
-        let submitted = unsafe {
+        unsafe {
             let add = |transfer: &ArrayTransfer| match transfer.pieces_may_overlap() {
                 true => self.transfer_by_temporary(transfer),
                 false => transfer.pieces().try_for_each(|piece| match piece? {
@@ -180,9 +180,7 @@ impl Queue {
                 }),
             };
             transfers.iter().try_for_each(add).and_then(|()| call.finish())
-        };
-        // The first error is the one to report.
-        submitted.inspect_err(|_| drop(self.close()))
+        }
     }
 
     /// Reads the whole source into host memory, and then writes the destination from there.
