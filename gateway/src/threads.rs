@@ -11,7 +11,7 @@ use std::{panic, process};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 use wharf::Result;
-use wharf::raw::{check_fork, lock, with_signals_blocked};
+use wharf::raw::{check_fork, default_stack_size, lock, thread_builder, with_signals_blocked};
 
 /// Whether rayon's current pool has threads. Rayon itself panics if its global pool cannot start,
 /// and in a forked child it waits for ever for the parent's threads.
@@ -20,7 +20,8 @@ fn has_pool() -> bool {
     static OWNER: AtomicU32 = AtomicU32::new(0);
     // An error without a source means that the application has already started the pool.
     static STARTED: LazyLock<bool> = LazyLock::new(|| {
-        let built = with_signals_blocked(|| ThreadPoolBuilder::new().build_global());
+        let builder = ThreadPoolBuilder::new().stack_size(default_stack_size());
+        let built = with_signals_blocked(|| builder.build_global());
         !built.is_err_and(|error| std::error::Error::source(&error).is_some())
     });
     rayon::current_thread_index().is_some() || {
@@ -61,7 +62,8 @@ pub(crate) fn per_device<T: Send, R: Send>(
     };
     thread::scope(|scope| {
         let spawn = |k| {
-            with_signals_blocked(|| thread::Builder::new().spawn_scoped(scope, move || run(k))).ok()
+            let builder = thread_builder("wharf-device");
+            with_signals_blocked(|| builder.spawn_scoped(scope, move || run(k))).ok()
         };
         let threads: Vec<_> = (0..items.len()).map(|k| (k > 0).then(|| spawn(k))?).collect();
         let finish = |(k, thread): (_, Option<ScopedJoinHandle<'_, _>>)| match thread {

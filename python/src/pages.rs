@@ -7,6 +7,7 @@ use std::num::NonZero;
 use std::{ptr, thread};
 
 use pyo3::prelude::*;
+use wharf::raw::thread_builder;
 
 use crate::operand::Operand;
 
@@ -37,7 +38,7 @@ pub fn touch_pages(py: Python<'_>, array: &Operand) {
         thread::scope(|scope| {
             for first in (share..bytes).step_by(share) {
                 // If a thread cannot start, the transfer maps its pages.
-                let _ = thread::Builder::new().spawn_scoped(scope, move || touch(first));
+                let _ = thread_builder("wharf-pages").spawn_scoped(scope, move || touch(first));
             }
             touch(0);
         });

@@ -12,7 +12,7 @@ use wharf_core::sides::Sides;
 use wharf_core::transfer::Transfer;
 use wharf_core::{Abilities, Request, Result};
 pub use wharf_core::{ensure, error};
-pub use wharf_shim::{lock, with_signals_blocked};
+pub use wharf_shim::{default_stack_size, lock, thread_builder, with_signals_blocked};
 
 pub use crate::api::arrays::{ArrayAxis, ArrayTransfer, Elements};
 pub use crate::api::batch::Members;

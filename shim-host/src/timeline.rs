@@ -16,7 +16,7 @@ use wharf_core::kernel::Columns;
 use wharf_core::layout::{Layout, Leg};
 use wharf_core::pack::Stores;
 use wharf_core::{Callback, Result, error};
-use wharf_shim::{lock, with_signals_blocked};
+use wharf_shim::{lock, thread_builder, with_signals_blocked};
 
 use crate::batch::BatchLaunch;
 use crate::strided::StridedCopy;
@@ -171,7 +171,7 @@ impl Timeline {
         }
         if self.thread.is_none() {
             let shared = Arc::clone(&self.shared);
-            let builder = thread::Builder::new().name("wharf-stream".into());
+            let builder = thread_builder("wharf-stream");
             let thread = with_signals_blocked(|| builder.spawn(move || shared.serve()));
             let failed = |cause| error!(MemoryError, "a stream's thread cannot start: {cause}");
             self.thread = Some(thread.map_err(failed)?);

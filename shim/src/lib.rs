@@ -24,4 +24,6 @@ pub use memory::{allocated, is_read_only};
 #[doc(hidden)]
 pub use reply::{Codes, DriverCodes, Reply};
 #[doc(hidden)]
-pub use threads::{ThreadId, lock, with_signals_blocked};
+pub use threads::{
+    ThreadId, default_stack_size, lock, stack_size, thread_builder, with_signals_blocked,
+};

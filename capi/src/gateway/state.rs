@@ -72,8 +72,7 @@ impl State {
             return Ok(pool);
         }
         let builder = ThreadPoolBuilder::new().spawn_handler(|worker| {
-            threads
-                .push(thread::Builder::new().name("wharf-gateway".into()).spawn(|| worker.run())?);
+            threads.push(raw::thread_builder("wharf-gateway").spawn(|| worker.run())?);
             Ok(())
         });
         match raw::with_signals_blocked(|| builder.build()) {

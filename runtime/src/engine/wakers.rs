@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use crate::os::backoff::poll_interval;
-use crate::os::{ThreadId, lock, with_signals_blocked};
+use crate::os::{ThreadId, lock, thread_builder, with_signals_blocked};
 
 /// A stream's id, and a transfer's sequence number on that stream.
 pub(super) type Position = (u64, u64);
@@ -41,8 +41,8 @@ impl Wakers {
     pub(super) fn register(&self, position: Position, has_ended: Probe, waker: Waker) {
         let mut state = lock(&self.0.state);
         if state.thread.is_none() {
-            let (shared, builder) = (Arc::clone(&self.0), thread::Builder::new());
-            let spawn = || builder.name("wharf-waker".into()).spawn(move || shared.run());
+            let (shared, builder) = (Arc::clone(&self.0), thread_builder("wharf-waker"));
+            let spawn = || builder.spawn(move || shared.run());
             state.thread = with_signals_blocked(spawn).ok();
         }
         if state.thread.is_none() {

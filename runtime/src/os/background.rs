@@ -9,7 +9,7 @@ use std::io;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use super::{fork, lock, with_signals_blocked};
+use super::{fork, lock, thread_builder, with_signals_blocked};
 
 /// The number of background calls in progress, and a condition variable signalled when one ends.
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
@@ -60,7 +60,7 @@ impl<T: Send + Sync + 'static> Background<T> {
             let _running = running;
             shared.get_or_init(work);
         };
-        let thread = with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(run))?;
+        let thread = with_signals_blocked(|| thread_builder(name).spawn(run))?;
         Ok(Self { result, thread: Some(thread) })
     }
 

@@ -14,7 +14,7 @@ pub(crate) mod variables;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
 pub(crate) use backoff::Backoff;
-pub(crate) use wharf_shim::{ThreadId, lock, with_signals_blocked};
+pub(crate) use wharf_shim::{ThreadId, lock, stack_size, thread_builder, with_signals_blocked};
 
 /// Takes a lock without blocking, since its holder may be waiting for the device.
 pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {

@@ -38,3 +38,19 @@ fn a_c_program_runs_with_either_library_on_either_back_end() {
         }
     }
 }
+
+#[test]
+fn a_programs_thread_local_storage_leaves_each_thread_its_stack() {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("thread-local-program");
+    let mut cc = Command::new("cc");
+    cc.current_dir(env!("CARGO_MANIFEST_DIR")).args(["-Wall", "-Wextra", "-Werror", "-pthread"]);
+    cc.args(["-I../capi/include", "c/thread_local.c", "-o"]).arg(&program);
+    run(cc.arg(built_library(env!("CARGO_TARGET_TMPDIR"), "libwharf.so")).arg("-ldl"));
+
+    let printed =
+        run(host().env("WHARF_THREADS", "2").command(&program).env("RAYON_NUM_THREADS", "2"));
+    let figures = printed.split_whitespace().map(|figure| figure.parse::<usize>().unwrap());
+    let [threads, least_bytes] = Vec::from_iter(figures)[..] else { panic!("{printed}") };
+    // Two workers, two threads of the gateway's, and the stream's.
+    assert!(threads >= 5 && least_bytes > 240 << 10, "{printed}");
+}

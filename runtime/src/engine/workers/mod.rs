@@ -21,7 +21,7 @@ use crate::os::cpus::Cpus;
 use crate::os::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use crate::os::sync::thread::{self, JoinHandle, Thread};
 use crate::os::sync::{Instant, Mutex, OnceLock, lock};
-use crate::os::{scheduler, with_signals_blocked};
+use crate::os::{scheduler, stack_size, with_signals_blocked};
 use activity::Activity;
 
 /// How long a worker spins between tasks: longer than the gap between transfers in a loop. Waking a
@@ -180,8 +180,9 @@ impl<T: Work + ?Sized> WorkerPool<T> {
         while threads.len() < wanted.min(self.mailboxes.all.len()) {
             let (mailboxes, index) = (Arc::clone(&self.mailboxes), threads.len());
             let (cpus, spin_for) = (self.cpus.clone(), self.spin_for);
-            let builder =
-                thread::Builder::new().name(format!("wharf-{index}")).stack_size(STACK_BYTES);
+            let builder = thread::Builder::new()
+                .name(format!("wharf-{index}"))
+                .stack_size(stack_size(STACK_BYTES));
             let run = move || {
                 cpus.inspect(Cpus::bind_thread);
                 scheduler::prefer_low_latency();
