@@ -43,9 +43,13 @@ impl Context {
 
     /// A runtime with changed settings. The fixture overrides the log and the platform wrapper.
     pub fn fixture_with(&self, change: impl FnOnce(Config) -> Config) -> Verdict<Fixture> {
+        self.start(change(self.config()))
+    }
+
+    fn start(&self, config: Config) -> Verdict<Fixture> {
         let (spy, log) = (Arc::new(Spy::default()), Arc::new(Mutex::new(Vec::new())));
         let (watcher, lines) = (Arc::clone(&spy), Arc::clone(&log));
-        let config = change(self.config())
+        let config = config
             .with_log(LogLevel::Trace)
             .with_log_sink(move |_, line| lock(&lines).push(line.to_owned()))
             .wrap_platform(move |platform| watcher.watch(platform));

@@ -110,6 +110,19 @@ fn behind_gate<T>(
     patience: Duration,
     body: impl FnOnce() -> T,
 ) -> Verdict<(T, bool)> {
+    let mut result = None;
+    let forced = run_gated(gate, fixture, queue, patience, Box::new(|| result = Some(body())))?;
+    Ok((result.expect("the body has run"), forced))
+}
+
+/// The part of [`behind_gate`] that is not generic, and so is compiled once for all the cases.
+fn run_gated(
+    gate: Gate,
+    fixture: &Fixture,
+    queue: &Queue,
+    patience: Duration,
+    body: Box<dyn FnOnce() + '_>,
+) -> Verdict<bool> {
     let (platform, device) = (fixture.spy.behind(), queue.device().index());
     let stream = Stream { device, handle: Handle(queue.raw_stream()?) };
     // Not an arena: its drop would wait for every transfer, and hide a wait that Wharf omitted.
@@ -150,8 +163,8 @@ fn behind_gate<T>(
             platform.destroy_event(passed)?;
             platform.free(device, Heap::Pinned, word)?;
         }
-        let result = result.unwrap_or_else(|payload| panic::resume_unwind(payload));
-        Ok((result, forced))
+        result.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        Ok(forced)
     })
 }
 
