@@ -1,8 +1,11 @@
 # shellcheck shell=bash
-# Installers for the scripts in this folder, and a scratch folder that goes when they end.
+# Settings and installers for the scripts in this folder, and a scratch folder that goes when they end.
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+
+# These scripts keep every core busy, so dividing a crate among threads would only add work.
+export CARGO_PROFILE_DEV_CODEGEN_UNITS=1
 
 # Runs an installer while no other of these scripts does. They may run side by side.
 mkdir -p target

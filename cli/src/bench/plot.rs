@@ -126,14 +126,18 @@ impl<'a> Plot<'a> {
         let figures = if self.report.gpu { 3.0 } else { 2.0 };
         let room = self.panel_width - PANEL_GAP - figures * FIGURE_WIDTH;
         let speeds @ [wharf, baseline, limit] = self.speeds(row);
-        for (speed, class, top, height) in
-            [(limit, "track", 2.0, 17.0), (wharf, "wharf", 4.0, 7.0), (baseline, "baseline", 12.0, 5.0)]
-        {
+        for (speed, class, top, height) in [
+            (limit, "track", 2.0, 17.0),
+            (wharf, "wharf", 4.0, 7.0),
+            (baseline, "baseline", 12.0, 5.0),
+        ] {
             if let Some(speed) = speed {
                 bar(f, [x, y + top], [(speed / fastest * room).max(1.0), height], class)?;
             }
         }
-        for ((speed, class), place) in speeds.into_iter().zip(["wharf", "baseline", "faint"]).zip(1..) {
+        for ((speed, class), place) in
+            speeds.into_iter().zip(["wharf", "baseline", "faint"]).zip(1..)
+        {
             if let Some(speed) = speed {
                 let style = format!(r#"class="{class}" font-size="11" text-anchor="end""#);
                 let right = x + room + FIGURE_WIDTH * f64::from(place);
