@@ -4,9 +4,11 @@ use std::ptr::{null, null_mut};
 
 use wharf_capi::*;
 use wharf_core::dlpack::{DLDataType, DLDevice, DLTensor};
+use wharf_core::plan::Mode::{Async, Blocking, Buffered};
 
-use crate::{NULL_QUEUE, OnDevice, everywhere, fails, ok, uninitialised};
+use crate::{NULL_QUEUE, OnDevice, everywhere, fails, ok, on_the_driver, sevens, uninitialised};
 
+const I16: i32 = WHARF_DTYPE_I16;
 const F32: i32 = WHARF_DTYPE_F32;
 const F64: i32 = WHARF_DTYPE_F64;
 
@@ -97,20 +99,83 @@ fn a_buffered_cast_has_read_its_source_and_an_async_one_follows_it() {
             ));
             pixels.fill(0);
             let y = back.as_mut_ptr().cast();
-            ok(wharf_cast_vector_async(
-                2,
-                F32,
-                planes.start,
-                2,
-                WHARF_DTYPE_I16,
-                y,
-                1,
-                Some(&all),
-                NULL_QUEUE,
-            ));
+            ok(wharf_cast_vector_async(2, F32, planes.start, 2, I16, y, 1, Some(&all), NULL_QUEUE));
         }
         ok(wharf_queue_sync(NULL_QUEUE));
         assert_eq!((floats(&planes), back), (vec![10.5, 30.5, 200.0, 400.0], [-21, -400]));
+    });
+}
+
+#[test]
+fn each_form_of_a_cast_keeps_the_gaps_and_a_buffered_one_has_read_its_source() {
+    const SOURCE: [i16; 6] = [1, 2, 3, 4, 5, 6];
+    on_the_driver(|controls| {
+        // A 2 × 2 matrix has leading dimensions of 4 and 3, and the vector is its first row.
+        let (mut source, device, gap) =
+            (SOURCE, OnDevice::new(&[0; 24]), f32::from_ne_bytes([7; 4]));
+        let (matrix, row) = ([10.5, 20.5, gap, 50.5, 60.5, gap], [10.5, gap, gap, 50.5, gap, gap]);
+        let (source, tenfold) = (&raw mut source, scale(0, &[(10.0, 0.5)]));
+        let (a, b, scale, queue) = (source.cast(), device.start, Some(&tenfold), NULL_QUEUE);
+        let axes = [[2i64, 2], [2, 8], [4, 12], [1, 4], [1, 3]];
+        let [shape, from, to, a_elements, b_elements] = axes.each_ref().map(|it| it.as_ptr());
+        let tensor = |data, device_type, code, bits, strides: *const i64| DLTensor {
+            data,
+            device: DLDevice { device_type, device_id: 0 },
+            ndim: 2,
+            dtype: DLDataType { code, bits, lanes: 1 },
+            shape: shape.cast_mut(),
+            strides: strides.cast_mut(),
+            byte_offset: 0,
+        };
+        let tensors = [tensor(a, 1, 0, 16, a_elements), tensor(b, 2, 2, 32, b_elements)];
+        let [x, y] = tensors.each_ref().map(|it| std::ptr::from_ref(it).cast());
+        let kind = WHARF_DLPACK_TENSOR;
+
+        // SAFETY: each side holds its elements until the wait that follows each call.
+        let calls: [(_, _, &dyn Fn() -> wharf_status); 8] = unsafe {
+            [
+                (Blocking, matrix, &|| {
+                    wharf_cast_strided(2, shape, I16, a, from, F32, b, to, scale, None, queue)
+                }),
+                (Async, matrix, &|| {
+                    wharf_cast_strided_async(2, shape, I16, a, from, F32, b, to, scale, queue)
+                }),
+                (Async, matrix, &|| {
+                    wharf_cast_matrix_async(2, 2, I16, a, 4, F32, b, 3, scale, queue)
+                }),
+                (Async, matrix, &|| wharf_cast_dlpack_async(x, kind, y, kind, scale, queue)),
+                (Buffered, row, &|| {
+                    wharf_cast_vector_buffered(2, I16, a, 4, F32, b, 3, scale, queue)
+                }),
+                (Buffered, matrix, &|| {
+                    wharf_cast_strided_buffered(2, shape, I16, a, from, F32, b, to, scale, queue)
+                }),
+                (Buffered, matrix, &|| {
+                    wharf_cast_matrix_buffered(2, 2, I16, a, 4, F32, b, 3, scale, queue)
+                }),
+                (Buffered, matrix, &|| wharf_cast_dlpack_buffered(x, kind, y, kind, scale, queue)),
+            ]
+        };
+        for (index, (mode, expected, call)) in calls.into_iter().enumerate() {
+            // SAFETY: no cast that may still read the source is in flight when it is written.
+            let write_source = |values| unsafe { source.write(values) };
+            let enqueue = || {
+                write_source(SOURCE);
+                device.write_async(sevens(24), queue);
+                ok(call());
+                if mode != Async {
+                    write_source([0; 6]);
+                }
+            };
+            // Behind an upload that is held, a cast that read its source late would read zeros.
+            if mode == Blocking {
+                enqueue();
+            } else {
+                controls.holding(enqueue);
+            }
+            ok(wharf_queue_sync(queue));
+            assert_eq!(floats(&device), expected, "call {index}");
+        }
     });
 }
 
