@@ -189,7 +189,9 @@ struct stream {
     uint64_t hollow;
     struct work *first, *last;
     bool running, capturing, spoiled;
+    /* The number of steps in the latest capture, and those of them that have not been launched. */
     int64_t captured;
+    struct work *graph;
     pthread_cond_t arrival;
     struct stream *next;
 };

@@ -1,7 +1,7 @@
 /* Streams: their threads, their order, and their captures.
  *
- * A stream has a thread while it has work, and for a moment after. Captured work is counted and
- * dropped: there are no graphs to launch. */
+ * A stream has a thread while it has work, and for a moment after. It keeps the work of its latest
+ * capture, which a test may launch once. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -182,10 +182,13 @@ static enum outcome admit(struct stream *stream) {
 
 enum outcome engine_enqueue(struct stream *stream, struct work *work) {
     const enum outcome outcome = admit(stream);
-    if (outcome != DONE || stream->capturing) {
-        stream->captured += outcome == DONE;
-        free(work);
-        return outcome;
+    if (outcome != DONE) return free(work), outcome;
+    if (stream->capturing) {
+        struct work **end = &stream->graph;
+        while (*end) end = &(*end)->next;
+        *end = work;
+        stream->captured++;
+        return DONE;
     }
     EACH_STREAM(other) {
         if (synchronise(stream, other) && !is_idle(other)) append(stream, follow(end_of(other)));
@@ -237,9 +240,18 @@ void standin_revive_devices(void) {
     for (int device = 0; device < MAX_DEVICES; device++) failed[device] = false;
 }
 
+/* Removes the first step of the stream's graph, which must have one. */
+static struct work *take_captured(struct stream *stream) {
+    struct work *work = stream->graph;
+    stream->graph = work->next;
+    work->next = NULL;
+    return work;
+}
+
 void standin_begin_capture(void *handle) {
     LOCKED;
     struct stream *stream = engine_use(handle, STREAM);
+    while (stream->graph) free(take_captured(stream));
     stream->capturing = true;
     stream->captured = 0;
 }
@@ -251,6 +263,16 @@ int64_t standin_end_capture(void *handle) {
     const int64_t steps = stream->spoiled ? -1 : stream->captured;
     stream->capturing = stream->spoiled = false;
     return steps;
+}
+
+/* Enqueues the steps of the stream's latest capture, which has ended, and forgets them. */
+void standin_launch_graph(void *handle) {
+    LOCKED;
+    struct stream *stream = engine_use(handle, STREAM);
+    if (stream->capturing) engine_die("a graph was launched during its capture");
+    while (stream->graph) {
+        if (engine_enqueue(stream, take_captured(stream)) != DONE) engine_die("a graph could not be launched");
+    }
 }
 
 int standin_priority(void *handle) {

@@ -1,9 +1,23 @@
 //! Streams that are being captured into a graph.
 
-use wharf::{Batch, Cast, Grid, QueueFlags, QueueOptions, Status, View};
+use std::ffi::c_void;
+
+use libloading::Library;
+use wharf::{Batch, Cast, Grid, QueueFlags, QueueOptions, Scale, Status, View};
+use wharf_core::Stream;
 use wharf_tests::{Object, Standin};
 
 use crate::{STAGED, assert_fails, on, stream_of, words};
+
+/// Enqueues what the stream's latest capture took.
+fn launch_graph(stream: Stream) {
+    // SAFETY: the stand-in is loaded already, and declares the function with this type.
+    unsafe {
+        let driver = Library::new("libcuda.so.1").expect("there is a driver");
+        let launch = driver.get::<extern "C" fn(*mut c_void)>("standin_launch_graph");
+        launch.expect("the driver is a stand-in")(stream.handle.0);
+    }
+}
 
 #[test]
 fn a_capture_takes_what_the_device_does_alone_and_survives_the_refusal_of_the_rest() {
@@ -162,6 +176,31 @@ fn a_captured_cast_is_one_launch_unless_it_needs_the_host() {
         controls.begin_capture(stream);
         assert_fails(cast(&pinned, &mut floats), Status::NotSupported, "launch Wharf's kernels");
         assert_eq!(controls.end_capture(stream), Some(0));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_graph_of_casts_converts_what_its_sources_hold_when_it_is_launched() {
+    on(Standin::cuda(), |_, queue, controls| {
+        let (mut pinned, mut floats) = (queue.pinned_zeros::<u32>(4)?, queue.zeros::<f32>(4)?);
+        let (mut shorts, stream) = (queue.upload(&[9i16; 6])?, stream_of(queue)?);
+        let halve = Cast::new().with_scale(Scale::new(0.5, 0.0)?);
+        controls.begin_capture(stream);
+        // SAFETY: the buffers outlive the graph's run, and nothing else uses them during it.
+        let refused = unsafe {
+            queue.cast_async(halve, &pinned[..], &mut floats)?;
+            queue.cast_async(Cast::new(), floats.matrix(2, 2, 2)?, shorts.matrix_mut(2, 2, 3)?)?;
+            queue.cast_async(Cast::new(), &words(4)[..], &mut floats)
+        };
+        assert_fails(refused, Status::NotSupported, "pageable");
+        assert_eq!(controls.end_capture(stream), Some(2));
+        assert_eq!(queue.download(&shorts)?, [9; 6]);
+
+        pinned.copy_from_slice(&[3, 4, 7, 100_000]);
+        launch_graph(stream);
+        assert_eq!(queue.download(&floats)?, [1.5, 2.0, 3.5, 50_000.0]);
+        assert_eq!(queue.download(&shorts)?, [1, 2, 9, 3, i16::MAX, 9]);
         Ok(())
     });
 }
