@@ -3,6 +3,7 @@
 
 mod batches;
 mod capture;
+mod casts;
 mod cyclic;
 mod failures;
 mod handles;
