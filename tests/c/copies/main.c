@@ -131,7 +131,7 @@ static void captures(void) {
         }
 }
 
-/* Holds the streams until Wharf has had ample time to decide on the program's next copy. */
+/* Holds the streams until Wharf has had ample time to act on what the program does next. */
 static void *release_later(void *unused) {
     usleep(300000);
     CONTROL(standin_hold)(false);
@@ -203,6 +203,40 @@ static void a_fork(void) {
     observe(copy);
 }
 
+static struct copy last_download;
+
+static void *download_and_stay(void *unused) {
+    use_device();
+    OK(call(last_download));
+    for (;;) pause();
+    return unused;
+}
+
+static void print_last_download(void) {
+    size_t arrived = 0;
+    for (size_t i = 0; i < last_download.width; i++) arrived += last_download.host.start[i] == 1;
+    printf("%zu bytes are missing\n", last_download.width - arrived);
+}
+
+/* Only Wharf makes an exit wait, so this alone prints something else without it. */
+static void an_exit_during_a_copy(void) {
+    pthread_t thread;
+    /* This runs after any handler that the first copy registers. */
+    OK(atexit(print_last_download));
+    last_download = as(GET, with_arrays(CONTIGUOUS));
+    memset(last_download.host.start, 1, BYTES);
+    OK(call(as(SET, last_download)));
+    wait_for_device();
+    memset(last_download.host.start, 0, BYTES);
+
+    const uint64_t copies = CONTROL(standin_calls)("*Memcpy*");
+    CONTROL(standin_hold)(true);
+    OK(pthread_create(&thread, NULL, download_and_stay, NULL));
+    while (CONTROL(standin_calls)("*Memcpy*") == copies) usleep(1000);
+    OK(pthread_create(&thread, NULL, release_later, NULL));
+    exit(42);
+}
+
 static void small_copies(void) {
     move_whole(calloc(BYTES, 1), allocate_on_device(BYTES));
     printf("%lu calls\n", CONTROL(standin_calls)("*"));
@@ -254,6 +288,7 @@ int main(int argc, char **argv) {
     SCENARIO(resets)
     SCENARIO(threads)
     SCENARIO(a_fork)
+    SCENARIO(an_exit_during_a_copy)
     SCENARIO(small_copies)
 #ifndef HIP
     SCENARIO(the_last_release_of_a_context)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use tempfile::NamedTempFile;
@@ -165,6 +165,22 @@ fn threads_make_their_first_copies_at_once() {
 #[test]
 fn a_forked_child_gets_the_vendors_answer_and_is_counted() {
     compare("a_fork", 2, &[("", 1)]);
+}
+
+#[test]
+fn an_exit_waits_for_another_threads_copy_and_keeps_its_status() {
+    // The programs run at once, since each holds its streams for a while.
+    let start = |program: &Program| {
+        let mut command = program.driver.command(&program.path);
+        command.env("LD_PRELOAD", built("libwharf_run.so")).env("WHARF_THREADS", "2");
+        command.arg("an_exit_during_a_copy").stdout(Stdio::piped());
+        command.spawn().expect("the program starts")
+    };
+    for child in PROGRAMS.iter().map(start).collect::<Vec<_>>() {
+        let output = child.wait_with_output().expect("the program ends");
+        assert_eq!(output.status.code(), Some(42), "{output:?}");
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "0 bytes are missing\n");
+    }
 }
 
 #[test]
