@@ -1,7 +1,7 @@
 //! What a session holds for the gateway: its matrices and its threads.
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use wharf::{Result, Wharf, raw};

@@ -7,7 +7,7 @@
 
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use super::{fork, lock, thread_builder, with_signals_blocked};
 
