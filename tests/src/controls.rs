@@ -172,6 +172,11 @@ impl Controls {
         control!(self.standin_end_capture(stream.handle.0 => *mut c_void) -> i64).try_into().ok()
     }
 
+    /// Enqueues the steps of the stream's latest capture, which has ended.
+    pub fn launch_graph(&self, stream: Stream) {
+        control!(self.standin_launch_graph(stream.handle.0 => *mut c_void) -> ());
+    }
+
     /// Makes a device allocation pose as adjoining mappings of `piece_bytes` each.
     pub fn split(&self, start: *const u8, piece_bytes: usize) {
         control!(self.standin_split(start => *const u8, piece_bytes => usize) -> ());

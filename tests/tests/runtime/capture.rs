@@ -1,23 +1,9 @@
 //! Streams that are being captured into a graph.
 
-use std::ffi::c_void;
-
-use libloading::Library;
 use wharf::{Batch, Cast, Grid, QueueFlags, QueueOptions, Scale, Status, View};
-use wharf_core::Stream;
 use wharf_tests::{Object, Standin};
 
 use crate::{STAGED, assert_fails, on, stream_of, words};
-
-/// Enqueues what the stream's latest capture took.
-fn launch_graph(stream: Stream) {
-    // SAFETY: the stand-in is loaded already, and declares the function with this type.
-    unsafe {
-        let driver = Library::new("libcuda.so.1").expect("there is a driver");
-        let launch = driver.get::<extern "C" fn(*mut c_void)>("standin_launch_graph");
-        launch.expect("the driver is a stand-in")(stream.handle.0);
-    }
-}
 
 #[test]
 fn a_capture_takes_what_the_device_does_alone_and_survives_the_refusal_of_the_rest() {
@@ -198,7 +184,7 @@ fn a_graph_of_casts_converts_what_its_sources_hold_when_it_is_launched() {
         assert_eq!(queue.download(&shorts)?, [9; 6]);
 
         pinned.copy_from_slice(&[3, 4, 7, 100_000]);
-        launch_graph(stream);
+        controls.launch_graph(stream);
         assert_eq!(queue.download(&floats)?, [1.5, 2.0, 3.5, 50_000.0]);
         assert_eq!(queue.download(&shorts)?, [1, 2, 9, 3, i16::MAX, 9]);
         Ok(())
