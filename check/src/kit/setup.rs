@@ -85,8 +85,9 @@ impl Setup {
             link_blocks: 2,
             streaming: StreamingTuning {
                 least_bytes: [512, 2 * KIB],
+                least_copied_bytes: 512,
                 least_cold_bytes: 2 * KIB,
-                least_piece_bytes: 64,
+                least_piece_bytes: [64; 2],
                 blocks: [2, 3],
                 // A stand-in driver starts a kernel on a thread, which may have to wait for a core.
                 start_timeout: Duration::from_millis(20),

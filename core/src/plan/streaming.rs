@@ -34,18 +34,26 @@ impl Planner<'_> {
         let Self { summary, situation, .. } = *self;
         let (tuning, uploads) = (&self.tuning.streaming, host == Side::Src);
         let (payload, on_host) = (summary.payload_bytes, summary.pattern(host));
-        // A lone thread is slower than the link, and the kernel would only wait for it. The copy
-        // engines already keep the link full in a download that is wide on both sides.
-        let is_wide =
-            !staged.uses_kernels() && on_host.block_bytes >= self.tuning.vendor_block_bytes;
-        if staged.workers == 0 || (is_wide && !uploads) || !self.suits_streaming(host) {
+        // The copy engines already keep the link full in a download that is wide on both sides.
+        let copies_suffice = !staged.uses_kernels()
+            && match uploads {
+                true => on_host.footprint_bytes < tuning.least_copied_bytes,
+                false => on_host.block_bytes >= self.tuning.vendor_block_bytes,
+            };
+        // A lone thread is slower than the link, and the kernel would only wait for it.
+        if staged.workers == 0 || copies_suffice || !self.suits_streaming(host) {
             return None;
         }
 
-        let threads = staged.workers + 1;
-        let ring_bytes = situation.ring_bytes.min(tuning.ring_bytes[usize::from(!uploads)]);
+        let (threads, way) = (staged.workers + 1, usize::from(!uploads));
+        let blocks = tuning.blocks[usize::from(summary.word_bytes < tuning.narrow_word_bytes)];
+        // All blocks must run at once.
+        let blocks = blocks.min(situation.abilities.multiprocessors);
+        let for_blocks = if uploads { 0 } else { blocks as usize * tuning.pieces_per_block };
+        let pieces = for_blocks.max(threads * tuning.pieces_per_thread);
+        let ring_bytes = situation.ring_bytes.min(tuning.ring_bytes[way]);
         let work_bytes = self.tuning.max_piece_bytes / self.sparseness(on_host.footprint_bytes);
-        let share = (payload / (threads * tuning.pieces_per_thread)).max(tuning.least_piece_bytes);
+        let share = (payload / pieces).max(tuning.least_piece_bytes[way]);
         let piece_bytes =
             share.min(work_bytes).min(ring_bytes).clamp(CACHE_LINE_BYTES, PIECE_BYTES);
         let piece_bytes = 1 << piece_bytes.ilog2();
@@ -55,10 +63,8 @@ impl Planner<'_> {
         let schedule =
             Schedule::new(payload, slots * piece_bytes, Targets::whole_ring(piece_bytes));
 
-        let blocks = tuning.blocks[usize::from(summary.word_bytes < tuning.narrow_word_bytes)];
-        // All blocks must run at once. One of them reports in while the others take the first pieces.
-        let max_blocks =
-            blocks.min(situation.abilities.multiprocessors).min(schedule.pieces() as u32 + 1);
+        // One block reports in while the others take the first pieces.
+        let max_blocks = blocks.min(schedule.pieces() as u32 + 1);
         let polls = (on_host.footprint_bytes / tuning.poll_bytes) as u32;
         Some(Plan {
             route: Route::Streaming,

@@ -100,6 +100,9 @@ pub struct StreamingTuning {
     /// From these sizes on, an upload and a download gain more by overlapping their packing than they
     /// lose by the kernel's start. A download has nothing to do during that start.
     pub least_bytes: [usize; 2],
+    /// The least work, in bytes of cache lines, for an upload that needs no kernel otherwise. A copy
+    /// starts 4 µs sooner than the kernel, and the threads pack less than this in that time.
+    pub least_copied_bytes: usize,
     /// The least size if the workers are asleep. Waking them takes longer than the route would save.
     pub least_cold_bytes: usize,
     /// Pinned blocks that take up no more cache than this are probably there, and quick to pack.
@@ -111,8 +114,11 @@ pub struct StreamingTuning {
     pub ring_bytes: [usize; 2],
     /// The pieces that each thread should get, so that the device can start on the first.
     pub pieces_per_thread: usize,
-    /// A piece is worth its flag from this size on.
-    pub least_piece_bytes: usize,
+    /// The pieces that each block of a download should get. The blocks finish their last pieces
+    /// together, and nothing overlaps the unpacking of those.
+    pub pieces_per_block: usize,
+    /// From these sizes on, a piece of an upload is worth its flag, and one of a download its fence.
+    pub least_piece_bytes: [usize; 2],
     /// The blocks that keep the link full: with wide words, and with narrow ones.
     pub blocks: [u32; 2],
     /// Words are narrow below this size.
@@ -161,13 +167,15 @@ impl Tuning {
         link_blocks: 256,
         blocks_per_multiprocessor: 32,
         streaming: StreamingTuning {
-            least_bytes: [128 * KIB, MIB],
+            least_bytes: [64 * KIB, MIB],
+            least_copied_bytes: 512 * KIB,
             least_cold_bytes: 4 * MIB,
             cached_bytes: 8 * MIB,
             most_footprint_bytes: 1024 * MIB,
             ring_bytes: [4 * MIB, 16 * MIB],
             pieces_per_thread: 8,
-            least_piece_bytes: 4 * KIB,
+            pieces_per_block: 4,
+            least_piece_bytes: [4 * KIB, 8 * KIB],
             blocks: [64, 128],
             narrow_word_bytes: 4,
             start_timeout: Duration::from_micros(30),

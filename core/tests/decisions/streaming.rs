@@ -4,7 +4,7 @@ use wharf_core::layout::{Engine, Layout as _, Side, Strided};
 use wharf_core::plan::{Mode, Plan, Route, Situation, Start, SyncMethod};
 use wharf_core::platform::Memory::{self, Pageable, Pinned};
 
-use crate::trial::{DEVICE, Trial, layout, request};
+use crate::trial::{DEVICE, TUNING, Trial, layout, request};
 
 const LARGE: usize = 1 << 18;
 
@@ -23,6 +23,30 @@ fn an_upload_is_streamed_sooner_if_its_workers_are_awake() {
     let cold = warm.with(|it| it.workers_asleep = true);
     assert_eq!(sizes.map(|bytes| streams(cold.run(bytes))), [false, false, false, true]);
     assert_eq!([0, 1].map(|more| streams(warm.run((1 << 26) + more))), [true, false]);
+}
+
+#[test]
+fn an_upload_that_needs_no_kernel_is_streamed_only_if_it_takes_long_to_pack() {
+    let mut tuning = TUNING;
+    tuning.streaming.least_copied_bytes = 40_000;
+    let mut up = streaming(Pageable, DEVICE);
+    up.0.tuning = Box::leak(Box::new(tuning));
+    assert_eq!([39_999, 40_000].map(|bytes| streams(up.run(bytes))), [false, true]);
+    let pitches = [[16, 8], [32, 8], [8, 16]];
+    assert_eq!(pitches.map(|pitches| streams(up.rows(2000, 8, pitches))), [false, true, true]);
+}
+
+#[test]
+fn a_download_gives_each_block_several_pieces() {
+    let down = streaming(DEVICE, Pageable);
+    let piece_bytes = |trial: Trial, width: usize| {
+        trial
+            .rows(LARGE / width, width, [2 * width as isize, width as isize])
+            .schedule
+            .piece_bytes()
+    };
+    assert_eq!(piece_bytes(down, 8), 4096);
+    assert_eq!(piece_bytes(down.with(|it| it.abilities.multiprocessors = 4), 8), 8192);
 }
 
 #[test]

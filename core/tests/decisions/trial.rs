@@ -13,7 +13,7 @@ use crate::model::{Axis, Layout};
 
 pub(crate) const DEVICE: Memory = Memory::Device(0);
 
-const TUNING: Tuning = Tuning {
+pub(crate) const TUNING: Tuning = Tuning {
     vendor_block_bytes: 256,
     vendor_rows: 10,
     device_word_bytes: 8,
@@ -48,12 +48,14 @@ const TUNING: Tuning = Tuning {
     blocks_per_multiprocessor: 3,
     streaming: StreamingTuning {
         least_bytes: [10_000, 1 << 18],
+        least_copied_bytes: 10_000,
         least_cold_bytes: 1 << 18,
         cached_bytes: 1 << 20,
         most_footprint_bytes: 1 << 26,
         ring_bytes: [1 << 16, 1 << 23],
         pieces_per_thread: 2,
-        least_piece_bytes: 1024,
+        pieces_per_block: 8,
+        least_piece_bytes: [1024, 2048],
         blocks: [6, 7],
         narrow_word_bytes: 4,
         start_timeout: Duration::from_micros(1),
