@@ -203,26 +203,42 @@ impl Feed {
         self.lanes.has_unclaimed()
     }
 
-    /// Launches the kernel, and works along with the helpers until the transfer ends or is stopped.
-    /// An error leaves nothing in flight either.
+    /// Launches the kernel. It takes some microseconds to start, in which the caller can move the feed
+    /// and the job to where the helpers reach them. An error leaves nothing in flight.
     ///
     /// # Safety
     ///
-    /// The feed was made for this job, and has not been run. The job was planned for the executor's
-    /// device, and its memory is valid and the job's alone during the call. The executor's
-    /// stream is live and has no other work, and all work that the transfer follows is done.
-    pub unsafe fn run<S: Layout + ?Sized>(
+    /// The feed was made for this job, and has not been launched. If this call succeeds,
+    /// [`run`](Self::run) follows. The job was planned for the executor's device, and its memory is
+    /// valid and the job's alone until then and during that call. The executor's stream is live and
+    /// has no other work, and all work that the transfer follows is done.
+    pub unsafe fn launch<S: Layout + ?Sized>(
         &self,
         executor: &Executor<'_>,
         job: &Job<S>,
-        monitor: &dyn Monitor,
-    ) -> Result<Outcome> {
+    ) -> Result<()> {
         let board = ptr::from_ref(self.board()).expose_provenance();
         let step = job.plan.streaming_step(&job.layout, job.staging.ring, board, self.number);
         let step = step.ok_or_else(|| error!(InternalError, "the layout cannot be streamed"))?;
         // SAFETY: the caller vouches for the stream and the memory, and `new` for the board.
         unsafe { executor.submit(&step, None) }?;
         self.board().launched.store(self.number, Relaxed);
+        Ok(())
+    }
+
+    /// Works along with the helpers until the transfer ends or is stopped. An error leaves nothing in
+    /// flight either.
+    ///
+    /// # Safety
+    ///
+    /// [`launch`](Self::launch) has succeeded with this executor and this job, and this is the one
+    /// call that follows it.
+    pub unsafe fn run<S: Layout + ?Sized>(
+        &self,
+        executor: &Executor<'_>,
+        job: &Job<S>,
+        monitor: &dyn Monitor,
+    ) -> Result<Outcome> {
         let launch = Launched { feed: self, executor, monitor };
         monitor.note_launch();
         monitor.wake();
@@ -246,7 +262,7 @@ impl Feed {
 
     /// # Safety
     ///
-    /// As for [`run`](Self::run), which has launched the kernel.
+    /// As for [`run`](Self::run), which has woken the helpers.
     unsafe fn work_to_the_end<S: Layout + ?Sized>(
         &self,
         job: &Job<S>,
@@ -294,7 +310,7 @@ impl Launched<'_> {
     fn end(&self) -> Result<()> {
         self.feed.lanes.close(self.monitor);
         self.feed.board().cancel(self.feed.number);
-        // SAFETY: `Feed::run` was promised that the stream is live.
+        // SAFETY: `Feed::launch` was promised that the stream is live.
         unsafe { self.executor.driver.wait_stream(self.executor.stream) }
     }
 }

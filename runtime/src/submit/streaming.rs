@@ -34,16 +34,22 @@ pub(super) unsafe fn run(
 
     // SAFETY: the caller vouches for both sides, and a blocking transfer has its ring to itself. The
     // board is reserved until the feed has run, and outlives the workers and the kernel.
-    let task = unsafe {
+    let (feed, job) = unsafe {
         let job = Job::new(layout.clone(), *plan, Staging::ring(ring.place(plan)));
-        let feed = Feed::new(streamer.board(), &job);
-        Task::streaming(job, feed, group)
+        (Feed::new(streamer.board(), &job), job)
     };
-    let (launched, waiting) = (Cell::new(None), JobBackoff::new(gpu.spin_for));
-    let caller = Caller { gpu, stream, task: &task, launched, waiting };
     // The launch itself may block, if the driver has been told to wait for each kernel.
     let began = Instant::now();
     // SAFETY: the earlier work is done, and the streamer's stream is reserved along with its board.
+    // Nothing can return or unwind before the feed is run.
+    unsafe { feed.launch(&executor, &job) }?;
+
+    // The task's memory is still in the workers' caches, so writing it takes a microsecond.
+    // SAFETY: the feed is this job's, and only the caller below posts the task.
+    let task = unsafe { Task::streaming(job, feed, group) };
+    let (launched, waiting) = (Cell::new(None), JobBackoff::new(gpu.spin_for));
+    let caller = Caller { gpu, stream, task: &task, launched, waiting };
+    // SAFETY: the launch has succeeded.
     let outcome = unsafe { task.stream(&executor, &caller) }?;
     if outcome == Outcome::Stopped {
         streamer.rest(began.elapsed());
