@@ -80,7 +80,9 @@ struct Mailbox<T: ?Sized> {
     thread: OnceLock<Thread>,
 }
 
-/// What the workers share with the threads that give them work.
+/// What the workers share with the threads that give them work. The alignment keeps the counts of its
+/// `Arc`, which each transfer changes, off the line that spinning workers read.
+#[repr(align(128))]
 pub(super) struct Mailboxes<T: ?Sized> {
     closing: AtomicBool,
     activity: Activity,
