@@ -112,13 +112,39 @@ impl Executor<'_> {
             // SAFETY: the caller vouches for the stream and the destination.
             return unsafe { self.submit(&step, Some(&mut cargo)) };
         }
-        // An iterator would copy each step, which shows in the time of a small call.
-        let mut rest = 0..plan.schedule.payload_bytes();
-        while !rest.is_empty() {
-            let step = layout.device_step(Leg::Direct, rest.clone(), plan.engine);
-            // SAFETY: the caller vouches for the stream and the layout's memory.
-            unsafe { self.submit(&step, None) }?;
-            rest.start += step.bytes();
+        // SAFETY: the caller vouches for the stream and the layout's memory.
+        unsafe { self.submit_leg(layout, Leg::Direct, plan) }
+    }
+
+    /// Runs a plan of the small route, whose one piece the calling thread packs or unpacks. It needs no
+    /// job, which would be a quarter of such a call's own time. After an error, the caller must wait
+    /// for the stream.
+    ///
+    /// # Safety
+    ///
+    /// The plan was made for this layout and this device, and any wait that it starts after is over.
+    /// The stream is live. The layout's memory and the slot are valid and the transfer's alone, until
+    /// this call has returned and the steps have run.
+    pub unsafe fn run_small(
+        &self,
+        layout: &dyn Layout,
+        plan: &Plan,
+        slot: *mut u8,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let all = 0..plan.schedule.payload_bytes();
+        // SAFETY: the caller vouches for the stream and the memory. The device has the slot only
+        // after the packing, and the processor has it back only after the wait.
+        unsafe {
+            if plan.flow == Flow::Upload {
+                layout.move_on_host(Leg::Pack(slot), all.clone(), plan.stores);
+                self.submit_leg(layout, Leg::Unpack(slot), plan)?;
+                return if plan.waits_at_end { wait() } else { Ok(()) };
+            }
+            self.submit_leg(layout, Leg::Pack(slot), plan)?;
+            layout.prefetch_dst(0..plan.prefetch_bytes);
+            wait()?;
+            layout.move_on_host(Leg::Unpack(slot), all, plan.stores);
         }
         Ok(())
     }
@@ -152,6 +178,23 @@ impl Executor<'_> {
             unsafe { self.submit_all(plan.steps(&job.layout, job.staging, slot)) }?;
         }
         exchange(pieces, pieces, true)
+    }
+
+    /// Enqueues one leg of the whole payload.
+    ///
+    /// # Safety
+    ///
+    /// As for `submit_all`.
+    unsafe fn submit_leg(&self, layout: &dyn Layout, leg: Leg, plan: &Plan) -> Result<()> {
+        // An iterator would copy each step, which shows in the time of a small call.
+        let (mut done, end) = (0, plan.schedule.payload_bytes());
+        while done < end {
+            let step = layout.device_step(leg.after(done), done..end, plan.engine);
+            // SAFETY: the caller's contract is the same.
+            unsafe { self.submit(&step, None) }?;
+            done += step.bytes();
+        }
+        Ok(())
     }
 
     /// # Safety

@@ -51,6 +51,17 @@ pub enum Leg {
     Unpack(*mut u8),
 }
 
+impl Leg {
+    /// The leg for the rest of a range, once this many of its bytes are moved.
+    pub(crate) const fn after(self, bytes: usize) -> Self {
+        match self {
+            Self::Direct => Self::Direct,
+            Self::Pack(dense) => Self::Pack(dense.wrapping_add(bytes)),
+            Self::Unpack(dense) => Self::Unpack(dense.wrapping_add(bytes)),
+        }
+    }
+}
+
 /// The part of the device that moves the bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -169,12 +180,7 @@ pub(crate) fn device_steps<S: Layout + ?Sized>(
     let mut done = 0;
     iter::from_fn(move || {
         (done < range.len()).then(|| {
-            let rest = match leg {
-                Leg::Direct => Leg::Direct,
-                Leg::Pack(dense) => Leg::Pack(dense.wrapping_add(done)),
-                Leg::Unpack(dense) => Leg::Unpack(dense.wrapping_add(done)),
-            };
-            let step = layout.device_step(rest, range.start + done..range.end, engine);
+            let step = layout.device_step(leg.after(done), range.start + done..range.end, engine);
             done += step.bytes();
             step
         })

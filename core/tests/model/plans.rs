@@ -173,6 +173,9 @@ impl Bench<'_> {
                     executor.run_relay(event, (&executor, event), shape, plan, self.base.add(ring))
                 }
                 (_, Flow::DeviceOnly) => executor.run_on_device(shape, plan),
+                (Route::Small, _) if plan.workers == 0 => {
+                    executor.run_small(shape, plan, self.base.add(ring), || Ok(()))
+                }
                 _ => Direct::run(&executor, job, &Alone, &vec![event; self.events]),
             }
         };

@@ -51,6 +51,15 @@ pub(super) unsafe fn enqueue(
         };
     }
 
+    if plan.route == Route::Small && resources.worker_group.is_none() {
+        let stream = guard.stream;
+        // SAFETY: the caller vouches for the memory, `plan.start` was handled above, and the guard
+        // keeps the ring until the steps have run.
+        unsafe { guard.executor().run_small(&resources.layout, plan, place, || stream.wait()) }?;
+        settle_if_waited(guard, plan);
+        return Ok(());
+    }
+
     let staging = Staging { ring: place, bounce: resources.bounce.unwrap_or_default() };
     // SAFETY: the job starts only once the stream reaches it. From then on, the caller vouches for
     // both sides, and stream order gives the job exclusive use of its part of the ring. The stream
@@ -127,10 +136,15 @@ unsafe fn by_events(
     let caller = Caller { stream, task, posted: Cell::new(false), waiting };
     // SAFETY: the caller's contract is the same.
     unsafe { Direct::run(&guard.executor(), job, &caller, &events) }?;
-    if job.plan().waits_at_end || job.plan().flow != Flow::Upload {
+    settle_if_waited(guard, job.plan());
+    Ok(())
+}
+
+/// Tells the guard if a plan that the calling thread ran has left nothing on the stream.
+fn settle_if_waited(guard: &mut StreamGuard<'_>, plan: &Plan) {
+    if plan.waits_at_end || plan.flow != Flow::Upload {
         guard.settle();
     }
-    Ok(())
 }
 
 /// The calling thread of an event-synchronised job, and the workers that help it.
