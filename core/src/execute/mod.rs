@@ -116,15 +116,16 @@ impl Executor<'_> {
         unsafe { self.submit_leg(layout, Leg::Direct, plan) }
     }
 
-    /// Runs a plan of the small route, whose one piece the calling thread packs or unpacks. It needs no
-    /// job, which would be a quarter of such a call's own time. After an error, the caller must wait
-    /// for the stream.
+    /// Runs a plan of the small route, whose one piece the calling thread packs or unpacks. It builds no
+    /// job, since that would take a quarter of the call's own time. After an error, the caller must
+    /// wait for the stream.
     ///
     /// # Safety
     ///
-    /// The plan was made for this layout and this device, and any wait that it starts after is over.
-    /// The stream is live. The layout's memory and the slot are valid and the transfer's alone, until
-    /// this call has returned and the steps have run.
+    /// The plan is a small one for this layout and this device, and any wait that it starts after is
+    /// over. The stream is live, and `wait` succeeds only once the stream has done all its work. The
+    /// slot has room for the payload. It and the layout's memory are valid and the transfer's alone,
+    /// until this call has returned and the steps have run.
     pub unsafe fn run_small(
         &self,
         layout: &dyn Layout,

@@ -210,7 +210,7 @@ impl Feed {
     ///
     /// The feed was made for this job, and has not been launched. If this call succeeds,
     /// [`run`](Self::run) follows. The job was planned for the executor's device, and its memory is
-    /// valid and the job's alone until then and during that call. The executor's stream is live and
+    /// valid and the job's alone until `run` returns. The executor's stream is live and
     /// has no other work, and all work that the transfer follows is done.
     pub unsafe fn launch<S: Layout + ?Sized>(
         &self,
@@ -231,8 +231,8 @@ impl Feed {
     ///
     /// # Safety
     ///
-    /// [`launch`](Self::launch) has succeeded with this executor and this job, and this is the one
-    /// call that follows it.
+    /// [`launch`](Self::launch) has succeeded with this executor and this job, which may have moved
+    /// since. This is the one call that follows it.
     pub unsafe fn run<S: Layout + ?Sized>(
         &self,
         executor: &Executor<'_>,

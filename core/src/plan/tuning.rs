@@ -101,7 +101,7 @@ pub struct StreamingTuning {
     /// lose by the kernel's start. A download has nothing to do during that start.
     pub least_bytes: [usize; 2],
     /// The least work, in bytes of cache lines, for an upload that needs no kernel otherwise. A copy
-    /// starts 4 µs sooner than the kernel, and the threads pack less than this in that time.
+    /// starts 4 µs sooner than the kernel, and less work than this is packed within that time.
     pub least_copied_bytes: usize,
     /// The least size if the workers are asleep. Waking them takes longer than the route would save.
     pub least_cold_bytes: usize,

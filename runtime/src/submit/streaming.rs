@@ -44,7 +44,8 @@ pub(super) unsafe fn run(
     // Nothing can return or unwind before the feed is run.
     unsafe { feed.launch(&executor, &job) }?;
 
-    // The task's memory is still in the workers' caches, so writing it takes a microsecond.
+    // Building the task takes a microsecond, since the workers still cache the memory that it reuses.
+    // That time overlaps the kernel's start.
     // SAFETY: the feed is this job's, and only the caller below posts the task.
     let task = unsafe { Task::streaming(job, feed, group) };
     let (launched, waiting) = (Cell::new(None), JobBackoff::new(gpu.spin_for));
