@@ -34,8 +34,8 @@ impl Planner<'_> {
         let Self { summary, situation, .. } = *self;
         let (tuning, uploads) = (&self.tuning.streaming, host == Side::Src);
         let (payload, on_host) = (summary.payload_bytes, summary.pattern(host));
-        // The copy engines start sooner than a kernel, which decides an upload that is quickly packed.
-        // They also keep the link full in a download that is wide on both sides.
+        // A copy starts sooner than a kernel, so it is quicker for an upload that takes little packing.
+        // The copy engines also keep the link full in a download that is wide on both sides.
         let copies_suffice = !staged.uses_kernels()
             && match uploads {
                 true => on_host.footprint_bytes < tuning.least_copied_bytes,
