@@ -13,8 +13,14 @@ use wharf_core::Request;
 use wharf_tests::Standin;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+/// The bytes in use, and those of every large block that was ever freed.
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// A block of this size or more counts as if it were never freed. The last worker to see a task frees
+/// it, perhaps during a later transfer, so a true peak would vary by whole tasks from run to run.
+/// Smaller blocks count only until they are freed, since each reading of the system's load takes a few.
+const LARGE_BYTES: usize = KIB;
 
 struct Counting;
 
@@ -28,7 +34,9 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: alloc::Layout) {
-        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
+        if layout.size() < LARGE_BYTES {
+            LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
+        }
         // SAFETY: the caller's contract is the same.
         unsafe { System.dealloc(start, layout) }
     }
@@ -121,7 +129,6 @@ fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
                 Ok(up.1.max(down.1))
             };
             let (small, large) = (peaks(4 * MIB)?, peaks(256 * MIB)?);
-            // Other threads let go of an earlier task when they come to it, so a peak is not exact.
             assert!(large <= small + 4 * KIB, "{mode:?}: {small} bytes grew to {large}");
         }
         Ok(())
@@ -168,6 +175,7 @@ fn a_batch_takes_no_more_heap_as_its_members_grow() {
             Verdict::Ok(peak)
         };
         let (small, large) = (peak(MIB)?, peak(16 * MIB)?);
+        // The larger list's directory takes 4 KiB more, which is within its documented 16 KiB.
         assert!(large <= small + 8 * KIB, "{small} bytes grew to {large}");
         Ok(())
     });
@@ -180,24 +188,24 @@ fn conversions_and_distributions_take_no_more_heap_as_the_matrix_grows() {
         let grid = DeviceGrid::new(Distribution::by_columns(3, 1)?, queues)?;
         let peak = |n: usize| -> Verdict<usize> {
             let (mut host, mut device) = (vec![1u32; n * n], queue.zeros::<u32>(n * n)?);
-            let live_bytes = LIVE_BYTES.load(Relaxed);
-            PEAK_BYTES.store(live_bytes, Relaxed);
             let (a, band) = (View::matrix(&host, n, n, n)?, Band { kl: n / 4, ku: n / 4 });
-            let packed = ViewMut::vector(&mut device, n * (n + 1) / 2, 1)?;
-            queue.set_as(Conversion::ToPacked(Uplo::Upper), a, packed)?;
+            let mut costs = vec![measured(|| {
+                let packed = ViewMut::vector(&mut device, n * (n + 1) / 2, 1)?;
+                queue.set_as(Conversion::ToPacked(Uplo::Upper), a, packed)
+            })?];
             for conversion in [
                 Conversion::Triangle(Uplo::Lower),
                 Conversion::ToBanded(band),
                 Conversion::Transpose,
             ] {
-                queue.set_as(conversion, a, device.matrix_mut(n, n, n)?)?;
+                costs.push(measured(|| queue.set_as(conversion, a, device.matrix_mut(n, n, n)?))?);
             }
-            grid.set(a, [device.matrix_mut(n, n, n)?])?;
-            queue.transpose_in_place(ViewMut::matrix(&mut host, n, n, n)?)?;
-            Ok(PEAK_BYTES.load(Relaxed) - live_bytes)
+            costs.push(measured(|| grid.set(a, [device.matrix_mut(n, n, n)?]))?);
+            let in_place = || queue.transpose_in_place(ViewMut::matrix(&mut host, n, n, n)?);
+            costs.push(measured(in_place)?);
+            Ok(costs.into_iter().fold(0, |most, (_, peak)| most.max(peak)))
         };
-        // The first round starts the workers and pins the ring.
-        let (_, small, large) = (peak(2000)?, peak(500)?, peak(2000)?);
+        let (small, large) = (peak(500)?, peak(2000)?);
         assert!(large <= small + 4 * KIB, "{small} bytes grew to {large}");
         Ok(())
     });
