@@ -120,15 +120,22 @@ impl Grid {
     pub(super) fn pattern(&self, side: Side, max_pitch: usize) -> AccessPattern {
         let alone = self.with_dense(if side == Side::Src { Side::Dst } else { Side::Src });
         let blocks: usize = alone.axes.iter().map(|axis| axis.extent).product();
-        let stride = alone.axes.first().map_or(0, |axis| axis.stride(side).unsigned_abs());
-        let block_footprint =
-            stride.min(alone.width.saturating_add(CACHE_LINE_BYTES)).max(alone.width);
         AccessPattern {
             blocks,
             block_bytes: alone.width,
-            footprint_bytes: blocks.saturating_mul(block_footprint),
+            footprint_bytes: alone.footprint_bytes(side),
             one_copy: alone.is_one_copy(max_pitch),
         }
+    }
+
+    /// The bytes of cache that one side takes up. Each step along an axis also brings in the gap that
+    /// follows it, up to a line.
+    #[inline]
+    pub(super) fn footprint_bytes(&self, side: Side) -> usize {
+        self.axes.iter().fold(self.width, |step, axis| {
+            let stride = axis.stride(side).unsigned_abs();
+            stride.min(step.saturating_add(CACHE_LINE_BYTES)).max(step).saturating_mul(axis.extent)
+        })
     }
 
     /// Whether one of the vendor's copies can move the whole payload.

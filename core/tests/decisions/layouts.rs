@@ -77,6 +77,12 @@ fn each_side_has_the_texture_that_it_would_have_against_a_dense_buffer() {
 }
 
 #[test]
+fn a_footprint_counts_up_to_a_line_of_the_gap_after_each_row() {
+    let footprint = |pitch| summary(4, &[(8, 8, 4), (10, pitch, 32)]).src.footprint_bytes;
+    assert_eq!([64, 116, 128, 5000].map(footprint), [640, 1160, 1280, 1280]);
+}
+
+#[test]
 fn the_payload_runs_forwards_through_the_leading_side() {
     let crossed = request(&layout(4, &[(3, 8, 40), (5, -32, 4)]));
     let blocks = |lead| crossed.layout(lead).summary(0).dst.blocks;
