@@ -24,14 +24,14 @@ const SHORT_ROW_BYTES: usize = 16 << 10;
 /// The same goes for rows of fewer blocks than this.
 const SHORT_ROW_BLOCKS: usize = 16;
 
-/// A smaller payload is probably in the cache.
+/// A side that takes up less cache than this is probably there.
 const COLD_BYTES: usize = 256 << 10;
 
 /// From this width on, streaming stores write most of a block, and its lines must not be fetched.
 const STREAMED_WIDTH: usize = 256;
 
-/// How far prefetching runs ahead of short rows, in bursts of about a KiB of cache lines.
-const BURSTS_AHEAD: usize = 4;
+/// How far prefetching runs ahead of short rows, in bytes of cache lines.
+const AHEAD_BYTES: usize = 4096;
 
 /// Collects one burst, so that the destination is written in whole cache lines.
 #[repr(align(64))]
@@ -78,7 +78,7 @@ impl Grid {
         cfg!(not(target_os = "none"))
             && (span < SHORT_ROW_BYTES
                 || (row.extent < SHORT_ROW_BLOCKS && self.width < BURST_BYTES))
-            && self.payload_bytes() >= COLD_BYTES
+            && self.footprint_bytes(Side::Src).max(self.footprint_bytes(Side::Dst)) >= COLD_BYTES
     }
 
     /// Copies a range, and prefetches its sides across the ends of their rows.
@@ -95,12 +95,13 @@ impl Grid {
         });
         // Bursts end on multiples of their size, so that they cut no block.
         let burst_bytes = divisor(walker.burst_bytes(2 * BURST_BYTES));
+        let ahead_bytes = walker.burst_bytes(AHEAD_BYTES).next_multiple_of(burst_bytes);
         let mut cursor = self.seek(pointers, range.start);
         let (mut copied, mut fetched) = (range.start, range.start);
         let mut end = range.start - range.start % burst_bytes;
         while copied < range.end {
             end = range.end.min(end + burst_bytes);
-            let horizon = range.end.min(end.saturating_add(BURSTS_AHEAD * burst_bytes));
+            let horizon = range.end.min(end.saturating_add(ahead_bytes));
             for (side, gaps) in prefetchers.iter_mut().flatten().filter(|_| horizon > fetched) {
                 let (bytes, writes) = (horizon - fetched, *side == Side::Dst);
                 let first = if writes { pointers.dst.cast_const() } else { pointers.src };

@@ -4,7 +4,7 @@ use core::ptr;
 
 use super::Side;
 use super::grid::{CACHE_LINE_BYTES, Cursor, Grid, Pointers};
-use crate::pack::{self, Packer, Stores};
+use crate::pack::{self, InstructionSet, Packer, Stores};
 use crate::request::Axis;
 use crate::size::divisor;
 
@@ -16,6 +16,9 @@ const PASS_BYTES: usize = 4096;
 
 /// The fewest cells that are worth a pass.
 const LEAST_CELLS: usize = 16;
+
+/// Up to this many close blocks, plain moves are done before a shuffle has paid for its start.
+const SCALAR_ROW_BLOCKS: usize = 32;
 
 pub(super) struct Walker<'a> {
     grid: &'a Grid,
@@ -43,6 +46,8 @@ struct Cells {
 enum Segment<'a> {
     /// This many whole cells.
     Cells(&'a Cells, usize),
+    /// This many whole rows, which follow one another along the second axis.
+    Rows(usize),
     /// This many whole blocks of one row.
     Blocks(usize),
     /// This many bytes of one block.
@@ -97,18 +102,29 @@ impl<'a> Walker<'a> {
     #[inline]
     pub(super) fn new(grid: &'a Grid, stores: Stores) -> Self {
         let (src, dst) = grid.axes.first().map_or((0, 0), |row| (row.src, row.dst));
-        let packer = Packer::new(grid.width, src, dst, stores);
+        let is_short = |row: &Axis| {
+            row.extent <= SCALAR_ROW_BLOCKS
+                && row.src.unsigned_abs().max(row.dst.unsigned_abs()) < CACHE_LINE_BYTES
+        };
+        let set = match grid.axes.first().is_some_and(is_short) {
+            true => InstructionSet::Scalar,
+            false => InstructionSet::best(),
+        };
+        let packer = Packer::using(set, grid.width, src, dst, stores);
         Self { grid, stores, packer, cells: Cells::find(grid) }
     }
 
-    /// The bytes of whole blocks or cells that take up about `cache_bytes`, and are worth a call.
+    /// The bytes of whole blocks that take up about `cache_bytes`. Cells come in whole passes, since
+    /// shorter ones would be dominated by their calls.
     pub(super) fn burst_bytes(&self, cache_bytes: usize) -> usize {
         let Grid { width, ref axes } = *self.grid;
         match (&self.cells, axes.first()) {
-            (Some(cells), _) => {
-                (cells.count * cache_bytes / PASS_BYTES).max(LEAST_CELLS) * cells.bytes
+            (Some(cells), _) => cells.count * cells.bytes,
+            (_, Some(row)) => {
+                let blocks = (cache_bytes / divisor(footprint(row, 1, width))).max(1);
+                let rows = blocks / divisor(row.extent);
+                width * if rows > 0 { rows * row.extent } else { blocks }
             }
-            (_, Some(row)) => (cache_bytes / divisor(footprint(row, 1, width))).max(1) * width,
             _ => cache_bytes,
         }
     }
@@ -125,6 +141,12 @@ impl<'a> Walker<'a> {
                 (Segment::Cells(cells, count), _) => {
                     for block in cells.offsets.iter().map(|&[src, dst]| at.moved(src, dst)) {
                         cells.packer.copy(block.src, block.dst, count);
+                    }
+                }
+                (Segment::Rows(count), _) => {
+                    let (row, next) = (&self.grid.axes[0], &self.grid.axes[1]);
+                    for at in (0..count).map(|index| at.stepped(next, index as isize)) {
+                        self.packer.copy(at.src, at.dst, row.extent);
                     }
                 }
                 (Segment::Blocks(count), _) => self.packer.copy(src, dst, count),
@@ -156,6 +178,17 @@ impl<'a> Walker<'a> {
                     }
                 }
             }
+            Segment::Rows(count) if stride(0).unsigned_abs() < width + CACHE_LINE_BYTES => {
+                // No gap in a row holds a whole line, so each row is fetched as one block.
+                let spread = stride(0) * (axes[0].extent as isize - 1);
+                let lowest = address(at).wrapping_offset(spread.min(0));
+                fetch(lowest, spread.unsigned_abs() + width, stride(1), count);
+            }
+            Segment::Rows(count) => {
+                for row in (0..count).map(|index| at.stepped(&axes[1], index as isize)) {
+                    fetch(address(row), width, stride(0), axes[0].extent);
+                }
+            }
             Segment::Blocks(count) => fetch(address(at), width, stride(0), count),
             Segment::Bytes(bytes) => fetch(address(at), bytes, 0, 1),
         });
@@ -169,6 +202,7 @@ impl<'a> Walker<'a> {
         visit: impl Fn(Pointers, Segment<'_>),
     ) {
         let (axes, width) = (&self.grid.axes, divisor(self.grid.width));
+        let has_rows = cfg!(not(target_os = "none")) && axes.len() > 1;
         while bytes > 0 {
             match (&self.cells, axes.first()) {
                 (Some(cells), _) if bytes >= cells.bytes && cursor.starts_step(cells.axis) => {
@@ -177,6 +211,15 @@ impl<'a> Walker<'a> {
                     visit(cursor.block, Segment::Cells(cells, count));
                     bytes -= count * cells.bytes;
                     self.advance(cursor, cells.axis, count);
+                }
+                (None, Some(row))
+                    if has_rows && bytes >= row.extent * width && cursor.starts_step(1) =>
+                {
+                    let row_bytes = divisor(row.extent * width);
+                    let count = (axes[1].extent - cursor.index[1]).min(bytes / row_bytes);
+                    visit(cursor.block, Segment::Rows(count));
+                    bytes -= count * row_bytes;
+                    self.advance(cursor, 1, count);
                 }
                 (_, Some(row)) if cursor.within == 0 && bytes >= width => {
                     let in_row = row.extent - cursor.index[0];
