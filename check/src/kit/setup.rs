@@ -84,7 +84,9 @@ impl Setup {
             uncached_download_bytes: 4 * KIB,
             link_blocks: 2,
             streaming: StreamingTuning {
-                least_bytes: [512, 2 * KIB],
+                least_bytes: 512,
+                least_download_bytes: 2 * KIB,
+                least_pinned_bytes: 2 * KIB,
                 least_copied_bytes: 512,
                 least_cold_bytes: 2 * KIB,
                 least_piece_bytes: [64; 2],

@@ -233,7 +233,7 @@ impl Planner<'_> {
         // In place, each block takes a packet. In a large transfer, many cores pack narrow blocks faster
         // than the link carries those, unless each block is a cache miss of its own.
         let streams = threads > tuning.link_threads
-            && summary.payload_bytes >= tuning.streaming.least_bytes[1]
+            && summary.payload_bytes >= tuning.streaming.least_pinned_bytes
             && self.suits_streaming(host);
         if streams {
             let are_misses =

@@ -16,15 +16,15 @@ impl Planner<'_> {
     pub(super) fn suits_streaming(&self, host: Side) -> bool {
         let Self { summary, situation, .. } = *self;
         let tuning = &self.tuning.streaming;
-        let least_bytes = match situation.workers_asleep {
-            true => tuning.least_cold_bytes,
-            false => tuning.least_bytes[usize::from(host == Side::Dst)],
-        };
+        let least_bytes =
+            if situation.workers_asleep { tuning.least_cold_bytes } else { tuning.least_bytes };
+        let least_work = if host == Side::Dst { tuning.least_download_bytes } else { 0 };
+        let most_work = tuning.most_footprint_bytes.min(MAX_BYTES);
         // Only a caller that stays can cancel a launch, and threads that take page faults would
         // hold up the short ring.
         (situation.can_stream && situation.can_launch() && situation.mode == Mode::Blocking)
             && summary.payload_bytes >= least_bytes
-            && summary.pattern(host).footprint_bytes <= tuning.most_footprint_bytes.min(MAX_BYTES)
+            && (least_work..=most_work).contains(&summary.pattern(host).footprint_bytes)
             && situation.ring_bytes >= CACHE_LINE_BYTES
             && !situation.dst_is_untouched
     }

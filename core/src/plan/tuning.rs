@@ -97,9 +97,13 @@ pub struct Tuning {
 /// When a transfer is streamed, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StreamingTuning {
-    /// From these sizes on, an upload and a download gain more by overlapping their packing than they
-    /// lose by the kernel's start. A download has nothing to do during that start.
-    pub least_bytes: [usize; 2],
+    /// From this size on, a transfer gains more by overlapping its packing than it loses by the
+    /// kernel's start.
+    pub least_bytes: usize,
+    /// The least work, in bytes of cache lines, for a download, which has nothing to do during that start.
+    pub least_download_bytes: usize,
+    /// The least size for pinned memory, which a kernel could use in place with no help from the host.
+    pub least_pinned_bytes: usize,
     /// The least work, in bytes of cache lines, for an upload that needs no kernel otherwise. A copy
     /// starts 4 µs sooner than the kernel, and less work than this is packed within that time.
     pub least_copied_bytes: usize,
@@ -167,7 +171,9 @@ impl Tuning {
         link_blocks: 256,
         blocks_per_multiprocessor: 32,
         streaming: StreamingTuning {
-            least_bytes: [64 * KIB, MIB],
+            least_bytes: 64 * KIB,
+            least_download_bytes: 512 * KIB,
+            least_pinned_bytes: MIB,
             least_copied_bytes: 512 * KIB,
             least_cold_bytes: 4 * MIB,
             cached_bytes: 8 * MIB,

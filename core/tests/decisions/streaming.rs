@@ -59,6 +59,12 @@ fn a_large_download_is_streamed_unless_it_is_wide_on_both_sides() {
 }
 
 #[test]
+fn a_download_with_gaps_is_streamed_by_the_cache_lines_that_it_touches() {
+    let down = streaming(DEVICE, Pageable);
+    assert_eq!([31, 32].map(|pitch| streams(down.rows(LARGE / 32, 8, [8, pitch]))), [false, true]);
+}
+
+#[test]
 fn only_a_blocking_call_with_every_resource_is_streamed() {
     let lacks: [fn(&mut Situation<'static>); 8] = [
         |it| it.can_stream = false,

@@ -47,7 +47,9 @@ pub(crate) const TUNING: Tuning = Tuning {
     link_blocks: 5,
     blocks_per_multiprocessor: 3,
     streaming: StreamingTuning {
-        least_bytes: [10_000, 1 << 18],
+        least_bytes: 10_000,
+        least_download_bytes: 1 << 18,
+        least_pinned_bytes: 1 << 18,
         least_copied_bytes: 10_000,
         least_cold_bytes: 1 << 18,
         cached_bytes: 1 << 20,
