@@ -114,14 +114,14 @@ impl<'a> Converter<'a> {
         first: usize,
         count: usize,
     ) {
-        // SAFETY: the caller's contract is the same, and every processor with AVX-512 has AVX2.
+        // SAFETY: the caller's contract is the same, and both sets include AVX2 and F16C.
         unsafe {
             match set {
                 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
                 InstructionSet::Avx2 | InstructionSet::Avx512 => {
                     self.convert_with_avx2(src, dst, first, count)
                 }
-                _ => self.convert_batches(src, dst, first, count),
+                _ => self.convert_batches::<false>(src, dst, first, count),
             }
         }
     }
@@ -130,17 +130,23 @@ impl<'a> Converter<'a> {
     ///
     /// As for [`convert`](Self::convert).
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,f16c")]
     unsafe fn convert_with_avx2(&mut self, src: *const u8, dst: *mut u8, first: usize, n: usize) {
         // SAFETY: the caller's contract is the same.
-        unsafe { self.convert_batches(src, dst, first, n) }
+        unsafe { self.convert_batches::<true>(src, dst, first, n) }
     }
 
     /// # Safety
     ///
-    /// As for [`convert`](Self::convert).
+    /// As for [`convert`](Self::convert). With `F16C`, the processor has those instructions.
     #[inline(always)]
-    unsafe fn convert_batches(&mut self, src: *const u8, dst: *mut u8, first: usize, count: usize) {
+    unsafe fn convert_batches<const F16C: bool>(
+        &mut self,
+        src: *const u8,
+        dst: *mut u8,
+        first: usize,
+        count: usize,
+    ) {
         let (from, to) = (self.rule.src.element(), self.rule.dst.element());
         let mut buffers = [const { BatchBuffer(MaybeUninit::uninit()) }; 2];
         let mut spare = buffers.each_mut().map(|buffer| buffer.0.as_mut_ptr().cast::<u8>());
@@ -152,9 +158,10 @@ impl<'a> Converter<'a> {
             for index in 0..self.stages.len() {
                 let (stage, is_last) = (self.stages[index], index + 1 == self.stages.len());
                 let output = if is_last { dst.wrapping_add(done * to.bytes()) } else { spare[0] };
+                let run = Run { input, output, numbers };
                 // SAFETY: the input is the caller's or the previous stage's output. This stage's
                 // output is the caller's or the other buffer, which has room for any batch.
-                unsafe { self.run(stage, Run { input, output, numbers }, (first + done) * parts) };
+                unsafe { self.run::<F16C>(stage, run, (first + done) * parts) };
                 match stage {
                     Stage::CheckFloats | Stage::CheckIntegers => continue,
                     Stage::AddImaginary(_) => numbers *= 2,
@@ -170,9 +177,9 @@ impl<'a> Converter<'a> {
     ///
     /// # Safety
     ///
-    /// The run is valid for the stage's types.
+    /// The run is valid for the stage's types. With `F16C`, the processor has those instructions.
     #[inline(always)]
-    unsafe fn run(&mut self, stage: Stage, run: Run, first: usize) {
+    unsafe fn run<const F16C: bool>(&mut self, stage: Stage, run: Run, first: usize) {
         let Limits { below, above, least, most } = self.limits;
         // SAFETY: each loop reads and writes the types that its stage names.
         unsafe {
@@ -181,7 +188,7 @@ impl<'a> Converter<'a> {
                 Stage::Swap(2) => run.map(u16::swap_bytes),
                 Stage::Swap(4) => run.map(u32::swap_bytes),
                 Stage::Swap(_) => run.map(u64::swap_bytes),
-                Stage::Convert(from, to) => run.convert(from, to),
+                Stage::Convert(from, to) => run.convert::<F16C>(from, to),
                 Stage::RoundToOdd(I64) => run.map(i64_to_odd_f64),
                 Stage::RoundToOdd(U64) => run.map(u64_to_odd_f64),
                 Stage::RoundToOdd(_) => run.map(f64_to_odd_f32),
@@ -254,9 +261,26 @@ impl Run {
         overflowed
     }
 
+    /// Converts what the F16C instructions can, if the processor has them, and returns the rest.
+    #[inline(always)]
+    unsafe fn rest_after_f16c<const F16C: bool>(self, from: ElementType, to: ElementType) -> Self {
+        let Self { input, output, numbers } = self;
+        let done = match F16C {
+            // SAFETY: the run is valid for these types, and the caller vouches for the processor.
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            true => unsafe { super::f16c::convert((from, input), (to, output), numbers) },
+            _ => 0,
+        };
+        Self {
+            input: input.wrapping_add(done * from.bytes()),
+            output: output.wrapping_add(done * to.bytes()),
+            numbers: numbers - done,
+        }
+    }
+
     /// Converts between one of the pairs that [`stages`] uses.
     #[inline(always)]
-    unsafe fn convert(self, from: ElementType, to: ElementType) {
+    unsafe fn convert<const F16C: bool>(self, from: ElementType, to: ElementType) {
         // SAFETY: each loop reads and writes the types of its pattern.
         unsafe {
             match (from, to) {
@@ -279,10 +303,10 @@ impl Run {
                 (I16, F32) => self.map::<i16, f32>(f32::from),
                 (U8, F32) => self.map::<u8, f32>(f32::from),
                 (U16, F32) => self.map::<u16, f32>(f32::from),
-                (F16, F32) => self.map(f16_to_f32),
+                (F16, F32) => self.rest_after_f16c::<F16C>(F16, F32).map(f16_to_f32),
                 (Bf16, F32) => self.map(bf16_to_f32),
 
-                (F32, F16) => self.map(f32_to_f16),
+                (F32, F16) => self.rest_after_f16c::<F16C>(F32, F16).map(f32_to_f16),
                 (F32, Bf16) => self.map(f32_to_bf16),
 
                 (I32, F64) => self.map::<i32, f64>(f64::from),

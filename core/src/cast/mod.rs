@@ -6,6 +6,8 @@
 
 mod convert;
 mod environment;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod f16c;
 mod format;
 mod kernel;
 mod layout;

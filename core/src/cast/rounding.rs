@@ -9,6 +9,8 @@
 
 const F32_SIGN: u32 = 1 << 31;
 const F32_INFINITY: u32 = 0x7f80_0000;
+/// The bit that makes a NaN quiet. A converted NaN gets it and keeps its leading bits, as in hardware.
+const F32_QUIET: u32 = 1 << 22;
 /// The difference between the exponent biases of `f32` and `f16`, in the place of an `f32`'s exponent.
 const REBIAS: u32 = (127 - 15) << 23;
 /// The least normal `f16`, 2^-14, as the bits of an `f32`.
@@ -21,7 +23,8 @@ pub(super) fn f16_to_f32(half: u16) -> f32 {
     let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff) << 13);
     let subnormal = f32::from_bits(magnitude + F16_LEAST_NORMAL) - f32::from_bits(F16_LEAST_NORMAL);
     let finite = if magnitude < 1 << 23 { subnormal.to_bits() } else { magnitude + REBIAS };
-    f32::from_bits(sign | if magnitude >= 31 << 23 { magnitude | F32_INFINITY } else { finite })
+    let beyond = magnitude | F32_INFINITY | if magnitude > 31 << 23 { F32_QUIET } else { 0 };
+    f32::from_bits(sign | if magnitude >= 31 << 23 { beyond } else { finite })
 }
 
 #[inline(always)]
@@ -31,7 +34,7 @@ pub(super) fn f32_to_f16(x: f32) -> u16 {
     let subnormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
     let normal = shift_to_even(magnitude.wrapping_sub(REBIAS), 13);
     let finite = if magnitude < F16_LEAST_NORMAL { subnormal } else { normal };
-    let beyond = if magnitude > F32_INFINITY { 0x7e00 } else { 0x7c00 };
+    let beyond = if magnitude > F32_INFINITY { 0x7e00 | magnitude >> 13 & 0x3ff } else { 0x7c00 };
     (sign >> 16 | if magnitude < F16_BEYOND { finite } else { beyond }) as u16
 }
 
@@ -42,8 +45,8 @@ pub(super) fn bf16_to_f32(half: u16) -> f32 {
 
 #[inline(always)]
 pub(super) fn f32_to_bf16(x: f32) -> u16 {
-    const QUIET: u32 = 0x40;
-    (if x.is_nan() { x.to_bits() >> 16 | QUIET } else { shift_to_even(x.to_bits(), 16) }) as u16
+    (if x.is_nan() { (x.to_bits() | F32_QUIET) >> 16 } else { shift_to_even(x.to_bits(), 16) })
+        as u16
 }
 
 /// Divides by a power of two, and rounds to nearest even.

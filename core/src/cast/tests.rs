@@ -34,6 +34,27 @@ fn every_instruction_set_gives_the_same_bytes_and_the_same_report() {
 }
 
 #[test]
+#[cfg(not(miri))]
+fn every_instruction_set_agrees_on_every_half_and_on_the_floats_around_each_tie() {
+    let halves = Vec::from_iter((0..=u16::MAX).flat_map(u16::to_ne_bytes));
+    let ties = (0..=u32::MAX).step_by(1 << 12);
+    let floats = ties.flat_map(|bits| [bits, bits + 1, bits + 0xfff]).flat_map(u32::to_ne_bytes);
+    let (half, float) = (ElementType::F16, ElementType::F32);
+    for (from, to, src) in [(half, float, halves), (float, half, floats.collect())] {
+        let rule = Rule::new(from.into(), to.into(), None).unwrap();
+        let count = src.len() / from.bytes();
+        let results = InstructionSet::available().map(|set| {
+            let mut dst = vec![0; count * to.bytes()];
+            let layout = vector(&rule, &src, &mut dst).layout(Side::Src);
+            // SAFETY: the set is available, and both vectors are live.
+            unsafe { layout.convert(set, 0..count, Stores::Cached) };
+            dst
+        });
+        assert_eq!(results.collect::<HashSet<_>>().len(), 1, "{rule:?}");
+    }
+}
+
+#[test]
 #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
 fn a_caller_that_flushes_subnormals_and_truncates_changes_nothing_and_keeps_its_modes() {
     #[cfg(target_arch = "x86_64")]

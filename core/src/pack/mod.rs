@@ -36,9 +36,9 @@ pub enum Stores {
 pub enum InstructionSet {
     /// Plain loads and stores, on any processor.
     Scalar,
-    /// AVX2, on x86-64.
+    /// AVX2 and F16C, on x86-64.
     Avx2,
-    /// AVX-512 with byte permutes (F, BW and VBMI), on x86-64.
+    /// AVX-512 with byte permutes (F, BW and VBMI), on x86-64. It includes `Avx2`.
     Avx512,
     /// NEON, on AArch64.
     Neon,

@@ -31,7 +31,7 @@ pub(in crate::pack) fn available() -> &'static [InstructionSet] {
 /// The best set that the processor has and whose registers the operating system saves.
 #[cold]
 fn detect() -> InstructionSet {
-    const OSXSAVE_AVX: u32 = 1 << 27 | 1 << 28; // Leaf 1, ECX.
+    const OSXSAVE_AVX_F16C: u32 = 1 << 27 | 1 << 28 | 1 << 29; // Leaf 1, ECX.
     const AVX2: u32 = 1 << 5; // Leaf 7, EBX.
     const AVX512_F_BW: u32 = 1 << 16 | 1 << 30; // Leaf 7, EBX.
     const AVX512_VBMI: u32 = 1 << 1; // Leaf 7, ECX.
@@ -41,7 +41,7 @@ fn detect() -> InstructionSet {
 
     // SAFETY: every x86-64 processor has `cpuid`, and OSXSAVE says that `xgetbv` may be used.
     let (features, saved) = unsafe {
-        if __cpuid_count(0, 0).eax < 7 || !has(__cpuid_count(1, 0).ecx, OSXSAVE_AVX) {
+        if __cpuid_count(0, 0).eax < 7 || !has(__cpuid_count(1, 0).ecx, OSXSAVE_AVX_F16C) {
             return InstructionSet::Scalar;
         }
         (__cpuid_count(7, 0), _xgetbv(0) as u32)
