@@ -132,10 +132,14 @@ impl Grid {
     /// follows it, up to a line.
     #[inline]
     pub(super) fn footprint_bytes(&self, side: Side) -> usize {
-        self.axes.iter().fold(self.width, |step, axis| {
-            let stride = axis.stride(side).unsigned_abs();
-            stride.min(step.saturating_add(CACHE_LINE_BYTES)).max(step).saturating_mul(axis.extent)
-        })
+        let (mut bytes, mut last_gap) = (self.width, 0);
+        for axis in &self.axes {
+            // The gap after the previous axis's last step is a part of this axis's gap.
+            let step = bytes - last_gap;
+            last_gap = axis.stride(side).unsigned_abs().saturating_sub(step).min(CACHE_LINE_BYTES);
+            bytes = step.saturating_add(last_gap).saturating_mul(axis.extent);
+        }
+        bytes
     }
 
     /// Whether one of the vendor's copies can move the whole payload.

@@ -79,7 +79,8 @@ fn each_side_has_the_texture_that_it_would_have_against_a_dense_buffer() {
 #[test]
 fn a_footprint_counts_up_to_a_line_of_the_gap_after_each_row() {
     let footprint = |pitch| summary(4, &[(8, 8, 4), (10, pitch, 32)]).src.footprint_bytes;
-    assert_eq!([64, 116, 128, 5000].map(footprint), [640, 1160, 1280, 1280]);
+    assert_eq!([64, 116, 128, 5000].map(footprint), [640, 1160, 1240, 1240]);
+    assert_eq!(summary(4, &[(2, 4096, 4), (10, 1 << 20, 8)]).src.footprint_bytes, 1360);
 }
 
 #[test]
