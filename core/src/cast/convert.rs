@@ -4,6 +4,7 @@
 //! conversion is a short list of *stages*, which pass a batch through buffers in the L1 cache, by way
 //! of `f32`, `f64` or `i64`. The common pairs have one stage. Each stage is a plain loop that the
 //! compiler vectorises: for NEON or SSE2 as the target has them, and once more for AVX2.
+//! With AVX2, the two stages for `f16` leave all but their last few numbers to `f16c`.
 
 use core::mem::MaybeUninit;
 use core::slice;
@@ -213,7 +214,8 @@ impl<'a> Converter<'a> {
 /// The input and the output of one stage.
 ///
 /// A run is *valid* for two types if its numbers are readable at `input` as the first and writable
-/// at `output` as the second, at any alignment, and the two share no byte. Every method needs that.
+/// at `output` as the second, at any alignment, and the two share no byte. Every method needs that,
+/// and one that is given `F16C` also needs a processor with those instructions.
 #[derive(Clone, Copy)]
 struct Run {
     input: *const u8,
@@ -261,7 +263,7 @@ impl Run {
         overflowed
     }
 
-    /// Converts what the F16C instructions can, if the processor has them, and returns the rest.
+    /// With `F16C`, converts the whole vectors by those instructions. Returns the rest of the run.
     #[inline(always)]
     unsafe fn rest_after_f16c<const F16C: bool>(self, from: ElementType, to: ElementType) -> Self {
         let Self { input, output, numbers } = self;

@@ -1,7 +1,7 @@
 //! The conversions of one number that Rust's `as` lacks, or that the compiler does not vectorise.
 //!
 //! Each is arithmetic and selection only, so that a loop over it is vectorised for any instruction
-//! set. `kernels/src/cast.c` has the same functions for the device.
+//! set. `kernels/src/cast.c` has the same functions for the device, apart from a NaN's bits.
 //!
 //! A conversion that goes by way of another type still rounds only once, because the first step
 //! *rounds to odd*: it truncates, and sets the last bit if that lost anything. The result is never a

@@ -17,7 +17,7 @@ const PASS_BYTES: usize = 4096;
 /// The fewest cells that are worth a pass.
 const LEAST_CELLS: usize = 16;
 
-/// Up to this many close blocks, plain moves are done before a shuffle has paid for its start.
+/// A row of up to this many close blocks is quicker with plain moves than with a shuffle.
 const SCALAR_ROW_BLOCKS: usize = 32;
 
 pub(super) struct Walker<'a> {
@@ -114,8 +114,8 @@ impl<'a> Walker<'a> {
         Self { grid, stores, packer, cells: Cells::find(grid) }
     }
 
-    /// The bytes of whole blocks that take up about `cache_bytes`. Cells come in whole passes, since
-    /// shorter ones would be dominated by their calls.
+    /// The bytes of whole rows, or else of whole blocks, that take up about `cache_bytes`. For cells it
+    /// is always one pass, since a shorter one would be dominated by its calls.
     pub(super) fn burst_bytes(&self, cache_bytes: usize) -> usize {
         let Grid { width, ref axes } = *self.grid;
         match (&self.cells, axes.first()) {
@@ -144,7 +144,7 @@ impl<'a> Walker<'a> {
                     }
                 }
                 (Segment::Rows(count), _) => {
-                    let (row, next) = (&self.grid.axes[0], &self.grid.axes[1]);
+                    let [row, next, ..] = self.grid.axes.as_slice() else { return };
                     for at in (0..count).map(|index| at.stepped(next, index as isize)) {
                         self.packer.copy(at.src, at.dst, row.extent);
                     }

@@ -102,7 +102,7 @@ pub struct StreamingTuning {
     pub least_bytes: usize,
     /// The least work, in bytes of cache lines, for a download, which has nothing to do during that start.
     pub least_download_bytes: usize,
-    /// The least size for pinned memory, which a kernel could use in place with no help from the host.
+    /// Below this size, a kernel that suits pinned memory in place is quicker than streaming.
     pub least_pinned_bytes: usize,
     /// The least work, in bytes of cache lines, for an upload that needs no kernel otherwise. A copy
     /// starts 4 µs sooner than the kernel, and less work than this is packed within that time.
