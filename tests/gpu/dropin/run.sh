@@ -46,8 +46,11 @@ export -f under compare
 failed=0
 wanted=$(IFS='|' && echo "^(${*:-.*})( |$)")
 "$build/static" list | { grep -E "$wanted" || true; } |
-    awk '{ print $0, "static" } $3 == "run" { print $0, "shared"; print $0, "per-thread" }' |
-    xargs -r -L 1 -P "${JOBS:-4}" bash -c 'compare "$@"' compare || failed=1
+    awk '{ print $0, "static" } $3 == "run" { print $0, "shared"; print $0, "per-thread" }' >"$build/list"
+each() { xargs -r -L 1 -P "$1" bash -c 'compare "$@"' compare || failed=1; }
+each "${JOBS:-4}" < <(grep -v '^which_' "$build/list")
+# These tell a wait by a time limit, which a call may also reach while other processes hold the GPU.
+each 1 < <(grep '^which_' "$build/list")
 
 if [[ "times" =~ $wanted ]]; then
     for way in dropin run; do
