@@ -75,29 +75,60 @@ struct places {
     uint32_t pair[BATCH];
 };
 
-/* Finds the elements with these numbers. If `is_short`, the numbers are below 2^31, and the upper half of
- * each reciprocal is exact enough. That takes half the instructions. */
-INLINE void find(const struct cast_arguments *a, uint64_t *numbers, bool is_short, struct places *at) {
+/* Finds the elements with these numbers. */
+INLINE void find(const struct cast_arguments *a, uint64_t *numbers, struct places *at) {
     EACH at->src[k] = a->grid.src, at->dst[k] = a->grid.dst, at->pair[k] = 0;
 #pragma GCC unroll 1
     for (uint32_t d = 0; d < (uint32_t)a->grid.rank; d++) {
         const struct axis axis = a->grid.axes[d];
-        const uint32_t upper = (axis.multiplier + UINT32_MAX) >> 32, shift = least(axis.shift, 31);
         /* The last axis takes all that is left of a number. */
         const uint64_t extent = d + 1 < (uint32_t)a->grid.rank ? axis.extent : 0;
         EACH {
-            uint64_t index = numbers[k];
-            if (is_short) {
-                const uint32_t outer = (uint32_t)((uint64_t)(uint32_t)index * upper >> 32) >> shift;
-                index = (uint32_t)index - outer * (uint32_t)extent, numbers[k] = outer;
-            } else {
-                numbers[k] = (uint64_t)((unsigned __int128)index * axis.multiplier >> 64) >> axis.shift;
-                index -= numbers[k] * extent;
-            }
+            const uint64_t outer = (uint64_t)((unsigned __int128)numbers[k] * axis.multiplier >> 64) >> axis.shift;
+            const uint64_t index = numbers[k] - outer * extent;
             if (d == a->scaled_axis) at->pair[k] = index;
             at->src[k] += index * axis.src_stride;
             at->dst[k] += index * axis.dst_stride;
+            numbers[k] = outer;
         }
+    }
+}
+
+/* Whether every element's number, and its distance from the first element on each side, is below 2^31. */
+INLINE bool is_short(const struct arguments *grid) {
+    uint64_t src_span = 0, dst_span = 0;
+#pragma GCC unroll 1
+    for (uint32_t d = 0; d < (uint32_t)grid->rank; d++) {
+        const struct axis *axis = &grid->axes[d];
+        src_span += (axis->extent - 1) * __builtin_llabs(axis->src_stride);
+        dst_span += (axis->extent - 1) * __builtin_llabs(axis->dst_stride);
+    }
+    return (src_span | dst_span | (grid->first + grid->count)) <= INT32_MAX;
+}
+
+/* As `find`, for a grid that `is_short`. Finding is most of the kernel's work, and with 32 bits it takes under
+ * half the instructions. The upper half of each reciprocal is exact enough for such numbers. */
+INLINE void find_short(const struct cast_arguments *a, const uint64_t *numbers, struct places *at) {
+    uint32_t rest[BATCH], src[BATCH], dst[BATCH];
+    EACH rest[k] = numbers[k], src[k] = dst[k] = at->pair[k] = 0;
+    const uint32_t last = (uint32_t)a->grid.rank - 1;
+#pragma GCC unroll 1
+    for (uint32_t d = 0; d < last; d++) {
+        const struct axis axis = a->grid.axes[d];
+        const uint32_t upper = (axis.multiplier + UINT32_MAX) >> 32, shift = least(axis.shift, 31);
+        EACH {
+            const uint32_t outer = (uint32_t)((uint64_t)rest[k] * upper >> 32) >> shift;
+            const uint32_t index = rest[k] - outer * (uint32_t)axis.extent;
+            if (d == a->scaled_axis) at->pair[k] = index;
+            src[k] += index * (uint32_t)axis.src_stride;
+            dst[k] += index * (uint32_t)axis.dst_stride;
+            rest[k] = outer;
+        }
+    }
+    EACH {
+        if (last == a->scaled_axis) at->pair[k] = rest[k];
+        at->src[k] = a->grid.src + (int32_t)(src[k] + rest[k] * (uint32_t)a->grid.axes[last].src_stride);
+        at->dst[k] = a->grid.dst + (int32_t)(dst[k] + rest[k] * (uint32_t)a->grid.axes[last].dst_stride);
     }
 }
 
@@ -198,14 +229,15 @@ INLINE bool convert(const struct cast_arguments *a, const uint32_t *pair, bool i
 KERNEL wharf_cast(const struct cast_arguments arguments) {
     const struct cast_arguments *a = &arguments;
     const uint64_t threads = thread_count(), end = a->grid.first + a->grid.count;
+    const bool fits_32_bits = is_short(&a->grid);
     bool overflowed = false;
     for (uint64_t i = a->grid.first + thread_index(); i < end; i += BATCH * threads) {
         /* A batch that would pass the end repeats its first element. */
         uint64_t numbers[BATCH];
         EACH numbers[k] = i + k * threads < end ? i + k * threads : i;
         struct places at;
-        if (end <= INT32_MAX) find(a, numbers, true, &at);
-        else find(a, numbers, false, &at);
+        if (fits_32_bits) find_short(a, numbers, &at);
+        else find(a, numbers, &at);
 
 #pragma GCC unroll 1
         for (uint32_t part = 0; part < a->dst.parts; part++) {

@@ -301,3 +301,30 @@ fn the_cast_kernel_finds_elements_beyond_31_and_32_bits() {
         assert!(found.into_iter().eq((first..first + found.len()).map(expected)), "from {first}");
     }
 }
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn the_cast_kernel_finds_elements_on_both_sides_of_32_bits_of_offset() {
+    use wharf_core::cast::{CastRequest, ElementType, Rule};
+    use wharf_core::layout::{Engine, Layout, Leg, Side, Step};
+    use wharf_core::transfer::Transfer;
+
+    // Only the last row of three elements is moved, so only that row needs memory.
+    let rule = Rule::new(ElementType::U8.into(), ElementType::I8.into(), None).unwrap();
+    let (most, row) = (i64::from(i32::MAX), [1u8, 2, 3]);
+    let pitches = [most - 2, most - 1, 1 << 32, 2 - most, -most - 2].map(|pitch| (2, pitch));
+    for (rows, pitch) in pitches.into_iter().chain([(most / 3, 0), (most / 3 + 1, 0)]) {
+        let (last, mut found) = (rows - 1, [0i8; 3]);
+        let src = row.as_ptr().wrapping_offset(-(last * pitch) as isize);
+        let dst = std::ptr::without_provenance_mut(1);
+        let cast = CastRequest::strided(&rule, &[3, rows], src, &[1, pitch], dst, &[1, 3]);
+        let (layout, first) = (cast.unwrap().unwrap().layout(Side::Dst), 3 * last as usize);
+        let engine = Engine::Kernel { max_blocks: 1, remote: None };
+        let step =
+            layout.device_step(Leg::Pack(found.as_mut_ptr().cast()), first..first + 3, engine);
+        let Step::Cast { parameter, .. } = step else { panic!("{step} is no cast") };
+        // SAFETY: the range's elements are in the two arrays.
+        unsafe { wharf_tests::run_cast_kernel(&parameter, 2) };
+        assert_eq!(found, [1, 2, 3], "{rows} rows at a pitch of {pitch}");
+    }
+}
