@@ -15,8 +15,8 @@
 
 /* A thread takes its elements in batches, which share the cost of the branches. `EACH` repeats a statement
  * for each element `k` of a batch. */
-enum { BATCH = 4 };
-#define EACH UNROLLED for (int k = 0; k < BATCH; k++)
+enum { BATCH = 8 };
+#define EACH _Pragma("GCC unroll 8") for (int k = 0; k < BATCH; k++)
 
 #define REINTERPRET(from, to, value) ((union { from in; to out; }){.in = (value)}.out)
 
@@ -69,67 +69,40 @@ INLINE uint64_t to_odd_integer(uint64_t bits, bool is_signed) {
 INLINE bool is_integer(uint32_t part) { return part <= U64; }
 INLINE bool is_signed(uint32_t part) { return part >= I8 && part <= I64; }
 
-/* Where each element of a batch is on both sides, and which scale it has. */
-struct places {
-    uint64_t src[BATCH], dst[BATCH];
-    uint32_t pair[BATCH];
+INLINE uint64_t divide(uint64_t number, const struct axis *by) {
+    return (uint64_t)((unsigned __int128)number * by->multiplier >> 64) >> by->shift;
+}
+
+/* Elements of a strand that lie within one pass along its axis. They are equally spaced, and have one scale. */
+struct run {
+    uint64_t src, dst;
+    uint32_t count, pair;
 };
 
-/* Finds the elements with these numbers. */
-INLINE void find(const struct cast_arguments *a, uint64_t *numbers, struct places *at) {
-    EACH at->src[k] = a->grid.src, at->dst[k] = a->grid.dst, at->pair[k] = 0;
+/* Finds the run that starts at the element with this number, and has at most `most` elements. */
+INLINE struct run find_run(const struct cast_arguments *a, uint64_t number, uint32_t most) {
+    struct run run = {a->grid.src, a->grid.dst, most, 0};
 #pragma GCC unroll 1
     for (uint32_t d = 0; d < (uint32_t)a->grid.rank; d++) {
-        const struct axis axis = a->grid.axes[d];
-        /* The last axis takes all that is left of a number. */
-        const uint64_t extent = d + 1 < (uint32_t)a->grid.rank ? axis.extent : 0;
-        EACH {
-            const uint64_t outer = (uint64_t)((unsigned __int128)numbers[k] * axis.multiplier >> 64) >> axis.shift;
-            const uint64_t index = numbers[k] - outer * extent;
-            if (d == a->scaled_axis) at->pair[k] = index;
-            at->src[k] += index * axis.src_stride;
-            at->dst[k] += index * axis.dst_stride;
-            numbers[k] = outer;
-        }
+        const struct axis *axis = &a->grid.axes[d];
+        const uint64_t outer = divide(number, axis), index = number - outer * axis->extent;
+        if (d == a->scaled_axis) run.pair = index;
+        if (d == a->strands.axis) run.count = least(most, ((axis->extent - 1 - index) >> a->strands.index_shift) + 1);
+        run.src += index * axis->src_stride;
+        run.dst += index * axis->dst_stride;
+        number = outer;
     }
+    return run;
 }
 
-/* Whether every element's number, and its distance from the first element on each side, is below 2^31. */
-INLINE bool is_short(const struct arguments *grid) {
-    uint64_t src_span = 0, dst_span = 0;
-#pragma GCC unroll 1
-    for (uint32_t d = 0; d < (uint32_t)grid->rank; d++) {
-        const struct axis *axis = &grid->axes[d];
-        src_span += (axis->extent - 1) * __builtin_llabs(axis->src_stride);
-        dst_span += (axis->extent - 1) * __builtin_llabs(axis->dst_stride);
-    }
-    return (src_span | dst_span | (grid->first + grid->count)) <= INT32_MAX;
-}
-
-/* As `find`, for a grid that `is_short`. Finding is most of the kernel's work, and with 32 bits it takes under
- * half the instructions. The upper half of each reciprocal is exact enough for such numbers. */
-INLINE void find_short(const struct cast_arguments *a, const uint64_t *numbers, struct places *at) {
-    uint32_t rest[BATCH], src[BATCH], dst[BATCH];
-    EACH rest[k] = numbers[k], src[k] = dst[k] = at->pair[k] = 0;
-    const uint32_t last = (uint32_t)a->grid.rank - 1;
-#pragma GCC unroll 1
-    for (uint32_t d = 0; d < last; d++) {
-        const struct axis axis = a->grid.axes[d];
-        const uint32_t upper = (axis.multiplier + UINT32_MAX) >> 32, shift = least(axis.shift, 31);
-        EACH {
-            const uint32_t outer = (uint32_t)((uint64_t)rest[k] * upper >> 32) >> shift;
-            const uint32_t index = rest[k] - outer * (uint32_t)axis.extent;
-            if (d == a->scaled_axis) at->pair[k] = index;
-            src[k] += index * (uint32_t)axis.src_stride;
-            dst[k] += index * (uint32_t)axis.dst_stride;
-            rest[k] = outer;
-        }
-    }
+/* Lists the addresses of the next batch on one side, of which `left` belong to the run. A batch that would pass the run's
+ * end repeats its last element. Returns the address after a full batch. */
+INLINE uint64_t find_batch(uint64_t address, int64_t stride, int32_t left, uint64_t *addresses) {
     EACH {
-        if (last == a->scaled_axis) at->pair[k] = rest[k];
-        at->src[k] = a->grid.src + (int32_t)(src[k] + rest[k] * (uint32_t)a->grid.axes[last].src_stride);
-        at->dst[k] = a->grid.dst + (int32_t)(dst[k] + rest[k] * (uint32_t)a->grid.axes[last].dst_stride);
+        addresses[k] = address;
+        if (k + 1 < left) address += stride;
     }
+    return address;
 }
 
 INLINE void swap_bytes(const struct numbers *side, uint64_t *bits) {
@@ -189,11 +162,11 @@ INLINE void narrow(const struct cast_arguments *a, const double *x, uint64_t *bi
     else if (is_integer(part)) {
         const uint64_t most = UINT64_MAX >> (64 - 8 * a->dst.bytes) >> is_signed(part);
         const double below = a->limits.below, above = a->limits.above;
-        EACH {
-            const double fitting = x[k] > below && x[k] < above ? x[k] : 0;
-            const uint64_t magnitude = (uint64_t)__builtin_fabs(fitting);
-            bits[k] = x[k] >= above ? most : x[k] <= below ? ~most : fitting < 0 ? -magnitude : magnitude;
-        }
+        double fitting[BATCH];
+        EACH fitting[k] = x[k] > below && x[k] < above ? x[k] : 0;
+        if (part == U64) EACH bits[k] = (uint64_t)fitting[k];
+        else EACH bits[k] = (int64_t)fitting[k];
+        EACH bits[k] = x[k] >= above ? most : x[k] <= below ? ~most : bits[k];
     } else {
         EACH bits[k] = float_bits(to_odd_float(x[k]));
         if (part == BF16) EACH bits[k] = f32_to_bf16(float_of(bits[k]));
@@ -203,7 +176,7 @@ INLINE void narrow(const struct cast_arguments *a, const double *x, uint64_t *bi
 
 /* Converts real numbers, or one part of complex numbers, in place. Returns whether any overflowed, if
  * the launch has a flag for that. */
-INLINE bool convert(const struct cast_arguments *a, const uint32_t *pair, bool is_imaginary, uint64_t *bits) {
+INLINE bool convert(const struct cast_arguments *a, struct scale scale, bool is_imaginary, uint64_t *bits) {
     const struct limits *limits = &a->limits;
     bool overflowed = false;
     extend(&a->src, bits);
@@ -216,8 +189,8 @@ INLINE bool convert(const struct cast_arguments *a, const uint32_t *pair, bool i
     widen(a, bits, original);
     EACH x[k] = original[k];
     if (a->scales) {
-        EACH x[k] *= a->pairs[pair[k]].scale;
-        if (!is_imaginary) EACH x[k] += a->pairs[pair[k]].offset;
+        EACH x[k] *= scale.factor;
+        if (!is_imaginary) EACH x[k] += scale.offset;
     }
     if (a->overflowed) {
         EACH overflowed |= __builtin_isfinite(original[k]) & ((x[k] <= limits->below) | (x[k] >= limits->above));
@@ -226,28 +199,41 @@ INLINE bool convert(const struct cast_arguments *a, const uint32_t *pair, bool i
     return overflowed;
 }
 
+/* Converts one part of a run's elements, a batch at a time. Returns whether any overflowed, as `convert` does. */
+INLINE bool convert_run(const struct cast_arguments *a, struct run run, uint32_t part) {
+    const struct scale scale = a->pairs[run.pair];
+    uint64_t src = run.src + part * a->src.bytes, dst = run.dst + part * a->dst.bytes;
+    bool overflowed = false;
+#pragma GCC unroll 1
+    for (int32_t left = run.count; left > 0; left -= BATCH) {
+        uint64_t addresses[BATCH], bits[BATCH] = {0};
+        if (part < a->src.parts) {
+            src = find_batch(src, a->strands.step.src_stride, left, addresses);
+            load(&a->src, addresses, bits);
+            overflowed |= convert(a, scale, part, bits);
+        }
+        dst = find_batch(dst, a->strands.step.dst_stride, left, addresses);
+        store(&a->dst, addresses, bits);
+    }
+    return overflowed;
+}
+
 KERNEL wharf_cast(const struct cast_arguments arguments) {
     const struct cast_arguments *a = &arguments;
-    const uint64_t threads = thread_count(), end = a->grid.first + a->grid.count;
-    const bool fits_32_bits = is_short(&a->grid);
+    const struct axis *step = &a->strands.step;
     bool overflowed = false;
-    for (uint64_t i = a->grid.first + thread_index(); i < end; i += BATCH * threads) {
-        /* A batch that would pass the end repeats its first element. */
-        uint64_t numbers[BATCH];
-        EACH numbers[k] = i + k * threads < end ? i + k * threads : i;
-        struct places at;
-        if (fits_32_bits) find_short(a, numbers, &at);
-        else find(a, numbers, &at);
-
-#pragma GCC unroll 1
-        for (uint32_t part = 0; part < a->dst.parts; part++) {
-            uint64_t bits[BATCH] = {0};
-            if (part < a->src.parts) {
-                load(&a->src, at.src, bits);
-                overflowed |= convert(a, at.pair, part, bits);
-            }
-            store(&a->dst, at.dst, bits);
-            EACH at.src[k] += a->src.bytes, at.dst[k] += a->dst.bytes;
+    /* Neighbouring threads take the two parts of a complex destination, so that they too access memory together. */
+    const uint32_t part_shift = a->dst.parts - 1;
+    for (uint64_t i = thread_index(); i < a->strands.count << part_shift; i += thread_count()) {
+        const uint64_t strand = i >> part_shift;
+        /* The strands come in groups, each of which covers `length` steps and has a strand for each element of a step. */
+        uint64_t position = strand + divide(strand, step) * step->extent * (a->strands.length - 1);
+        uint32_t left = least(a->strands.length, divide(a->grid.count - 1 - position, step) + 1);
+        while (left > 0) {
+            const struct run run = find_run(a, a->grid.first + position, left);
+            overflowed |= convert_run(a, run, i & part_shift);
+            position += run.count * step->extent;
+            left -= run.count;
         }
     }
     if (overflowed && a->dst.part != BOOL) AT(uint32_t, a->overflowed) = 1;

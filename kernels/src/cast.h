@@ -18,15 +18,25 @@ struct limits {
     int64_t least, most;
 };
 
+/* core/src/cast/strands.rs explains these. */
+struct strands {
+    struct axis step;
+    uint64_t count, length;
+    uint32_t axis, index_shift;
+};
+
+struct scale {
+    double factor, offset;
+};
+
 struct cast_arguments {
     struct arguments grid;
+    struct strands strands;
     struct numbers src, dst;
     uint32_t scales, scaled_axis;
     uint64_t overflowed;
     struct limits limits;
-    struct {
-        double scale, offset;
-    } pairs[MAX_SCALES];
+    struct scale pairs[MAX_SCALES];
 };
 
 #endif

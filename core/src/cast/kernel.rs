@@ -5,6 +5,7 @@ use core::ops::Range;
 use core::{ptr, slice};
 
 use super::rule::Limits;
+use super::strands::Strands;
 use super::{ByteOrder, CastLayout, CastRequest, ElementType, Format, MAX_SCALES, Rule, Scale};
 use crate::kernel::{self, Arguments};
 use crate::layout::Side;
@@ -15,9 +16,6 @@ use crate::{Function, Handle, MAX_RANK};
 
 /// The name of the one kernel that does every cast.
 pub const KERNEL_NAME: &CStr = c"wharf_cast";
-
-/// The elements that a block converts at once: a batch of four for each thread.
-pub(super) const BLOCK_ELEMENTS: usize = 4 * kernel::THREADS as usize;
 
 /// How the kernel reads or writes the numbers of one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +61,7 @@ impl Numbers {
 pub struct CastArguments {
     /// The grid, whose words are whole elements.
     grid: Arguments,
+    strands: Strands,
     src: Numbers,
     dst: Numbers,
     /// The number of `pairs` in use, which is 0 without a scale.
@@ -98,6 +97,7 @@ impl CastArguments {
         }
         Self {
             grid,
+            strands: Strands::new(axes, cast.scaled_axis(), elements.len()),
             src: Numbers::new(rule.src, src.start, axes.iter().map(|axis| axis.src)),
             dst: Numbers::new(rule.dst, dst.start, axes.iter().map(|axis| axis.dst)),
             scales: rule.scale.map_or(0, |scale| scale.count as u32),
@@ -106,6 +106,12 @@ impl CastArguments {
             limits: rule.limits(),
             pairs: rule.scale.map(|scale| scale.pairs).unwrap_or_default(),
         }
+    }
+
+    /// The blocks that give each thread one part of one strand, but no more than `most`.
+    pub(super) fn blocks(&self, most: u32) -> u32 {
+        let threads = self.strands.count * u64::from(self.dst.parts);
+        threads.div_ceil(kernel::THREADS.into()).min(most.into()) as u32
     }
 
     /// The bytes that a launch passes.
@@ -184,7 +190,7 @@ impl CastArguments {
     }
 }
 
-const _: () = assert!(size_of::<CastArguments>() == size_of::<Arguments>() + 88 + 16 * MAX_SCALES);
+const _: () = assert!(size_of::<CastArguments>() == size_of::<Arguments>() + 152 + 16 * MAX_SCALES);
 
 /// Merges the axes that are contiguous on both sides, since each costs the kernel a division. The
 /// scale's axis stays apart.

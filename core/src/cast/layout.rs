@@ -9,7 +9,6 @@ use core::ptr;
 use core::sync::atomic::Ordering;
 
 use super::convert::Converter;
-use super::kernel::BLOCK_ELEMENTS;
 use super::{CastArguments, CastRequest, environment};
 use crate::layout::{
     AccessPattern, CACHE_LINE_BYTES, Engine, Layout, LayoutSummary, Leg, Side, Step, Strided,
@@ -185,11 +184,7 @@ unsafe impl Layout for CastLayout {
         let max_blocks =
             if let Engine::Kernel { max_blocks, .. } = engine { max_blocks } else { 1 };
         let (bytes, (cast, elements)) = (range.len(), self.converting(leg, range));
-        Step::Cast {
-            kernel: cast.kernel,
-            blocks: elements.len().div_ceil(BLOCK_ELEMENTS).min(max_blocks as usize) as u32,
-            bytes,
-            parameter: CastArguments::new(cast, elements),
-        }
+        let (kernel, parameter) = (cast.kernel, CastArguments::new(cast, elements));
+        Step::Cast { kernel, blocks: parameter.blocks(max_blocks), bytes, parameter }
     }
 }

@@ -15,6 +15,7 @@ mod processor;
 mod request;
 mod rounding;
 mod rule;
+mod strands;
 #[cfg(test)]
 mod tests;
 
