@@ -79,7 +79,8 @@ pub struct Tuning {
     /// of the payload. Reading is then nearly all the work, and streaming stores would compete with
     /// it for the core's few line buffers.
     pub cached_sparseness: usize,
-    /// From this size on, a destination would only flush the cache, and is written around it.
+    /// From this size on, a destination would only flush the cache, and is written around it. See
+    /// [`with_cache`](Self::with_cache).
     pub uncached_download_bytes: usize,
     /// From this size on, a destination that was never touched is populated ahead of its unpacking.
     /// A smaller one has too few page tables for the threads to fill side by side.
@@ -207,9 +208,15 @@ impl Tuning {
     /// Streaming stores slow the device's reads of main memory by a quarter. Ordinary stores are
     /// worse still if the ring falls out of the cache in each lap, which a cache of many rings rules
     /// out. They never suit the copy engine, which is slow on lines in a core's own cache.
+    ///
+    /// A download of up to a quarter of the cache is written through it. That is a tenth quicker if
+    /// the destination is there already, and no slower if not. The caller then finds the result there.
     #[must_use]
     pub const fn with_cache(mut self, cache_bytes: usize) -> Self {
         self.cached_ring_bytes = cache_bytes / 8;
+        if cache_bytes / 4 > self.uncached_download_bytes {
+            self.uncached_download_bytes = cache_bytes / 4;
+        }
         self
     }
 

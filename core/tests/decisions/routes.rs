@@ -327,6 +327,12 @@ fn a_cached_ring_may_have_an_eighth_of_the_cache() {
 }
 
 #[test]
+fn a_cached_download_may_have_a_quarter_of_a_large_cache() {
+    let least = |cache_bytes| Tuning::DISCRETE.with_cache(cache_bytes).uncached_download_bytes;
+    assert_eq!([0, 8 << 20, 100 << 20].map(least), [4 << 20, 4 << 20, 25 << 20]);
+}
+
+#[test]
 fn no_threshold_of_a_real_device_is_zero() {
     // A cached ring has no room until the size of the cache is known.
     let thresholds = format!("{:?}", Tuning::DISCRETE.with_cache(1 << 20));
