@@ -34,15 +34,14 @@ struct Numbers {
 }
 
 impl Numbers {
-    fn new(format: Format, start: *mut u8, strides: impl Iterator<Item = isize>) -> Self {
+    fn new(format: Format, is_aligned: bool) -> Self {
         let part = format.element().part();
-        let address_bits = strides.fold(start.addr(), |bits, stride| bits | stride as usize);
         Self {
             part: part as u32,
             bytes: part.bytes() as u32,
             parts: format.element().parts() as u32,
             swapped: format.is_swapped().into(),
-            aligned: address_bits.is_multiple_of(part.bytes()).into(),
+            aligned: is_aligned.into(),
         }
     }
 
@@ -98,8 +97,8 @@ impl CastArguments {
         Self {
             grid,
             strands: Strands::new(axes, cast.scaled_axis(), elements.len()),
-            src: Numbers::new(rule.src, src.start, axes.iter().map(|axis| axis.src)),
-            dst: Numbers::new(rule.dst, dst.start, axes.iter().map(|axis| axis.dst)),
+            src: Numbers::new(rule.src, cast.is_aligned(Side::Src)),
+            dst: Numbers::new(rule.dst, cast.is_aligned(Side::Dst)),
             scales: rule.scale.map_or(0, |scale| scale.count as u32),
             scaled_axis: cast.scaled_axis().map_or(u32::MAX, |axis| axis as u32),
             overflowed: overflowed.expose_provenance() as u64,

@@ -61,10 +61,12 @@ impl CastRequest {
         let Some(host) = Processor::host_side(&sides) else { return sides };
         // A kernel moves single bytes across the link at under half its speed. With enough threads
         // and a bounce buffer, staging is quicker.
-        let outruns_kernel = self.rule.bytes(host) == 1
-            && mode != Mode::DeviceOnly
+        let has_many_bytes = self.rule.bytes(host) == 1
             && workers >= tuning.link_threads
             && self.bytes(host) >= tuning.bounce_bytes[0];
+        // It writes unaligned numbers byte by byte, with gaps, which is 40 times as slow.
+        let writes_unaligned = host == Side::Dst && !self.is_aligned(host);
+        let outruns_kernel = mode != Mode::DeviceOnly && (has_many_bytes || writes_unaligned);
         let memory = if host == Side::Src { &mut sides.src } else { &mut sides.dst };
         if *memory == Memory::Pinned && (outruns_kernel || !self.is_by_device()) {
             *memory = Memory::Unknown;

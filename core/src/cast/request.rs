@@ -154,6 +154,16 @@ impl CastRequest {
         self.count() * self.rule.bytes(side)
     }
 
+    /// Whether every number of one side is at a multiple of its size.
+    pub(super) fn is_aligned(&self, side: Side) -> bool {
+        let (format, start) = match side {
+            Side::Src => (self.rule.src, self.src.start),
+            Side::Dst => (self.rule.dst, self.dst.start),
+        };
+        let bits = self.axes.iter().fold(start.addr(), |bits, it| bits | it.stride(side) as usize);
+        bits.is_multiple_of(format.element().part().bytes())
+    }
+
     /// The plain copy that does the same, if every element keeps its bytes.
     pub fn as_copy(&self) -> Option<Request> {
         self.rule.is_identity().then(|| self.bytes_of(Side::Dst))

@@ -4,8 +4,12 @@ use std::collections::HashSet;
 use std::sync::atomic::AtomicU32;
 
 use super::*;
+use crate::Abilities;
 use crate::layout::{Layout, Leg, Side};
 use crate::pack::{InstructionSet, Stores};
+use crate::plan::{Mode, Situation};
+use crate::platform::Memory;
+use crate::sides::Sides;
 use crate::transfer::Transfer;
 
 fn vector(rule: &Rule, src: &[u8], dst: &mut [u8]) -> CastRequest {
@@ -86,4 +90,21 @@ fn boxes_stay_within_their_size_and_keep_the_scales_axis_whole() {
             assert_eq!(part.axes[part.scaled_axis().unwrap()].src, 56, "{part}");
         }
     }
+}
+
+#[test]
+fn a_kernel_writes_pinned_memory_in_place_only_if_it_is_aligned_or_in_a_graph() {
+    let rule = Rule::new(ElementType::F64.into(), ElementType::F32.into(), None).unwrap();
+    let planned = |start: usize, stride, mode| {
+        let [src, dst] = [1 << 20, start].map(std::ptr::without_provenance_mut);
+        let mut cast =
+            CastRequest::strided(&rule, &[9], src, &[8], dst, &[stride]).unwrap().unwrap();
+        cast.convert_at(Side::Src, Some(crate::Function(crate::Handle(src.cast()))));
+        let sides = Sides::on(0, Memory::Device(0), Memory::Pinned);
+        cast.sides_to_plan(&Situation::new(sides, mode, Abilities::MINIMAL, 1 << 20)).dst
+    };
+    assert_eq!(planned(64, 4, Mode::Blocking), Memory::Pinned);
+    assert_eq!(planned(66, 4, Mode::Blocking), Memory::Unknown);
+    assert_eq!(planned(64, 6, Mode::Async), Memory::Unknown);
+    assert_eq!(planned(66, 4, Mode::DeviceOnly), Memory::Pinned);
 }
