@@ -5,6 +5,8 @@ import pathlib
 import subprocess
 import sys
 
+import pytest
+
 HERE = pathlib.Path(__file__).parent
 
 
@@ -21,13 +23,37 @@ def build_driver(folder: pathlib.Path) -> None:
     subprocess.run([*cc, *library, *inputs], cwd=folder, check=True)
 
 
-def test_the_cases_on_a_standin_driver(tmp_path):
-    build_driver(tmp_path)
-    libraries = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("LD_LIBRARY_PATH")]))
+@pytest.fixture(scope="module")
+def run_python(tmp_path_factory):
+    """Runs Python with these arguments on the stand-in, and returns Wharf's trace."""
+    folder = tmp_path_factory.mktemp("driver")
+    build_driver(folder)
+    libraries = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
     variables = {"LD_LIBRARY_PATH": libraries, "WHARF_BACKEND": "cuda", "WHARF_LOG": "trace"}
     variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-m", "pytest", "--noconftest", "--show-capture=no", HERE / "standin_cases.py"]
-    ended = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, timeout=120, check=False
-    )
-    assert ended.returncode == 0, ended.stdout + ended.stderr[-2000:]
+
+    def run(*arguments, **more_variables):
+        command, environment = [sys.executable, *arguments], os.environ | variables | more_variables
+        ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+        assert ended.returncode == 0, ended.stdout + ended.stderr[-2000:]
+        return ended.stderr
+
+    return run
+
+
+def test_the_cases_on_a_standin_driver(run_python):
+    run_python("-m", "pytest", "--noconftest", "--show-capture=no", HERE / "standin_cases.py")
+
+
+@pytest.mark.parametrize(
+    ("call", "is_streamed"),
+    [
+        ("wharf.to_device(a)", True),
+        ("wharf.to_device(a[1:])", False),
+        ("wharf.to_device(a, stream=0)", False),
+        ("wharf.copyto(wharf.empty(a.shape, a.dtype), a, non_blocking=True).wait()", False),
+    ],
+)
+def test_a_large_blocking_call_on_no_named_stream_loads_the_kernels_for_streaming(run_python, call, is_streamed):
+    program = f"import numpy, wharf; a = numpy.ones(4 << 20, 'u1'); {call}; wharf.to_device(a, stream=0)"
+    assert ("streaming" in run_python("-c", program, WHARF_THREADS="3")) == is_streamed

@@ -55,6 +55,17 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
     Ok(device.gpu()?.functions().is_some())
 }
 
+/// Loads the device's kernels, if a blocking transfer of this size across the link could then be
+/// streamed. Loading waits for the kernels that are running, so no copy does it unasked.
+pub fn prepare_streaming(device: &Device, bytes: usize) -> Result<()> {
+    let gpu = device.gpu()?;
+    if gpu.abilities().streaming && bytes >= gpu.tuning.streaming.least_cold_bytes {
+        // Without the kernels the transfer is staged, and it reports a failed device itself.
+        let _ = gpu.try_load_kernels(&device.wharf.runtime().log);
+    }
+    Ok(())
+}
+
 /// The plan that a transfer would have, if the kernels load and a ring can be pinned. This makes
 /// no call to the driver.
 pub fn plan(device: &Device, request: &Request, sides: Sides, mode: Mode) -> Result<Plan> {
