@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
-use wharf::raw::{check_fork, lock};
+use wharf::raw::{check_fork, lock, prepare_streaming};
 use wharf::{DeviceBuffer, Event, PinnedBuffer, Status};
 
 use crate::error::Result;
@@ -41,6 +41,9 @@ impl Allocation {
         if gpu.retired.is_due() {
             gpu.retired.reclaim(gpu, stream)?;
         }
+        // A caller that names a stream expects no wait for the others.
+        let may_wait = || stream.is_none() && gpu.is_capturing(None).is_ok_and(|it| !it);
+        prepare_streaming(&gpu.device, bytes, may_wait);
         let queue = gpu.own_queue()?;
         // SAFETY: every transfer of the array follows this queue, and an export comes after a
         // transfer or a wait. Any bytes are valid elements.

@@ -48,13 +48,6 @@ pub enum Producer {
     Wharf(Arc<Allocation>),
 }
 
-impl Operand {
-    /// The size of all the elements. It saturates for a broadcast that no memory could hold.
-    pub fn bytes(&self) -> usize {
-        self.shape.iter().fold(self.itemsize, |bytes, &it| bytes.saturating_mul(it as usize))
-    }
-}
-
 #[pymethods]
 impl Operand {
     #[getter]

@@ -20,7 +20,7 @@ const PAGE_BYTES: usize = 4096;
 /// Overwrites one byte in each page of a dense array, if it is large enough for that to pay.
 #[pyfunction]
 pub fn touch_pages(py: Python<'_>, array: &Operand) {
-    let bytes = array.bytes();
+    let bytes = array.shape.iter().product::<i64>() as usize * array.itemsize;
     if bytes < FRESH_BYTES {
         return;
     }

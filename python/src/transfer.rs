@@ -7,7 +7,7 @@ use std::{iter, ptr, slice};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use wharf::dlpack::DLDataType;
-use wharf::raw::{ArrayAxis, ArrayTransfer, Elements, prepare_streaming};
+use wharf::raw::{ArrayAxis, ArrayTransfer, Elements};
 use wharf::{ByteOrder, ElementType, Event, Format, Queue, Scale};
 use wharf_core::cast::Rule;
 use wharf_core::plan::Mode;
@@ -83,10 +83,6 @@ pub fn transfer(
         let transfers = transfers.collect::<Result<Vec<_>>>()?;
         let order = Order::new(gpu, &operands, stream)?;
         if !non_blocking {
-            // Loading kernels waits for other streams, which a call that names its stream must not.
-            if stream.is_none() {
-                prepare_streaming(&gpu.device, pairs.iter().map(link_bytes).max().unwrap_or(0))?;
-            }
             // SAFETY: the operands keep their memory until the call returns, and the queue follows
             // the work that uses it. Python code that races with a transfer only gets mixed bytes.
             unsafe { order.queue.transfer_arrays(&transfers, Mode::Blocking) }?;
@@ -107,12 +103,6 @@ pub fn transfer(
 #[pyfunction]
 pub fn check_layouts(pair: Pair) -> Result<()> {
     describe(&pair, &(0..pair.0.get().itemsize)).map(drop)
-}
-
-/// The size of a pair's destination if just one side is on a device, and otherwise 0.
-fn link_bytes((dst, src, _): &Pair) -> usize {
-    let (dst, src) = (dst.get(), src.get());
-    if dst.device.is_some() == src.device.is_some() { 0 } else { dst.bytes() }
 }
 
 /// The transfer of one pair. `whole` is the range of all the bytes of an element.

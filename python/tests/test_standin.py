@@ -47,13 +47,9 @@ def test_the_cases_on_a_standin_driver(run_python):
 
 @pytest.mark.parametrize(
     ("call", "is_streamed"),
-    [
-        ("wharf.to_device(a)", True),
-        ("wharf.to_device(a[1:])", False),
-        ("wharf.to_device(a, stream=0)", False),
-        ("wharf.copyto(wharf.empty(a.shape, a.dtype), a, non_blocking=True).wait()", False),
-    ],
+    [("wharf.to_device(a)", True), ("wharf.to_device(a[1:])", False), ("wharf.to_device(a, stream=0)", False)],
 )
-def test_a_large_blocking_call_on_no_named_stream_loads_the_kernels_for_streaming(run_python, call, is_streamed):
-    program = f"import numpy, wharf; a = numpy.ones(4 << 20, 'u1'); {call}; wharf.to_device(a, stream=0)"
+def test_a_large_allocation_on_no_named_stream_loads_the_kernels_for_streaming(run_python, call, is_streamed):
+    upload = "wharf.copyto(wharf.to_device(a, stream=0), a)"
+    program = f"import numpy, wharf; a = numpy.ones(4 << 20, 'u1'); {call}; {upload}"
     assert ("streaming" in run_python("-c", program, WHARF_THREADS="3")) == is_streamed

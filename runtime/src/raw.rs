@@ -55,15 +55,17 @@ pub fn has_kernels(device: &Device) -> Result<bool> {
     Ok(device.gpu()?.functions().is_some())
 }
 
-/// Loads the device's kernels, if a blocking transfer of this size across the link could then be
-/// streamed. Loading waits for the kernels that are running, so no copy does it unasked.
-pub fn prepare_streaming(device: &Device, bytes: usize) -> Result<()> {
-    let gpu = device.gpu()?;
-    if gpu.abilities().streaming && bytes >= gpu.tuning.streaming.least_cold_bytes {
-        // Without the kernels the transfer is staged, and it reports a failed device itself.
-        let _ = gpu.try_load_kernels(&device.wharf.runtime().log);
+/// Loads the device's kernels, if they would let an upload of this size be streamed and `may_wait`
+/// agrees. Loading waits for the kernels that are running, so no copy does it unasked.
+pub fn prepare_streaming(device: &Device, bytes: usize, may_wait: impl FnOnce() -> bool) {
+    let (runtime, Ok(gpu)) = (device.wharf.runtime(), device.gpu()) else { return };
+    let Abilities { kernels, streaming, .. } = gpu.abilities();
+    let could_stream = (kernels && streaming && runtime.settings.workers(Mode::Blocking) > 0)
+        && bytes >= gpu.tuning.streaming.least_cold_bytes;
+    if could_stream && gpu.functions().is_none() && may_wait() {
+        // Without the kernels the upload is staged, and it reports a failed device itself.
+        let _ = gpu.try_load_kernels(&runtime.log);
     }
-    Ok(())
 }
 
 /// The plan that a transfer would have, if the kernels load and a ring can be pinned. This makes

@@ -85,7 +85,7 @@ impl Gpu {
         abilities
     }
 
-    /// Whether transfers can be streamed now. The kernels are never loaded just for that, since
+    /// Whether transfers can be streamed now. No transfer loads the kernels just for that, since
     /// loading waits for the kernels of every stream, and the copy engines do not.
     pub(crate) fn can_stream(&self) -> bool {
         self.abilities.streaming && self.functions().is_some()
