@@ -60,6 +60,7 @@ impl Planner<'_> {
         let stores = match host {
             Side::Src if cached => Stores::Cached,
             Side::Src => self.stores(tuning.uncached_upload_bytes),
+            Side::Dst if payload <= tuning.cached_download_bytes => Stores::Cached,
             Side::Dst => self.stores(tuning.uncached_download_bytes),
         };
         // A ring that is not pinned is freed with the call.

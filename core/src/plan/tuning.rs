@@ -79,9 +79,11 @@ pub struct Tuning {
     /// of the payload. Reading is then nearly all the work, and streaming stores would compete with
     /// it for the core's few line buffers.
     pub cached_sparseness: usize,
-    /// From this size on, a destination would only flush the cache, and is written around it. See
-    /// [`with_cache`](Self::with_cache).
+    /// From this size on, a destination would only flush the cache, and is written around it.
     pub uncached_download_bytes: usize,
+    /// A download's destination still goes through the cache up to this size. See
+    /// [`with_cache`](Self::with_cache).
+    pub cached_download_bytes: usize,
     /// From this size on, a destination that was never touched is populated ahead of its unpacking.
     /// A smaller one has too few page tables for the threads to fill side by side.
     pub populate_bytes: usize,
@@ -167,6 +169,7 @@ impl Tuning {
         cached_ring_bytes: 0,
         cached_sparseness: 8,
         uncached_download_bytes: 4 * MIB,
+        cached_download_bytes: 0,
         populate_bytes: 12 * MIB,
         prefetch_bytes: 128 * KIB,
         link_blocks: 256,
@@ -214,9 +217,7 @@ impl Tuning {
     #[must_use]
     pub const fn with_cache(mut self, cache_bytes: usize) -> Self {
         self.cached_ring_bytes = cache_bytes / 8;
-        if cache_bytes / 4 > self.uncached_download_bytes {
-            self.uncached_download_bytes = cache_bytes / 4;
-        }
+        self.cached_download_bytes = cache_bytes / 4;
         self
     }
 
