@@ -125,8 +125,8 @@ impl CastArguments {
         let read = || unsafe { bytes.as_ptr().cast::<Self>().read_unaligned() };
         let arguments = (bytes.len() == size_of::<Self>()).then(read)?;
         let (cast, elements) = arguments.decode()?;
-        (elements.end <= cast.count() && Self::new(cast, elements) == arguments)
-            .then_some(arguments)
+        let count = cast.axes.iter().try_fold(1usize, |count, it| count.checked_mul(it.extent))?;
+        (elements.end <= count && Self::new(cast, elements) == arguments).then_some(arguments)
     }
 
     /// The addresses of the first and the last element of one side, and of the overflow flag. A back

@@ -64,7 +64,8 @@ impl CastRequest {
         let has_many_bytes = self.rule.bytes(host) == 1
             && workers >= tuning.link_threads
             && self.bytes(host) >= tuning.bounce_bytes[0];
-        // It writes unaligned numbers byte by byte, with gaps, which is 40 times as slow.
+        // A kernel writes an unaligned number one byte at a time. Across the link that reaches only
+        // 1 GB/s, however few threads staging would have.
         let writes_unaligned = host == Side::Dst && !self.is_aligned(host);
         let outruns_kernel = mode != Mode::DeviceOnly && (has_many_bytes || writes_unaligned);
         let memory = if host == Side::Src { &mut sides.src } else { &mut sides.dst };

@@ -41,8 +41,8 @@ pub(super) struct Strands {
 }
 
 impl Strands {
-    /// The longest strands for this many consecutive elements of a grid. All the elements of a
-    /// strand have the same scale, so none runs along the scale's axis.
+    /// The longest strands for this many consecutive elements of a grid. None runs along the scale's
+    /// axis, so the scale changes only where a thread must find its place again.
     pub(super) fn new(axes: &[Axis], scaled_axis: Option<usize>, elements: usize) -> Self {
         let wanted = (elements / ENOUGH_THREADS / BATCH * BATCH).clamp(BATCH, LONGEST);
         let (mut length, mut step) = (1, (THREADS as usize, 0, 0));
@@ -53,8 +53,8 @@ impl Strands {
             let apart = inner_elements * indices;
             let possible = (extent / indices).min(elements / divisor(apart)).min(wanted);
             if possible > length && scaled_axis != Some(number) {
-                (length, step) =
-                    (possible, (apart, src * indices as isize, dst * indices as isize));
+                let [src, dst] = [src, dst].map(|stride| stride.wrapping_mul(indices as isize));
+                (length, step) = (possible, (apart, src, dst));
                 (axis, index_shift) = (number as u32, indices.ilog2());
             }
             inner_elements *= extent;

@@ -108,3 +108,18 @@ fn a_kernel_writes_pinned_memory_in_place_only_if_it_is_aligned_or_in_a_graph() 
     assert_eq!(planned(64, 6, Mode::Async), Memory::Unknown);
     assert_eq!(planned(66, 4, Mode::DeviceOnly), Memory::Pinned);
 }
+
+#[test]
+fn a_parameter_with_a_huge_extent_or_stride_is_decoded_without_overflow() {
+    // Each axis of the grid has five words, and five come before the first.
+    let [extent, stride, next_extent] = [5, 8, 10].map(|word| 8 * word..8 * word + 8);
+    let rule = Rule::new(ElementType::U8.into(), ElementType::I8.into(), None).unwrap();
+    let [src, dst] = [1 << 20, 2 << 20].map(std::ptr::without_provenance_mut);
+    let cast = CastRequest::matrix(&rule, (1000, 3), (src, 1001), (dst, 1000)).unwrap().unwrap();
+    let mut bytes = CastArguments::new(cast, 0..1000).as_bytes().to_vec();
+    assert!(CastArguments::from_bytes(&bytes).is_some());
+    for fields in [vec![stride], vec![extent, next_extent]] {
+        fields.into_iter().for_each(|at| bytes[at].copy_from_slice(&i64::MAX.to_ne_bytes()));
+        assert_eq!(CastArguments::from_bytes(&bytes), None);
+    }
+}
