@@ -81,8 +81,8 @@ pub struct Tuning {
     pub cached_sparseness: usize,
     /// From this size on, a destination would only flush the cache, and is written around it.
     pub uncached_download_bytes: usize,
-    /// A download's destination still goes through the cache up to this size. See
-    /// [`with_cache`](Self::with_cache).
+    /// A download's destination still goes through the cache up to this size, if the call follows
+    /// another closely. See [`with_cache`](Self::with_cache).
     pub cached_download_bytes: usize,
     /// From this size on, a destination that was never touched is populated ahead of its unpacking.
     /// A smaller one has too few page tables for the threads to fill side by side.
@@ -212,8 +212,9 @@ impl Tuning {
     /// worse still if the ring falls out of the cache in each lap, which a cache of many rings rules
     /// out. They never suit the copy engine, which is slow on lines in a core's own cache.
     ///
-    /// A download of up to a quarter of the cache is written through it. That is a tenth quicker if
-    /// the destination is there already, and no slower if not. The caller then finds the result there.
+    /// A loop's downloads of up to a quarter of the cache are written through it. That is a tenth
+    /// quicker if the destination is there already. If it is not, as is likely after a pause, the
+    /// cores must fetch it first, which takes up to a third longer.
     #[must_use]
     pub const fn with_cache(mut self, cache_bytes: usize) -> Self {
         self.cached_ring_bytes = cache_bytes / 8;

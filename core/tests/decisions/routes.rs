@@ -315,6 +315,12 @@ fn large_payloads_are_written_around_the_cache() {
 }
 
 #[test]
+fn a_download_after_a_pause_does_not_count_on_the_cache() {
+    let trial = Trial::new(DEVICE, Unknown).with(|it| it.workers_asleep = true);
+    assert_eq!([7999, 8000].map(|bytes| trial.run(bytes).stores), [Cached, Streaming]);
+}
+
+#[test]
 fn an_upload_stays_in_the_cache_if_a_kernel_reads_a_small_ring_or_its_source_is_sparse() {
     let stores = |count, pitches| Trial::new(Unknown, DEVICE).rows(count, 8, pitches).stores;
     assert_eq!([2000, 2001].map(|count| stores(count, [8, 16])), [Cached, Streaming]);
