@@ -65,7 +65,7 @@ impl CastRequest {
             && workers >= tuning.link_threads
             && self.bytes(host) >= tuning.bounce_bytes[0];
         // A kernel writes an unaligned number one byte at a time. Across the link that reaches only
-        // 1 GB/s, however few threads staging would have.
+        // 1 GB/s, so staging is quicker even with one thread.
         let writes_unaligned = host == Side::Dst && !self.is_aligned(host);
         let outruns_kernel = mode != Mode::DeviceOnly && (has_many_bytes || writes_unaligned);
         let memory = if host == Side::Src { &mut sides.src } else { &mut sides.dst };
