@@ -57,11 +57,9 @@ impl Planner<'_> {
         let read_by_kernel = !by_copies && !bounces;
         let cached = self.sparseness(footprint) >= tuning.cached_sparseness
             || (read_by_kernel && schedule.ring_bytes() <= tuning.cached_ring_bytes);
-        let may_be_cached = payload <= tuning.cached_download_bytes && !situation.workers_asleep;
         let stores = match host {
             Side::Src if cached => Stores::Cached,
             Side::Src => self.stores(tuning.uncached_upload_bytes),
-            Side::Dst if may_be_cached => Stores::Cached,
             Side::Dst => self.stores(tuning.uncached_download_bytes),
         };
         // A ring that is not pinned is freed with the call.

@@ -79,11 +79,9 @@ pub struct Tuning {
     /// of the payload. Reading is then nearly all the work, and streaming stores would compete with
     /// it for the core's few line buffers.
     pub cached_sparseness: usize,
-    /// From this size on, a destination would only flush the cache, and is written around it.
+    /// From this size on, a destination is written around the cache, even if it would fit. Ordinary
+    /// stores would gain a tenth if it were cached already, but lose a third if it were not.
     pub uncached_download_bytes: usize,
-    /// A download's destination still goes through the cache up to this size, if the call follows
-    /// another closely. See [`with_cache`](Self::with_cache).
-    pub cached_download_bytes: usize,
     /// From this size on, a destination that was never touched is populated ahead of its unpacking.
     /// A smaller one has too few page tables for the threads to fill side by side.
     pub populate_bytes: usize,
@@ -169,7 +167,6 @@ impl Tuning {
         cached_ring_bytes: 0,
         cached_sparseness: 8,
         uncached_download_bytes: 4 * MIB,
-        cached_download_bytes: 0,
         populate_bytes: 12 * MIB,
         prefetch_bytes: 128 * KIB,
         link_blocks: 256,
@@ -211,14 +208,9 @@ impl Tuning {
     /// Streaming stores slow the device's reads of main memory by a quarter. Ordinary stores are
     /// worse still if the ring falls out of the cache in each lap, which a cache of many rings rules
     /// out. They never suit the copy engine, which is slow on lines in a core's own cache.
-    ///
-    /// A loop's downloads of up to a quarter of the cache are written through it. That is a tenth
-    /// quicker if the destination is there already. If it is not, as is likely after a pause, the
-    /// cores must fetch it first, which takes up to a third longer.
     #[must_use]
     pub const fn with_cache(mut self, cache_bytes: usize) -> Self {
         self.cached_ring_bytes = cache_bytes / 8;
-        self.cached_download_bytes = cache_bytes / 4;
         self
     }
 

@@ -310,14 +310,8 @@ fn a_buffered_upload_blocks_if_the_host_cannot_take_its_source() {
 fn large_payloads_are_written_around_the_cache() {
     let stores = |src, dst, sizes: [usize; 2]| sizes.map(|n| Trial::new(src, dst).run(n).stores);
     assert_eq!(stores(Unknown, DEVICE, [5999, 6000]), [Cached, Streaming]);
-    assert_eq!(stores(DEVICE, Unknown, [9000, 9001]), [Cached, Streaming]);
+    assert_eq!(stores(DEVICE, Unknown, [7999, 8000]), [Cached, Streaming]);
     assert_eq!(stores(Unknown, Unknown, [7999, 8000]), [Cached, Streaming]);
-}
-
-#[test]
-fn a_download_after_a_pause_does_not_count_on_the_cache() {
-    let trial = Trial::new(DEVICE, Unknown).with(|it| it.workers_asleep = true);
-    assert_eq!([7999, 8000].map(|bytes| trial.run(bytes).stores), [Cached, Streaming]);
 }
 
 #[test]
@@ -328,14 +322,13 @@ fn an_upload_stays_in_the_cache_if_a_kernel_reads_a_small_ring_or_its_source_is_
 }
 
 #[test]
-fn a_cached_ring_may_have_an_eighth_of_the_cache_and_a_download_a_quarter() {
-    let tuning = Tuning::DISCRETE.with_cache(800);
-    assert_eq!([tuning.cached_ring_bytes, tuning.cached_download_bytes], [100, 200]);
+fn a_cached_ring_may_have_an_eighth_of_the_cache() {
+    assert_eq!(Tuning::DISCRETE.with_cache(800).cached_ring_bytes, 100);
 }
 
 #[test]
 fn no_threshold_of_a_real_device_is_zero() {
-    // Cached rings and downloads have no room until the size of the cache is known.
+    // A cached ring has no room until the size of the cache is known.
     let thresholds = format!("{:?}", Tuning::DISCRETE.with_cache(1 << 20));
     assert!(!thresholds.contains(": 0"), "{thresholds}");
 }

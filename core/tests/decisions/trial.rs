@@ -42,7 +42,6 @@ pub(crate) const TUNING: Tuning = Tuning {
     cached_ring_bytes: 16_000,
     cached_sparseness: 8,
     uncached_download_bytes: 8000,
-    cached_download_bytes: 9000,
     populate_bytes: 1 << 21,
     prefetch_bytes: 3000,
     link_blocks: 5,

@@ -48,7 +48,6 @@ pub fn tuning(dice: &mut Dice) -> Tuning {
         uncached_upload_bytes: up_to(12),
         cached_ring_bytes: up_to(12),
         uncached_download_bytes: up_to(12),
-        cached_download_bytes: up_to(12),
         link_blocks: up_to(3) as u32,
         ..Tuning::DISCRETE
     }
