@@ -51,9 +51,9 @@ impl Cursor {
         self.block.moved(self.within as isize, self.within as isize)
     }
 
-    /// Whether it is at the first byte of a step along this axis.
+    /// Whether its block is the first of a step along this axis.
     pub(super) fn starts_step(&self, axis: usize) -> bool {
-        self.within == 0 && self.index.iter().take(axis).all(|&index| index == 0)
+        self.index.iter().take(axis).all(|&index| index == 0)
     }
 }
 

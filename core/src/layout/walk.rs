@@ -22,9 +22,10 @@ const SCALAR_ROW_BLOCKS: usize = 32;
 
 pub(super) struct Walker<'a> {
     grid: &'a Grid,
-    stores: Stores,
     /// For rows of whole blocks.
     packer: Packer,
+    /// For parts of a block, if they are written around the cache.
+    uncached: Option<Packer>,
     cells: Option<Cells>,
 }
 
@@ -111,7 +112,8 @@ impl<'a> Walker<'a> {
             false => InstructionSet::best(),
         };
         let packer = Packer::using(set, grid.width, src, dst, stores);
-        Self { grid, stores, packer, cells: Cells::find(grid) }
+        let uncached = (stores == Stores::Streaming).then(|| Packer::new(1, 1, 1, stores));
+        Self { grid, packer, uncached, cells: Cells::find(grid) }
     }
 
     /// The bytes of whole rows, or else of whole blocks, that take up about `cache_bytes`. For cells it
@@ -136,26 +138,29 @@ impl<'a> Walker<'a> {
     /// Those bytes are within the payload, and as [`Grid::move_on_host`] needs them.
     pub(super) unsafe fn copy(&self, cursor: &mut Cursor, bytes: usize) {
         // SAFETY: each segment is a part of the caller's bytes, and so is each pass over cells.
-        self.each_segment(cursor, bytes, |at @ Pointers { src, dst }, segment| unsafe {
-            match (segment, self.stores) {
-                (Segment::Cells(cells, count), _) => {
-                    for block in cells.offsets.iter().map(|&[src, dst]| at.moved(src, dst)) {
-                        cells.packer.copy(block.src, block.dst, count);
+        self.each_segment(
+            cursor,
+            bytes,
+            #[inline(always)]
+            |at @ Pointers { src, dst }, segment| unsafe {
+                match (segment, &self.uncached) {
+                    (Segment::Cells(cells, count), _) => {
+                        for block in cells.offsets.iter().map(|&[src, dst]| at.moved(src, dst)) {
+                            cells.packer.copy(block.src, block.dst, count);
+                        }
                     }
-                }
-                (Segment::Rows(count), _) => {
-                    let [row, next, ..] = self.grid.axes.as_slice() else { return };
-                    for at in (0..count).map(|index| at.stepped(next, index as isize)) {
-                        self.packer.copy(at.src, at.dst, row.extent);
+                    (Segment::Rows(count), _) => {
+                        let [row, next, ..] = self.grid.axes.as_slice() else { return };
+                        for at in (0..count).map(|index| at.stepped(next, index as isize)) {
+                            self.packer.copy(at.src, at.dst, row.extent);
+                        }
                     }
+                    (Segment::Blocks(count), _) => self.packer.copy(src, dst, count),
+                    (Segment::Bytes(bytes), None) => ptr::copy_nonoverlapping(src, dst, bytes),
+                    (Segment::Bytes(bytes), Some(uncached)) => uncached.copy(src, dst, bytes),
                 }
-                (Segment::Blocks(count), _) => self.packer.copy(src, dst, count),
-                (Segment::Bytes(bytes), Stores::Cached) => {
-                    ptr::copy_nonoverlapping(src, dst, bytes)
-                }
-                (Segment::Bytes(bytes), stores) => pack::copy_bytes(src, dst, bytes, stores),
-            }
-        });
+            },
+        );
     }
 
     /// Prefetches one side of `bytes` from the cursor on, and advances the cursor past them.
@@ -167,33 +172,40 @@ impl<'a> Walker<'a> {
         let fetch = |first, width, stride, count| {
             pack::prefetch(first, width, stride, count, side == Side::Dst)
         };
-        self.each_segment(cursor, bytes, |at, segment| match segment {
-            Segment::Cells(cells, count) => {
-                let mut fetched = ptr::null::<u8>();
-                for block in cells.offsets.iter().map(|&[src, dst]| address(at.moved(src, dst))) {
-                    // Blocks that are this close mostly share their lines.
-                    if block.addr().abs_diff(fetched.addr()) >= CACHE_LINE_BYTES / 2 {
-                        fetch(block, width, stride(cells.axis), count);
-                        fetched = block;
+        self.each_segment(
+            cursor,
+            bytes,
+            #[inline(always)]
+            |at, segment| match segment {
+                Segment::Cells(cells, count) => {
+                    let mut fetched = ptr::null::<u8>();
+                    let blocks = cells.offsets.iter().map(|&[src, dst]| at.moved(src, dst));
+                    for block in blocks.map(address) {
+                        // Blocks that are this close mostly share their lines.
+                        if block.addr().abs_diff(fetched.addr()) >= CACHE_LINE_BYTES / 2 {
+                            fetch(block, width, stride(cells.axis), count);
+                            fetched = block;
+                        }
                     }
                 }
-            }
-            Segment::Rows(count) if stride(0).unsigned_abs() < width + CACHE_LINE_BYTES => {
-                // No gap in a row holds a whole line, so each row is fetched as one block.
-                let spread = stride(0) * (axes[0].extent as isize - 1);
-                let lowest = address(at).wrapping_offset(spread.min(0));
-                fetch(lowest, spread.unsigned_abs() + width, stride(1), count);
-            }
-            Segment::Rows(count) => {
-                for row in (0..count).map(|index| at.stepped(&axes[1], index as isize)) {
-                    fetch(address(row), width, stride(0), axes[0].extent);
+                Segment::Rows(count) if stride(0).unsigned_abs() < width + CACHE_LINE_BYTES => {
+                    // No gap in a row holds a whole line, so each row is fetched as one block.
+                    let spread = stride(0) * (axes[0].extent as isize - 1);
+                    let lowest = address(at).wrapping_offset(spread.min(0));
+                    fetch(lowest, spread.unsigned_abs() + width, stride(1), count);
                 }
-            }
-            Segment::Blocks(count) => fetch(address(at), width, stride(0), count),
-            Segment::Bytes(bytes) => fetch(address(at), bytes, 0, 1),
-        });
+                Segment::Rows(count) => {
+                    for row in (0..count).map(|index| at.stepped(&axes[1], index as isize)) {
+                        fetch(address(row), width, stride(0), axes[0].extent);
+                    }
+                }
+                Segment::Blocks(count) => fetch(address(at), width, stride(0), count),
+                Segment::Bytes(bytes) => fetch(address(at), bytes, 0, 1),
+            },
+        );
     }
 
+    /// Each `visit` must be inlined, which resolves its match. A call slows a burst by a tenth.
     #[inline(always)]
     fn each_segment(
         &self,
@@ -204,38 +216,37 @@ impl<'a> Walker<'a> {
         let (axes, width) = (&self.grid.axes, divisor(self.grid.width));
         let has_rows = cfg!(not(target_os = "none")) && axes.len() > 1;
         while bytes > 0 {
-            match (&self.cells, axes.first()) {
-                (Some(cells), _) if bytes >= cells.bytes && cursor.starts_step(cells.axis) => {
+            let Some(row) = axes.first().filter(|_| cursor.within == 0 && bytes >= width) else {
+                let part = bytes.min(width - cursor.within);
+                visit(cursor.at(), Segment::Bytes(part));
+                (bytes, cursor.within) = (bytes - part, cursor.within + part);
+                if cursor.within == width {
+                    cursor.within = 0;
+                    self.advance(cursor, 0, 1);
+                }
+                continue;
+            };
+            match &self.cells {
+                Some(cells) if bytes >= cells.bytes && cursor.starts_step(cells.axis) => {
                     let in_row = axes[cells.axis].extent - cursor.index[cells.axis];
                     let count = in_row.min(cells.count).min(bytes / divisor(cells.bytes));
                     visit(cursor.block, Segment::Cells(cells, count));
                     bytes -= count * cells.bytes;
                     self.advance(cursor, cells.axis, count);
                 }
-                (None, Some(row))
-                    if has_rows && bytes >= row.extent * width && cursor.starts_step(1) =>
-                {
+                None if has_rows && bytes >= row.extent * width && cursor.starts_step(1) => {
                     let row_bytes = divisor(row.extent * width);
                     let count = (axes[1].extent - cursor.index[1]).min(bytes / row_bytes);
                     visit(cursor.block, Segment::Rows(count));
                     bytes -= count * row_bytes;
                     self.advance(cursor, 1, count);
                 }
-                (_, Some(row)) if cursor.within == 0 && bytes >= width => {
+                _ => {
                     let in_row = row.extent - cursor.index[0];
                     let count = if in_row * width <= bytes { in_row } else { bytes / width };
                     visit(cursor.block, Segment::Blocks(count));
                     bytes -= count * width;
                     self.advance(cursor, 0, count);
-                }
-                _ => {
-                    let part = bytes.min(width - cursor.within);
-                    visit(cursor.at(), Segment::Bytes(part));
-                    (bytes, cursor.within) = (bytes - part, cursor.within + part);
-                    if cursor.within == width {
-                        cursor.within = 0;
-                        self.advance(cursor, 0, 1);
-                    }
                 }
             }
         }
