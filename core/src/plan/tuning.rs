@@ -176,7 +176,7 @@ impl Tuning {
             least_download_bytes: 512 * KIB,
             least_pinned_bytes: MIB,
             least_copied_bytes: 512 * KIB,
-            least_cold_bytes: 4 * MIB,
+            least_cold_bytes: 8 * MIB,
             cached_bytes: 8 * MIB,
             most_footprint_bytes: 1024 * MIB,
             ring_bytes: [4 * MIB, 16 * MIB],
