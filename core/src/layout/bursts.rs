@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::Side;
-use super::grid::{CACHE_LINE_BYTES, Grid, Pointers};
+use super::grid::{CACHE_LINE_BYTES, Cursor, Grid, Pointers};
 use super::walk::Walker;
 use crate::pack::{self, Packer, Stores};
 use crate::size::divisor;
@@ -117,7 +117,7 @@ impl Grid {
     }
 
     /// Streams a range into a dense destination, from several regions of the source in rotation.
-    /// Each burst is gathered in the cache and stored as whole lines, whatever the width of the blocks.
+    /// Each burst is stored as whole lines, so one that spans blocks is first gathered in the cache.
     ///
     /// # Safety
     ///
@@ -125,9 +125,8 @@ impl Grid {
     unsafe fn stream_interleaved(&self, pointers: Pointers, range: Range<usize>) {
         let stream = Packer::new(1, 1, 1, Stores::Streaming);
         // Blocks of whole lines need no buffer.
-        let direct = self.axes.is_empty()
-            || (self.width.is_multiple_of(BURST_BYTES / 2)
-                && pointers.dst.addr().is_multiple_of(CACHE_LINE_BYTES));
+        let direct = self.width.is_multiple_of(BURST_BYTES / 2)
+            && pointers.dst.addr().is_multiple_of(CACHE_LINE_BYTES);
         let walker = Walker::new(self, if direct { Stores::Streaming } else { Stores::Cached });
         let head = pointers.dst.wrapping_add(range.start).addr().wrapping_neg() % CACHE_LINE_BYTES;
         // SAFETY: the head is the start of the range.
@@ -148,20 +147,38 @@ impl Grid {
             for (offset, [cursor, ahead]) in offsets.zip(regions.iter_mut().flatten()) {
                 let bytes = BURST_BYTES.min(range.end - offset);
                 if done + BURST_BYTES < region_bytes {
-                    walker.prefetch(Side::Src, ahead, BURST_BYTES.min(range.end - offset - bytes));
+                    let next_bytes = BURST_BYTES.min(range.end - offset - bytes);
+                    match self.take_within_block(ahead, next_bytes) {
+                        Some(src) => pack::prefetch(src, next_bytes, 0, 1, false),
+                        None => walker.prefetch(Side::Src, ahead, next_bytes),
+                    }
                 }
+                let dst = pointers.dst.wrapping_add(offset);
                 // SAFETY: the region's cursor is at `offset`, and these bytes are in the range. A
                 // dense destination takes them in order, so the buffer can stand in for it.
                 unsafe {
-                    if direct {
-                        walker.copy(cursor, bytes);
-                    } else {
-                        cursor.block.dst = buffer.wrapping_sub(cursor.within);
-                        walker.copy(cursor, bytes);
-                        stream.copy(buffer, pointers.dst.wrapping_add(offset), bytes);
+                    match self.take_within_block(cursor, bytes) {
+                        Some(src) => stream.copy(src, dst, bytes),
+                        None if direct => walker.copy(cursor, bytes),
+                        None => {
+                            cursor.block.dst = buffer.wrapping_sub(cursor.within);
+                            walker.copy(cursor, bytes);
+                            stream.copy(buffer, dst, bytes);
+                        }
                     }
                 }
             }
         }
+    }
+
+    /// If the next `bytes` end before the cursor's block does, advances past them and returns their
+    /// source. The walker would add a third to the time of such a burst.
+    #[inline(always)]
+    fn take_within_block(&self, cursor: &mut Cursor, bytes: usize) -> Option<*const u8> {
+        let src = cursor.at().src;
+        (bytes < self.width - cursor.within).then(|| {
+            cursor.within += bytes;
+            src
+        })
     }
 }
