@@ -1,7 +1,7 @@
 //! Every shape, on every leg, whole and in pieces that cut through its elements.
 
-use std::iter;
 use std::ops::Range;
+use std::{iter, slice};
 
 use wharf_core::Request;
 use wharf_core::batch::{Batch, Form, IndexedAxis, Uniform};
@@ -134,6 +134,44 @@ fn strided_arrays_keep_to_their_pages() {
         }
     }
     check_strided(1024, &[(5, far, 1024)]);
+}
+
+/// A burst is copied in one way if it ends within its block, and in another if it does not. These
+/// widths and alignments end bursts just before, at and just after the end of a block.
+#[test]
+fn wide_blocks_stream_exactly_their_range_into_a_dense_destination() {
+    let check = |width: usize, axes: Axes<'_>| {
+        let elements = grid(width, axes);
+        let payload = elements.iter().map(|element| element.value()).collect::<Vec<_>>().concat();
+        let (all, room) = (payload.len(), payload.len() + 128);
+        let ranges = [0..all, 1..all - 1, width - 1..all - width, width + 70..2 * width + 1100];
+        let dense = Dense::new(room);
+        at_every_placement(&elements, |sides| {
+            for (skew, range) in
+                [0, 1, 32, 63].into_iter().flat_map(|skew| iter::repeat(skew).zip(&ranges))
+            {
+                let sides = Sides { dst: dense.0.origin.wrapping_add(skew), ..*sides };
+                let shape = request(&sides, elements[0], axes).layout(Side::Dst);
+                // SAFETY: the source is mapped, and nothing else refers to the room for the payload.
+                let found = unsafe {
+                    shape.move_on_host(Leg::Direct, range.clone(), Stores::Streaming);
+                    slice::from_raw_parts_mut(dense.0.origin, room)
+                };
+                let mut expected = vec![0; room];
+                expected[skew..][range.clone()].copy_from_slice(&payload[range.clone()]);
+                assert!(*found == expected, "{range:?} of {width} x {axes:?}, skewed by {skew}");
+                found.fill(0);
+            }
+        });
+    };
+    for width in [255, 256, 257, 511, 512, 513, 1000, 1023, 1024, 1025, 4096, 5000] {
+        let (dense, sparse) = (width as isize, width as isize + 3);
+        // The first of these is one contiguous run.
+        for src in [dense, sparse, -sparse, 0] {
+            check(width, &[(21, src, dense)]);
+        }
+        check(width, &[(7, sparse, dense), (3, -8 * sparse, 7 * dense)]);
+    }
 }
 
 #[test]
