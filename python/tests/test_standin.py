@@ -51,5 +51,5 @@ def test_the_cases_on_a_standin_driver(run_python):
 )
 def test_a_large_allocation_on_no_named_stream_loads_the_kernels_for_streaming(run_python, call, is_streamed):
     upload = "wharf.copyto(wharf.to_device(a, stream=0), a)"
-    program = f"import numpy, wharf; a = numpy.ones(4 << 20, 'u1'); {call}; {upload}"
+    program = f"import numpy, wharf; a = numpy.ones(8 << 20, 'u1'); {call}; {upload}"
     assert ("streaming" in run_python("-c", program, WHARF_THREADS="3")) == is_streamed
