@@ -132,8 +132,8 @@ impl Planner<'_> {
         let by_copies =
             self.suits_copy_engines(summary.src) && self.suits_copy_engines(summary.dst);
         let engine = if by_copies { situation.vendor() } else { situation.kernel(Some(Side::Src)) };
-        let (piece_bytes, slot_bytes) =
-            (tuning.max_piece_bytes, self.slot_bytes(tuning.flag_gap_bytes));
+        let piece_bytes = tuning.max_piece_bytes.max(CACHE_LINE_BYTES);
+        let slot_bytes = self.slot_bytes(tuning.flag_gap_bytes);
         let targets = match engine {
             Engine::Kernel { .. } => Targets::whole_ring(piece_bytes),
             Engine::Copy { .. } => {
@@ -178,7 +178,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The size of a piece that gives each thread a share of a slot of `slot_bytes`.
+    /// The size of a piece that gives each thread a share of a slot of `slot_bytes`. It is at least
+    /// a cache line, since a smaller piece could cut through an element of a cast.
     fn piece_bytes(&self, footprint_bytes: usize, slot_bytes: usize, workers: usize) -> usize {
         let threads = (workers + usize::from(self.situation.mode.caller_packs())).max(1);
         let sparseness = self.sparseness(footprint_bytes);
@@ -187,6 +188,7 @@ impl Planner<'_> {
         share
             .div_ceil(divisor(pieces_each))
             .next_multiple_of(divisor(self.tuning.piece_grain_bytes))
+            .max(CACHE_LINE_BYTES)
     }
 
     /// The bytes of cache that the host touches for each byte of the payload, at least 1.

@@ -1,10 +1,10 @@
 //! The sizes of a plan's slots and pieces, and its workers.
 
 use wharf_core::plan::Mode::Async;
-use wharf_core::plan::Plan;
+use wharf_core::plan::{Plan, Tuning};
 use wharf_core::platform::Memory::Unknown;
 
-use crate::trial::{DEVICE, Trial};
+use crate::trial::{DEVICE, TUNING, Trial};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -86,4 +86,14 @@ fn a_piece_is_a_threads_share_of_the_first_slot_in_whole_grains() {
 fn a_piece_is_whole_cache_lines_or_else_a_power_of_two() {
     let piece = |ring| upload().ring(ring).run(MIB).schedule.piece_bytes();
     assert_eq!([1, 6, 100, 400].map(piece), [1, 2, 32, 192]);
+}
+
+#[test]
+fn no_threshold_makes_a_piece_smaller_than_a_cache_line() {
+    static FINE: Tuning = Tuning { max_piece_bytes: 8, piece_grain_bytes: 6, ..TUNING };
+    for trial in
+        [upload(), Trial::new(DEVICE, Unknown), Trial::new(Unknown, Unknown), Trial::relay()]
+    {
+        assert_eq!(trial.with(|it| it.tuning = &FINE).run(MIB).schedule.piece_bytes(), 64);
+    }
 }
