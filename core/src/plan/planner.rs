@@ -231,14 +231,16 @@ impl Planner<'_> {
         let few_cores =
             footprint_bytes / threads.max(1) >= blocks.saturating_mul(tuning.packet_bytes);
         // In place, each block takes a packet. In a large transfer, many cores pack narrow blocks faster
-        // than the link carries those, unless each block is a cache miss of its own.
+        // than the link carries those, unless the blocks are read and each is a cache miss of its own.
+        // Writing such blocks in place about ties if they are whole lines, and takes up to 3 times as long
+        // if they are not.
         let streams = threads > tuning.link_threads
             && summary.payload_bytes >= tuning.streaming.least_pinned_bytes
             && self.suits_streaming(host);
         if streams {
             let are_misses =
                 block_bytes <= CACHE_LINE_BYTES && footprint_bytes > tuning.streaming.cached_bytes;
-            return (are_misses && (whole_lines || few_cores))
+            return (host == Side::Src && are_misses && (whole_lines || few_cores))
                 || block_bytes >= tuning.vendor_block_bytes;
         }
         whole_lines

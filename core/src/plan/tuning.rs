@@ -110,7 +110,7 @@ pub struct StreamingTuning {
     pub least_copied_bytes: usize,
     /// The least size if the workers are asleep. Waking them takes longer than the route would save.
     pub least_cold_bytes: usize,
-    /// Pinned blocks that take up no more cache than this are probably there, and quick to pack.
+    /// A pinned source that takes up no more cache than this is probably there, and quick to pack.
     pub cached_bytes: usize,
     /// The most work, in bytes of cache lines. It keeps the kernel well within a display's watchdog.
     pub most_footprint_bytes: usize,

@@ -107,11 +107,20 @@ fn many_cores_outrun_the_packets_of_pinned_blocks() {
     let route = |trial: Trial, width: usize| trial.rows(LARGE / 4, width, [300, 257]).route;
     assert_eq!([65, 200].map(|width| route(down, width)), [Route::Streaming; 2]);
     assert_eq!(route(down.workers(2), 200), Route::Kernel);
-    // Blocks that are each a cache miss of their own are no quicker on the cores.
-    assert_eq!(route(down, 64), Route::Kernel);
-    assert_eq!([8192, 8193].map(|count| streams(down.rows(count, 64, [300, 257]))), [true, false]);
     assert_eq!(down.rows(LARGE, 32, [64, 40]).route, Route::Streaming);
     assert_eq!(down.rows(LARGE / 32 - 1, 32, [64, 40]).route, Route::Kernel);
+}
+
+#[test]
+fn pinned_blocks_that_each_miss_the_cache_are_read_in_place_but_not_written_there() {
+    let (up, down) = (streaming(Pinned, DEVICE), streaming(DEVICE, Pinned));
+    let route = |trial: Trial, count, width| trial.rows(count, width, [257, 257]).route;
+    assert_eq!([8192, 8193].map(|count| route(up, count, 64)), [Route::Streaming, Route::Kernel]);
+    assert_eq!(
+        [48, 65].map(|width| route(up, LARGE / 4, width)),
+        [Route::Kernel, Route::Streaming]
+    );
+    assert_eq!([48, 64].map(|width| route(down, LARGE / 4, width)), [Route::Streaming; 2]);
 }
 
 #[test]
