@@ -2,14 +2,17 @@
 //! Wharf's own allocations are counted, and each test has a process to itself.
 
 use std::alloc::{self, GlobalAlloc, System};
+use std::convert::identity;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use wharf::matrix::{Band, Conversion, DeviceGrid, Distribution, Uplo};
-use wharf::{Backend, Batch, Queue, View, ViewMut, Wharf};
+use wharf::{Backend, Batch, Config, Queue, View, ViewMut, Wharf};
 use wharf_check::Options;
 use wharf_check::kit::{Context, KIB, Kind, Layout, MIB, MODES, Mode, Op, Side, Trial, Verdict};
 use wharf_core::Request;
+use wharf_core::plan::{StreamingTuning, Tuning};
 use wharf_tests::Standin;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -21,6 +24,29 @@ static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
 /// it, perhaps during a later transfer, so a true peak would vary by whole tasks from run to run.
 /// Smaller blocks count only until they are freed, since each reading of the system's load takes a few.
 const LARGE_BYTES: usize = KIB;
+/// How much two peaks may differ through the small blocks that other threads hold for a moment.
+const NOISE_BYTES: usize = KIB;
+
+/// Thresholds under which a plan does not depend on the scheduler. Each task takes about 4 KiB. With
+/// the usual thresholds a transfer has one task fewer if its workers are asleep, and one more if its
+/// streaming kernel is late, so two peaks would differ by chance.
+const STEADY: Tuning = {
+    let usual = Tuning::DISCRETE;
+    Tuning {
+        small_bytes: 0,
+        wake_bytes: 0,
+        woken_thread_bytes: usual.thread_bytes,
+        vendor_cold_bytes: 0,
+        vendor_cold_upload_bytes: usual.vendor_upload_bytes,
+        streaming: StreamingTuning {
+            least_cold_bytes: usual.streaming.least_bytes,
+            start_timeout: Duration::MAX,
+            least_polls: 50_000_000,
+            ..usual.streaming
+        },
+        ..usual
+    }
+};
 
 struct Counting;
 
@@ -47,40 +73,57 @@ static HEAP: Counting = Counting;
 
 /// Gives `body` a context, and a queue of a runtime that has neither trace nor spy, since those
 /// allocate.
-fn on_standin(body: impl FnOnce(&Context, &Queue) -> Verdict) {
+fn on_standin(
+    change: impl FnOnce(Config) -> Config,
+    body: impl FnOnce(&Context, &Queue) -> Verdict,
+) {
     Standin::cuda().run(|_| {
         let context = Context::new(&Options { backend: Backend::Cuda, seed: 1 }, "heap");
-        let wharf = Wharf::private(&context.config().with_log(wharf::LogLevel::Warn))?;
+        let wharf = Wharf::private(&change(context.config()).with_log(wharf::LogLevel::Warn))?;
         assert_eq!(body(&context, &wharf.device(0)?.queue()?), Ok(()));
         Ok(())
     });
 }
 
-/// The number of allocations of a warm transfer, and the most bytes that it had at once.
+/// Runs `body` with steady plans, once with the streaming route and once without it.
+fn with_steady_plans(body: impl Fn(&Context, &Queue) -> Verdict) {
+    on_standin(|config| config.tuning(STEADY), &body);
+    on_standin(|config| config.tuning(STEADY).without_streaming(), &body);
+}
+
+/// Makes a trial's transfer, and waits for it.
 ///
 /// # Safety
 ///
 /// The request's elements are valid, and nothing else uses them.
-unsafe fn cost(queue: &Queue, trial: &Trial, request: &Request) -> Verdict<(usize, usize)> {
-    measured(|| {
-        // SAFETY: the caller vouches for the elements, and the wait ends their use.
-        unsafe { trial.op.call(queue, request, trial.mode) }?;
-        if trial.mode == Mode::Blocking { Ok(()) } else { queue.wait() }
-    })
+unsafe fn complete(queue: &Queue, trial: &Trial, request: &Request) -> wharf::Result<()> {
+    // SAFETY: the caller vouches for the elements, and the wait ends their use.
+    unsafe { trial.op.call(queue, request, trial.mode) }?;
+    if trial.mode == Mode::Blocking { Ok(()) } else { queue.wait() }
 }
 
-/// The same for the second of two calls.
-fn measured(mut transfer: impl FnMut() -> wharf::Result<()>) -> Verdict<(usize, usize)> {
+/// The number of allocations of the second of two calls.
+fn allocations(mut transfer: impl FnMut() -> wharf::Result<()>) -> Verdict<usize> {
     transfer()?;
-    let (allocations, live_bytes) = (ALLOCATIONS.load(Relaxed), LIVE_BYTES.load(Relaxed));
-    PEAK_BYTES.store(live_bytes, Relaxed);
+    let before = ALLOCATIONS.load(Relaxed);
     transfer()?;
-    Ok((ALLOCATIONS.load(Relaxed) - allocations, PEAK_BYTES.load(Relaxed) - live_bytes))
+    Ok(ALLOCATIONS.load(Relaxed) - before)
+}
+
+/// The most bytes that a warm call has at once. It is the least of three calls, since the first one
+/// warms up, and a worker allocates 4 KiB once in its life, to count the machine's processors.
+fn peak(mut transfer: impl FnMut() -> wharf::Result<()>) -> Verdict<usize> {
+    (0..3).try_fold(usize::MAX, |least, _| {
+        let before = LIVE_BYTES.load(Relaxed);
+        PEAK_BYTES.store(before, Relaxed);
+        transfer()?;
+        Ok(least.min(PEAK_BYTES.load(Relaxed) - before))
+    })
 }
 
 #[test]
 fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
-    on_standin(|context, queue| {
+    on_standin(identity, |context, queue| {
         let (fixture, mut taken) = (context.fixture()?, Vec::new());
         let kinds = [Kind::Pageable, Kind::Pinned, Kind::DEVICE];
         for (src, dst) in kinds.into_iter().flat_map(|src| kinds.map(|dst| (src, dst))) {
@@ -93,9 +136,10 @@ fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
                     }
                     let trial = Trial::new(op, Mode::Blocking, Layout::new(8, &[axis]));
                     let routes = fixture.verify(&trial, &src, &dst)?;
+                    let request = trial.request(&src, &dst)?;
                     // SAFETY: the arenas hold the elements.
-                    let cost = unsafe { cost(queue, &trial, &trial.request(&src, &dst)?) }?;
-                    assert_eq!(cost, (0, 0), "{trial}, {src:?} to {dst:?}, {routes:?}");
+                    let count = allocations(|| unsafe { complete(queue, &trial, &request) })?;
+                    assert_eq!(count, 0, "{trial}, {src:?} to {dst:?}, {routes:?}");
                     taken.extend(routes);
                 }
             }
@@ -109,27 +153,27 @@ fn a_warm_small_blocking_transfer_allocates_nothing_on_any_route() {
 
 #[test]
 fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
-    on_standin(|context, queue| {
+    with_steady_plans(|context, queue| {
         let fixture = context.fixture()?;
         let layout = |payload_bytes| Layout::new(8, &[(payload_bytes / 8, 2, 1)]);
-        let largest = Trial::new(Op::Set, Mode::Blocking, layout(256 * MIB));
+        let sizes = [4 * MIB, 256 * MIB];
+        let largest = Trial::new(Op::Set, Mode::Blocking, layout(sizes[1]));
         let host = fixture.arena(Kind::Pageable, largest.room(Side::Src))?;
         let device = fixture.arena(Kind::DEVICE, largest.room(Side::Dst))?;
         for mode in MODES {
-            let peaks = |payload_bytes| -> Verdict<usize> {
-                let set = Trial::new(Op::Set, mode, layout(payload_bytes));
-                let get = Trial::new(Op::Get, mode, set.layout.reversed());
-                // SAFETY: the arenas hold the elements of the largest trial.
-                let (up, down) = unsafe {
-                    (
-                        cost(queue, &set, &set.request(&host, &device)?)?,
-                        cost(queue, &get, &get.request(&device, &host)?)?,
-                    )
+            let up = |bytes| Trial::new(Op::Set, mode, layout(bytes));
+            let down = |bytes| Trial::new(Op::Get, mode, layout(bytes).reversed());
+            for ([small, large], src, dst) in
+                [(sizes.map(up), &host, &device), (sizes.map(down), &device, &host)]
+            {
+                let peak_of = |trial: &Trial| {
+                    let request = trial.request(src, dst)?;
+                    // SAFETY: the arenas hold the elements of the largest trial.
+                    peak(|| unsafe { complete(queue, trial, &request) })
                 };
-                Ok(up.1.max(down.1))
-            };
-            let (small, large) = (peaks(4 * MIB)?, peaks(256 * MIB)?);
-            assert!(large <= small + 4 * KIB, "{mode:?}: {small} bytes grew to {large}");
+                let (before, after) = (peak_of(&small)?, peak_of(&large)?);
+                assert!(after <= before + NOISE_BYTES, "{large}: {before} bytes grew to {after}");
+            }
         }
         Ok(())
     });
@@ -137,7 +181,7 @@ fn a_large_strided_transfer_takes_no_more_heap_as_its_payload_grows() {
 
 #[test]
 fn a_prepared_list_runs_with_no_allocation() {
-    on_standin(|_, queue| {
+    on_standin(identity, |_, queue| {
         let (grid, mut host) = (queue.upload(&[1u64; 64 * 64])?, [[0; 64]; 2]);
         let (grid, mut device) = (grid.matrix(64, 64, 64)?, [queue.zeros(64)?, queue.zeros(64)?]);
         let (mut within, mut down) = (Batch::new(), Batch::new());
@@ -147,22 +191,23 @@ fn a_prepared_list_runs_with_no_allocation() {
         }
         for batch in [&mut within, &mut down] {
             batch.prepare(queue)?;
-            assert_eq!(measured(|| queue.copy_batch(batch))?, (0, 0));
+            assert_eq!(allocations(|| queue.copy_batch(batch))?, 0);
         }
-        // SAFETY: the wait ends the use of the members.
-        let enqueued =
-            measured(|| unsafe { queue.copy_batch_async(&mut within) }.and_then(|()| queue.wait()));
-        assert_eq!(enqueued?, (0, 0));
+        let enqueued = allocations(|| {
+            // SAFETY: the wait ends the use of the members.
+            unsafe { queue.copy_batch_async(&mut within) }.and_then(|()| queue.wait())
+        });
+        assert_eq!(enqueued?, 0);
         Ok(())
     });
 }
 
 #[test]
 fn a_batch_takes_no_more_heap_as_its_members_grow() {
-    on_standin(|_, queue| {
+    with_steady_plans(|_, queue| {
         let (host, mut device) = (vec![1u8; 64 * MIB], queue.zeros::<u8>(64 * MIB)?);
-        let mut peak = |bytes: usize| {
-            let (_, peak) = measured(|| {
+        let mut peak_of = |bytes: usize| {
+            peak(|| {
                 let (src, dst) =
                     (View::matrix(&host, bytes, 4, bytes)?, device.matrix_mut(bytes, 4, bytes)?);
                 queue.set_batch(&mut Batch::gather(src, 1, &[3, 1, 2, 0], dst)?)?;
@@ -171,42 +216,45 @@ fn a_batch_takes_no_more_heap_as_its_members_grow() {
                 list.push(&host[..bytes], first)?;
                 list.push(&host[..8], rest.range(0, ..8)?)?;
                 queue.set_batch(&mut list)
-            })?;
-            Verdict::Ok(peak)
+            })
         };
-        let (small, large) = (peak(MIB)?, peak(16 * MIB)?);
+        let (small, large) = (peak_of(MIB)?, peak_of(16 * MIB)?);
         // The larger list's directory takes 4 KiB more, which is within its documented 16 KiB.
-        assert!(large <= small + 8 * KIB, "{small} bytes grew to {large}");
+        assert!(large <= small + 4 * KIB + NOISE_BYTES, "{small} bytes grew to {large}");
         Ok(())
     });
 }
 
 #[test]
 fn conversions_and_distributions_take_no_more_heap_as_the_matrix_grows() {
-    on_standin(|_, queue| {
+    with_steady_plans(|_, queue| {
         let queues = std::slice::from_ref(queue);
         let grid = DeviceGrid::new(Distribution::by_columns(3, 1)?, queues)?;
-        let peak = |n: usize| -> Verdict<usize> {
+        let peaks = |n: usize| -> Verdict<Vec<(String, usize)>> {
             let (mut host, mut device) = (vec![1u32; n * n], queue.zeros::<u32>(n * n)?);
             let (a, band) = (View::matrix(&host, n, n, n)?, Band { kl: n / 4, ku: n / 4 });
-            let mut costs = vec![measured(|| {
+            let packed = peak(|| {
                 let packed = ViewMut::vector(&mut device, n * (n + 1) / 2, 1)?;
                 queue.set_as(Conversion::ToPacked(Uplo::Upper), a, packed)
-            })?];
+            })?;
+            let mut peaks = vec![("ToPacked".to_owned(), packed)];
             for conversion in [
                 Conversion::Triangle(Uplo::Lower),
                 Conversion::ToBanded(band),
                 Conversion::Transpose,
             ] {
-                costs.push(measured(|| queue.set_as(conversion, a, device.matrix_mut(n, n, n)?))?);
+                let convert = || queue.set_as(conversion, a, device.matrix_mut(n, n, n)?);
+                peaks.push((format!("{conversion:?}"), peak(convert)?));
             }
-            costs.push(measured(|| grid.set(a, [device.matrix_mut(n, n, n)?]))?);
+            let distribute = || grid.set(a, [device.matrix_mut(n, n, n)?]);
+            peaks.push(("the distribution".to_owned(), peak(distribute)?));
             let in_place = || queue.transpose_in_place(ViewMut::matrix(&mut host, n, n, n)?);
-            costs.push(measured(in_place)?);
-            Ok(costs.into_iter().fold(0, |most, (_, peak)| most.max(peak)))
+            peaks.push(("the transposition in place".to_owned(), peak(in_place)?));
+            Ok(peaks)
         };
-        let (small, large) = (peak(500)?, peak(2000)?);
-        assert!(large <= small + 4 * KIB, "{small} bytes grew to {large}");
+        for ((what, small), (_, large)) in peaks(500)?.into_iter().zip(peaks(2000)?) {
+            assert!(large <= small + NOISE_BYTES, "{what}: {small} bytes grew to {large}");
+        }
         Ok(())
     });
 }
