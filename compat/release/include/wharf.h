@@ -6,6 +6,7 @@
  *
  * A transfer writes only the elements of its destination, never the gaps between them. An _async
  * transfer reads its source when the queue reaches it, so both arrays must stay valid until then.
+ * A _buffered upload reads its source during the call, so only its destination must stay valid.
  */
 
 #ifndef WHARF_H
@@ -31,6 +32,15 @@
 // A setting: one of `WHARF_LOG_*`.
 #define WHARF_SETTING_LOG 5
 
+// A setting: one of `WHARF_WAIT_*`.
+#define WHARF_SETTING_WAIT 6
+
+// Waits spin for up to a few milliseconds, and then sleep.
+#define WHARF_WAIT_SPIN 0
+
+// Waits sleep at once, which saves power and adds tens of microseconds to each.
+#define WHARF_WAIT_SLEEP 1
+
 // The first of CUDA and HIP that has a device.
 #define WHARF_BACKEND_AUTO 0
 
@@ -43,16 +53,19 @@
 // Devices made of host memory and threads, for machines without a GPU.
 #define WHARF_BACKEND_HOST 3
 
+// As `WHARF_BACKEND_AUTO`, but with neither the host back end is used. `wharf_get_backend` says which.
+#define WHARF_BACKEND_GPU_OR_HOST 4
+
 // Nothing is logged.
 #define WHARF_LOG_OFF 0
 
-// Leaks, and anything that makes Wharf fall back to a slower way.
+// Leaks are logged, and so is any fallback to a slower route.
 #define WHARF_LOG_WARN 1
 
-// Also each call, with its arguments and its route.
+// Each call is logged too, with its arguments and its route.
 #define WHARF_LOG_TRACE 2
 
-// Ordinary host memory, or at any rate none that the driver knows.
+// Ordinary host memory, or any other address that the driver does not know.
 #define WHARF_MEMORY_PAGEABLE 0
 
 // Page-locked host memory.
@@ -73,7 +86,7 @@
 // A BLAS call's scalars are in device memory.
 #define WHARF_POINTER_MODE_DEVICE 1
 
-// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_NON_BLOCKING`.
+// A property: any of the flags from `WHARF_QUEUE_OUT_OF_ORDER` to `WHARF_QUEUE_COPY_ENGINES_ONLY`.
 #define WHARF_QUEUE_FLAGS 1
 
 // A property: the priority of the queue's stream. 0 is normal, 1 medium and 2 high.
@@ -101,6 +114,10 @@
 // A flag: the queue's stream does not synchronise with the null stream.
 #define WHARF_QUEUE_NON_BLOCKING 16
 
+// A flag: the queue's transfers launch none of Wharf's kernels, so they never wait for a free
+// multiprocessor. Narrow layouts on the device are then much slower.
+#define WHARF_QUEUE_COPY_ENGINES_ONLY 32
+
 // A query for an `int32_t`: the queue's device.
 #define WHARF_QUEUE_INFO_DEVICE 1
 
@@ -116,10 +133,11 @@
 // A query for a `uint64_t`: its bytes of staging.
 #define WHARF_QUEUE_INFO_SIZE 5
 
-// A query for a `uint32_t`: the compute units that it was asked to have, or else the device's.
+// A query for a `uint32_t`: the compute units that were requested for it, or else the device's
+// count.
 #define WHARF_QUEUE_INFO_COMPUTE_UNITS 6
 
-// A flag: the event keeps time, which makes it dearer.
+// A flag: the event has timing, which makes it more expensive.
 #define WHARF_EVENT_TIMED 1
 
 // A pointer is to a `DLTensor`, or to a `DLManagedTensor`.
@@ -128,19 +146,70 @@
 // A pointer is to a `DLManagedTensorVersioned`.
 #define WHARF_DLPACK_VERSIONED 2
 
-// What an event's handle seems to point to.
+// One byte. Any value but 0 is read as true, and true is written as 1.
+#define WHARF_DTYPE_BOOL 1
+
+// `int8_t`.
+#define WHARF_DTYPE_I8 2
+
+// `int16_t`.
+#define WHARF_DTYPE_I16 3
+
+// `int32_t`.
+#define WHARF_DTYPE_I32 4
+
+// `int64_t`.
+#define WHARF_DTYPE_I64 5
+
+// `uint8_t`.
+#define WHARF_DTYPE_U8 6
+
+// `uint16_t`.
+#define WHARF_DTYPE_U16 7
+
+// `uint32_t`.
+#define WHARF_DTYPE_U32 8
+
+// `uint64_t`.
+#define WHARF_DTYPE_U64 9
+
+// IEEE 754 half precision.
+#define WHARF_DTYPE_F16 10
+
+// bfloat16: the upper half of a `float`.
+#define WHARF_DTYPE_BF16 11
+
+// `float`.
+#define WHARF_DTYPE_F32 12
+
+// `double`.
+#define WHARF_DTYPE_F64 13
+
+// Two `float`: the real part, then the imaginary part.
+#define WHARF_DTYPE_COMPLEX_F32 14
+
+// Two `double`: the real part, then the imaginary part.
+#define WHARF_DTYPE_COMPLEX_F64 15
+
+// Added to a type whose least significant byte comes first. A type alone has the native order.
+#define WHARF_LITTLE_ENDIAN 256
+
+// Added to a type whose most significant byte comes first.
+#define WHARF_BIG_ENDIAN 512
+
+// The opaque type behind an event's handle.
 struct wharf_event;
 
-// What a kernel's handle seems to point to.
+// The opaque type behind a kernel's handle.
 struct wharf_kernel;
 
-// What a prepared list's handle seems to point to.
+// The opaque type behind a prepared list's handle.
 struct wharf_list;
 
-// What a module's handle seems to point to.
+// The opaque type behind a module's handle.
 struct wharf_module;
 
-// What a queue's handle seems to point to.
+// The opaque type behind a queue's handle.
 struct wharf_queue;
 
 // The outcome of a call: `WHARF_SUCCESS`, or one of the failures that follow it. 0 to 11 are
@@ -151,7 +220,7 @@ typedef int32_t wharf_status;
 // one line at a time, on whichever thread called Wharf, and must not call Wharf.
 typedef void (*wharf_log_callback)(int32_t level, const char *line, void *user_data);
 
-// What a device is. Later versions only add fields at the end.
+// A device's properties. Later versions only add fields at the end.
 struct wharf_device_properties {
     // The caller sets this to the size of the struct, and Wharf to the bytes that it filled in.
     uint64_t size;
@@ -195,7 +264,7 @@ struct wharf_device_properties {
     size_t pool_max_bytes;
     // The bytes of its live allocations, as they were asked for.
     size_t pool_used_bytes;
-    // The most that there have been.
+    // The highest value that `pool_used_bytes` has had.
     size_t pool_peak_bytes;
     // The device memory that it holds, in use or not.
     size_t pool_reserved_bytes;
@@ -212,7 +281,7 @@ struct wharf_indices {
     const void *entries;
     // The size of each: 4 or 8.
     int64_t entry_bytes;
-    // The side's own extent along that axis, which every index is below.
+    // The side's own extent along that axis. Every index must be less than this.
     int64_t extent;
 };
 
@@ -237,8 +306,8 @@ struct wharf_transfer {
 // Transfers that were prepared once, and run as one.
 typedef struct wharf_list *wharf_list_t;
 
-// Is told that a queue has been made (`created` is 1) or is going (0), on the thread that does it.
-// The handle only identifies the queue: the observer must not call Wharf.
+// Is called when a queue has been created (`created` is 1) or is being destroyed (0), on the
+// thread that does so. The handle only identifies the queue: the observer must not call Wharf.
 typedef void (*wharf_queue_observer)(wharf_queue_t queue,
                                      int32_t device,
                                      int32_t created,
@@ -252,6 +321,19 @@ typedef struct wharf_module *wharf_module_t;
 
 // A kernel of a module.
 typedef struct wharf_kernel *wharf_kernel_t;
+
+// Makes a cast write `x * scale + offset` for each element `x`. The product and then the sum are
+// each rounded to `double`. The imaginary part of a complex source is only multiplied.
+struct wharf_scale {
+    // 1 if all elements have the first scale and offset. Otherwise the extent of `axis`, up to 16.
+    int32_t count;
+    // The axis whose index chooses the scale and the offset, counted from 0. Unused if `count` is 1.
+    int32_t axis;
+    // The first `count` must be finite.
+    double scale[16];
+    // The first `count` must be finite.
+    double offset[16];
+};
 
 // The call did what was asked.
 #define WHARF_SUCCESS 0
@@ -308,7 +390,7 @@ typedef struct wharf_kernel *wharf_kernel_t;
 extern "C" {
 #endif // __cplusplus
 
-// A few words on a status. Never null, for any number.
+// A short description of a status. It is never null, even for an unknown number.
 const char *wharf_status_string(wharf_status status);
 
 // The calling thread's latest failure, as a sentence that names the call and the cause. It is
@@ -336,12 +418,13 @@ wharf_status wharf_init(void);
 //
 // # Safety
 //
-// The list is so ended, and `log` can be called with `user_data` until the last finalize returns.
+// The list ends with a name of 0, and `log` can be called with `user_data` until the last finalize
+// returns.
 wharf_status wharf_init_with(const int64_t *settings, wharf_log_callback log, void *user_data);
 
 // Lowers the init count. The last call waits for all transfers and for calls on other threads,
 // releases the queues and events that are left, and logs the allocations that leaked. It returns
-// any error of those transfers, and counts all the same.
+// any error of those transfers, and lowers the count even then.
 wharf_status wharf_finalize(void);
 
 // The library's version, as "major.minor.patch". It needs no init.
@@ -368,7 +451,7 @@ wharf_status wharf_device_count(int32_t *count);
 // `devices` is null, or has room for `size` bytes.
 wharf_status wharf_device_list(size_t size, int32_t *devices, size_t *size_needed);
 
-// The calling thread's device, which is the vendor runtime's own.
+// The calling thread's current device, which Wharf shares with the vendor's runtime.
 wharf_status wharf_get_device(int32_t *device);
 
 // Chooses the calling thread's device, for the vendor's runtime too. No other call changes it.
@@ -387,21 +470,31 @@ wharf_status wharf_device_for_rank(int32_t *device);
 wharf_status wharf_device_get_properties(int32_t device,
                                          struct wharf_device_properties *properties);
 
-// The bytes of a device's memory that are free now, and its bytes in all.
+// The bytes of a device's memory that are free now, and its total size.
 wharf_status wharf_device_get_memory(int32_t device, uint64_t *free_bytes, uint64_t *total_bytes);
 
-// Does now what the first transfers would otherwise wait for: opens the device, loads the kernels,
-// pins a ring and starts the workers. Gives the microseconds that this took.
+// Does the set-up that the first transfers would otherwise wait for: it opens the device, loads
+// the kernels, pins a ring and starts the workers. Gives the microseconds that this took.
 wharf_status wharf_device_warm_up(int32_t device, double *micros);
 
 // Waits for all work on a device, Wharf's or not.
 wharf_status wharf_device_sync(int32_t device);
 
-// Allocates memory on the current device. Here and below, 0 bytes give null and succeed.
+// Allocates memory on the current device. For every allocator, a size of 0 succeeds and gives
+// null.
 wharf_status wharf_malloc(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc` gave, after Wharf's transfers. Null succeeds, and any other pointer
-// that is not such an allocation gives `WHARF_INVALID_POINTER`.
+// Allocates a column-major matrix on the current device, with each column starting on a multiple of
+// 256 bytes, and gives its leading dimension in elements. For a row-major image, `rows` is its width.
+// `wharf_free` frees it. If either extent is 0, `ptr` gets null.
+wharf_status wharf_malloc_pitched(void **ptr,
+                                  int64_t *ld,
+                                  int64_t rows,
+                                  int64_t cols,
+                                  int64_t elem_bytes);
+
+// Frees memory from `wharf_malloc`, after waiting for Wharf's transfers. Null succeeds, and any
+// other pointer that is not such an allocation gives `WHARF_INVALID_POINTER`.
 //
 // # Safety
 //
@@ -411,7 +504,7 @@ wharf_status wharf_free(void *ptr);
 // Allocates page-locked host memory, which every device reaches.
 wharf_status wharf_malloc_pinned(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc_pinned` gave.
+// Frees memory from `wharf_malloc_pinned`.
 //
 // # Safety
 //
@@ -421,7 +514,7 @@ wharf_status wharf_free_pinned(void *ptr);
 // Allocates memory that migrates between the host and the devices.
 wharf_status wharf_malloc_managed(void **ptr, size_t bytes);
 
-// Frees what `wharf_malloc_managed` gave.
+// Frees memory from `wharf_malloc_managed`.
 //
 // # Safety
 //
@@ -431,38 +524,42 @@ wharf_status wharf_free_managed(void *ptr);
 // Allocates pageable memory, at an alignment that is a power of two. It needs no device.
 wharf_status wharf_malloc_host(void **ptr, size_t bytes, size_t alignment);
 
-// Frees what `wharf_malloc_host` gave.
+// Frees memory from `wharf_malloc_host`.
 //
 // # Safety
 //
 // As for `wharf_free`.
 wharf_status wharf_free_host(void *ptr);
 
-// Pins a range of the caller's, so that transfers use it in place. If any of it is pinned already,
-// that gives `WHARF_INVALID_POINTER` and changes nothing.
+// Pins a range of the caller's memory, so that transfers use it in place. If any of it is pinned
+// already, that gives `WHARF_INVALID_POINTER` and changes nothing.
+//
+// A range with read-only pages, such as a mapped file, is pinned for reading and can then be a
+// source only. A driver or device that cannot do that gives `WHARF_NOT_SUPPORTED`.
 //
 // # Safety
 //
 // The range is host memory, and stays allocated until it is unpinned or the last finalize.
 wharf_status wharf_pin(void *ptr, size_t bytes);
 
-// Undoes `wharf_pin`, after Wharf's transfers.
+// Undoes `wharf_pin`, after waiting for Wharf's transfers.
 //
 // # Safety
 //
 // No other device work uses the range, and no other thread starts a transfer of it meanwhile.
 wharf_status wharf_unpin(void *ptr);
 
-// What memory an address is in: one of `WHARF_MEMORY_*`, and for a device's memory its number,
-// which is otherwise -1.
+// Gives the kind of memory that an address is in, as one of `WHARF_MEMORY_*`. `device` gets the
+// device's number for device memory, and otherwise -1.
 wharf_status wharf_pointer_get_kind(const void *ptr, int32_t *kind, int32_t *device);
 
 // The one of `WHARF_POINTER_MODE_*` that suits a BLAS scalar at this address.
 wharf_status wharf_pointer_get_mode(const void *ptr, int32_t *mode);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -475,138 +572,10 @@ wharf_status wharf_set_vector(int64_t n,
                               int64_t incy,
                               wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_set_matrix(int64_t rows,
-                              int64_t cols,
-                              int64_t elem_bytes,
-                              const void *a,
-                              int64_t lda,
-                              void *b,
-                              int64_t ldb,
-                              wharf_queue_t queue);
-
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_set_strided(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               const void *src,
-                               const int64_t *src_strides,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
-//
-// # Safety
-//
-// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
-wharf_status wharf_get_vector(int64_t n,
-                              int64_t elem_bytes,
-                              const void *x,
-                              int64_t incx,
-                              void *y,
-                              int64_t incy,
-                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_get_matrix(int64_t rows,
-                              int64_t cols,
-                              int64_t elem_bytes,
-                              const void *a,
-                              int64_t lda,
-                              void *b,
-                              int64_t ldb,
-                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_get_strided(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               const void *src,
-                               const int64_t *src_strides,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
-//
-// # Safety
-//
-// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
-wharf_status wharf_copy_vector(int64_t n,
-                               int64_t elem_bytes,
-                               const void *x,
-                               int64_t incx,
-                               void *y,
-                               int64_t incy,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_copy_matrix(int64_t rows,
-                               int64_t cols,
-                               int64_t elem_bytes,
-                               const void *a,
-                               int64_t lda,
-                               void *b,
-                               int64_t ldb,
-                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
-//
-// # Safety
-//
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_copy_strided(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                const void *src,
-                                const int64_t *src_strides,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
-//
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -619,42 +588,45 @@ wharf_status wharf_set_vector_async(int64_t n,
                                     int64_t incy,
                                     wharf_queue_t queue);
 
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_set_matrix_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *b,
-                                    int64_t ldb,
-                                    wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_set_strided_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     wharf_queue_t queue);
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_vector_buffered(int64_t n,
+                                       int64_t elem_bytes,
+                                       const void *x,
+                                       int64_t incx,
+                                       void *y,
+                                       int64_t incy,
+                                       wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+wharf_status wharf_get_vector(int64_t n,
+                              int64_t elem_bytes,
+                              const void *x,
+                              int64_t incx,
+                              void *y,
+                              int64_t incy,
+                              wharf_queue_t queue);
+
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -667,42 +639,26 @@ wharf_status wharf_get_vector_async(int64_t n,
                                     int64_t incy,
                                     wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
-//
-// # Safety
-//
-// As for the vector form.
-wharf_status wharf_get_matrix_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *b,
-                                    int64_t ldb,
-                                    wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
-// (0, ..., 0). The strides are signed, and count bytes.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
-wharf_status wharf_get_strided_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     wharf_queue_t queue);
+// Both arrays stay valid, and nothing else disturbs them, until the transfer is done.
+wharf_status wharf_copy_vector(int64_t n,
+                               int64_t elem_bytes,
+                               const void *x,
+                               int64_t incx,
+                               void *y,
+                               int64_t incy,
+                               wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
+// Copies `n` elements from `x` to `y`. The increments count elements, and are above 0.
 //
-// `n` elements go from `x` to `y`. The increments count elements, and are above 0.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -715,13 +671,119 @@ wharf_status wharf_copy_vector_async(int64_t n,
                                      int64_t incy,
                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
 //
-// A column-major matrix goes from `a` to `b`. The leading dimensions count elements.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form.
+// As for `wharf_copy_vector`.
+wharf_status wharf_set_matrix(int64_t rows,
+                              int64_t cols,
+                              int64_t elem_bytes,
+                              const void *a,
+                              int64_t lda,
+                              void *b,
+                              int64_t ldb,
+                              wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_set_matrix_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *b,
+                                    int64_t ldb,
+                                    wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_matrix_buffered(int64_t rows,
+                                       int64_t cols,
+                                       int64_t elem_bytes,
+                                       const void *a,
+                                       int64_t lda,
+                                       void *b,
+                                       int64_t ldb,
+                                       wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_get_matrix(int64_t rows,
+                              int64_t cols,
+                              int64_t elem_bytes,
+                              const void *a,
+                              int64_t lda,
+                              void *b,
+                              int64_t ldb,
+                              wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_get_matrix_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *b,
+                                    int64_t ldb,
+                                    wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_copy_matrix(int64_t rows,
+                               int64_t cols,
+                               int64_t elem_bytes,
+                               const void *a,
+                               int64_t lda,
+                               void *b,
+                               int64_t ldb,
+                               wharf_queue_t queue);
+
+// Copies a column-major matrix from `a` to `b`. The leading dimensions count elements.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
 wharf_status wharf_copy_matrix_async(int64_t rows,
                                      int64_t cols,
                                      int64_t elem_bytes,
@@ -731,14 +793,126 @@ wharf_status wharf_copy_matrix_async(int64_t rows,
                                      int64_t ldb,
                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other. It does not wait, even for pageable memory.
-//
-// An array of rank 0 to 8 goes from `src` to `dst`, each of which points to its element
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
 // (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// As for the vector form. The shape and the strides have `rank` entries during the call.
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_set_strided(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               const void *src,
+                               const int64_t *src_strides,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_set_strided_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the host, and the destination on the device.
+// The call enqueues the upload, and reads the source before it returns, ahead of the queue's
+// earlier work. The caller may then change or free the source at once. The call waits for the
+// device only if the queue's staging is full, or if the source is managed or overlaps the destination.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+// The source, however, is needed only during the call.
+wharf_status wharf_set_strided_buffered(int32_t rank,
+                                        const int64_t *shape,
+                                        int64_t elem_bytes,
+                                        const void *src,
+                                        const int64_t *src_strides,
+                                        void *dst,
+                                        const int64_t *dst_strides,
+                                        wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_get_strided(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               const void *src,
+                               const int64_t *src_strides,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_get_strided_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
+wharf_status wharf_copy_strided(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                const void *src,
+                                const int64_t *src_strides,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                wharf_queue_t queue);
+
+// Copies an array of rank 0 to 8 from `src` to `dst`, each of which points to its element
+// (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`. The shape and the strides have `rank` entries during the call.
 wharf_status wharf_copy_strided_async(int32_t rank,
                                       const int64_t *shape,
                                       int64_t elem_bytes,
@@ -748,9 +922,10 @@ wharf_status wharf_copy_strided_async(int32_t rank,
                                       const int64_t *dst_strides,
                                       wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `y` with the one element at `x`, which is in host memory and is read during the call.
 //
-// The one element at `x`, in host memory, is read during the call and goes to all of `y`.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -762,9 +937,25 @@ wharf_status wharf_fill_vector(int64_t n,
                                int64_t incy,
                                wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `y` with the one element at `x`, which is in host memory and is read during the call.
 //
-// The one element at `a`, in host memory, is read during the call and goes to all of `b`.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// The destination is as for `wharf_copy_vector`.
+wharf_status wharf_fill_vector_async(int64_t n,
+                                     int64_t elem_bytes,
+                                     const void *x,
+                                     void *y,
+                                     int64_t incy,
+                                     wharf_queue_t queue);
+
+// Fills `b` with the one element at `a`, which is in host memory and is read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -777,39 +968,10 @@ wharf_status wharf_fill_matrix(int64_t rows,
                                int64_t ldb,
                                wharf_queue_t queue);
 
-// Fills an array in any memory, and returns when it is filled.
+// Fills `b` with the one element at `a`, which is in host memory and is read during the call.
 //
-// The one element at `src`, in host memory, is read during the call and goes to all of
-// `dst`.
-//
-// # Safety
-//
-// The shape and the destination are as for `wharf_copy_strided`.
-wharf_status wharf_fill_strided(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                const void *src,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                wharf_queue_t queue);
-
-// Enqueues a fill of an array in any memory.
-//
-// The one element at `x`, in host memory, is read during the call and goes to all of `y`.
-//
-// # Safety
-//
-// The destination is as for `wharf_copy_vector`.
-wharf_status wharf_fill_vector_async(int64_t n,
-                                     int64_t elem_bytes,
-                                     const void *x,
-                                     void *y,
-                                     int64_t incy,
-                                     wharf_queue_t queue);
-
-// Enqueues a fill of an array in any memory.
-//
-// The one element at `a`, in host memory, is read during the call and goes to all of `b`.
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -822,10 +984,26 @@ wharf_status wharf_fill_matrix_async(int64_t rows,
                                      int64_t ldb,
                                      wharf_queue_t queue);
 
-// Enqueues a fill of an array in any memory.
+// Fills `dst` with the one element at `src`, which is in host memory and is read during the call.
 //
-// The one element at `src`, in host memory, is read during the call and goes to all of
-// `dst`.
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// The shape and the destination are as for `wharf_copy_strided`.
+wharf_status wharf_fill_strided(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                const void *src,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                wharf_queue_t queue);
+
+// Fills `dst` with the one element at `src`, which is in host memory and is read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -838,10 +1016,11 @@ wharf_status wharf_fill_strided_async(int32_t rank,
                                       const int64_t *dst_strides,
                                       wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
 // pointers are in host memory, and are read during the call.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -856,10 +1035,106 @@ wharf_status wharf_set_matrix_batched(int64_t rows,
                                       int64_t count,
                                       wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
 //
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_set_matrix_batched_async(int64_t rows,
+                                            int64_t cols,
+                                            int64_t elem_bytes,
+                                            const void *const *a,
+                                            int64_t lda,
+                                            void *const *b,
+                                            int64_t ldb,
+                                            int64_t count,
+                                            wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_get_matrix_batched(int64_t rows,
+                                      int64_t cols,
+                                      int64_t elem_bytes,
+                                      const void *const *a,
+                                      int64_t lda,
+                                      void *const *b,
+                                      int64_t ldb,
+                                      int64_t count,
+                                      wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_get_matrix_batched_async(int64_t rows,
+                                            int64_t cols,
+                                            int64_t elem_bytes,
+                                            const void *const *a,
+                                            int64_t lda,
+                                            void *const *b,
+                                            int64_t ldb,
+                                            int64_t count,
+                                            wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_copy_matrix_batched(int64_t rows,
+                                       int64_t cols,
+                                       int64_t elem_bytes,
+                                       const void *const *a,
+                                       int64_t lda,
+                                       void *const *b,
+                                       int64_t ldb,
+                                       int64_t count,
+                                       wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a[i]` to `b[i]`, in any order. Both arrays of
+// pointers are in host memory, and are read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
+wharf_status wharf_copy_matrix_batched_async(int64_t rows,
+                                             int64_t cols,
+                                             int64_t elem_bytes,
+                                             const void *const *a,
+                                             int64_t lda,
+                                             void *const *b,
+                                             int64_t ldb,
+                                             int64_t count,
+                                             wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -876,200 +1151,11 @@ wharf_status wharf_set_matrix_strided_batched(int64_t rows,
                                               int64_t count,
                                               wharf_queue_t queue);
 
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_set_indexed(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               int32_t axis,
-                               const void *src,
-                               const int64_t *src_strides,
-                               const struct wharf_indices *src_indices,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               const struct wharf_indices *dst_indices,
-                               wharf_queue_t queue);
-
-// Copies from the host to the device, and returns when the device holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_set_list(int64_t count,
-                            const struct wharf_transfer *transfers,
-                            wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_get_matrix_batched(int64_t rows,
-                                      int64_t cols,
-                                      int64_t elem_bytes,
-                                      const void *const *a,
-                                      int64_t lda,
-                                      void *const *b,
-                                      int64_t ldb,
-                                      int64_t count,
-                                      wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
 //
-// # Safety
-//
-// As for `wharf_copy_matrix`.
-wharf_status wharf_get_matrix_strided_batched(int64_t rows,
-                                              int64_t cols,
-                                              int64_t elem_bytes,
-                                              const void *a,
-                                              int64_t lda,
-                                              int64_t stride_a,
-                                              void *b,
-                                              int64_t ldb,
-                                              int64_t stride_b,
-                                              int64_t count,
-                                              wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_get_indexed(int32_t rank,
-                               const int64_t *shape,
-                               int64_t elem_bytes,
-                               int32_t axis,
-                               const void *src,
-                               const int64_t *src_strides,
-                               const struct wharf_indices *src_indices,
-                               void *dst,
-                               const int64_t *dst_strides,
-                               const struct wharf_indices *dst_indices,
-                               wharf_queue_t queue);
-
-// Copies from the device to the host, and returns when the host holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_get_list(int64_t count,
-                            const struct wharf_transfer *transfers,
-                            wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_copy_matrix_batched(int64_t rows,
-                                       int64_t cols,
-                                       int64_t elem_bytes,
-                                       const void *const *a,
-                                       int64_t lda,
-                                       void *const *b,
-                                       int64_t ldb,
-                                       int64_t count,
-                                       wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
-// The strides count elements. That of `a` may be 0, or smaller than a matrix.
-//
-// # Safety
-//
-// As for `wharf_copy_matrix`.
-wharf_status wharf_copy_matrix_strided_batched(int64_t rows,
-                                               int64_t cols,
-                                               int64_t elem_bytes,
-                                               const void *a,
-                                               int64_t lda,
-                                               int64_t stride_a,
-                                               void *b,
-                                               int64_t ldb,
-                                               int64_t stride_b,
-                                               int64_t count,
-                                               wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_copy_indexed(int32_t rank,
-                                const int64_t *shape,
-                                int64_t elem_bytes,
-                                int32_t axis,
-                                const void *src,
-                                const int64_t *src_strides,
-                                const struct wharf_indices *src_indices,
-                                void *dst,
-                                const int64_t *dst_strides,
-                                const struct wharf_indices *dst_indices,
-                                wharf_queue_t queue);
-
-// Copies from any memory to any other, and returns when that holds the data.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_copy_list(int64_t count,
-                             const struct wharf_transfer *transfers,
-                             wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_set_matrix_batched_async(int64_t rows,
-                                            int64_t cols,
-                                            int64_t elem_bytes,
-                                            const void *const *a,
-                                            int64_t lda,
-                                            void *const *b,
-                                            int64_t ldb,
-                                            int64_t count,
-                                            wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
-// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1086,60 +1172,32 @@ wharf_status wharf_set_matrix_strided_batched_async(int64_t rows,
                                                     int64_t count,
                                                     wharf_queue_t queue);
 
-// Enqueues a copy from the host to the device.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_set_indexed_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     int32_t axis,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     const struct wharf_indices *src_indices,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     const struct wharf_indices *dst_indices,
-                                     wharf_queue_t queue);
-
-// Enqueues a copy from the host to the device.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_set_list_async(int64_t count,
-                                  const struct wharf_transfer *transfers,
-                                  wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_get_matrix_batched_async(int64_t rows,
-                                            int64_t cols,
-                                            int64_t elem_bytes,
-                                            const void *const *a,
-                                            int64_t lda,
-                                            void *const *b,
-                                            int64_t ldb,
-                                            int64_t count,
-                                            wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_matrix`.
+wharf_status wharf_get_matrix_strided_batched(int64_t rows,
+                                              int64_t cols,
+                                              int64_t elem_bytes,
+                                              const void *a,
+                                              int64_t lda,
+                                              int64_t stride_a,
+                                              void *b,
+                                              int64_t ldb,
+                                              int64_t stride_b,
+                                              int64_t count,
+                                              wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
+// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1156,60 +1214,32 @@ wharf_status wharf_get_matrix_strided_batched_async(int64_t rows,
                                                     int64_t count,
                                                     wharf_queue_t queue);
 
-// Enqueues a copy from the device to the host.
-//
-// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
-// or those from 0 on if they are null. They are checked and copied during the call. One that
-// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
-//
-// # Safety
-//
-// As for `wharf_copy_strided`, of the positions that are taken.
-wharf_status wharf_get_indexed_async(int32_t rank,
-                                     const int64_t *shape,
-                                     int64_t elem_bytes,
-                                     int32_t axis,
-                                     const void *src,
-                                     const int64_t *src_strides,
-                                     const struct wharf_indices *src_indices,
-                                     void *dst,
-                                     const int64_t *dst_strides,
-                                     const struct wharf_indices *dst_indices,
-                                     wharf_queue_t queue);
-
-// Enqueues a copy from the device to the host.
-//
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
-//
-// # Safety
-//
-// Each is as for `wharf_copy_strided`. No destination overlaps another member.
-wharf_status wharf_get_list_async(int64_t count,
-                                  const struct wharf_transfer *transfers,
-                                  wharf_queue_t queue);
-
-// Enqueues a copy from any memory to any other.
-//
-// `count` column-major matrices go from `a[i]` to `b[i]`, in any order. Both arrays of
-// pointers are in host memory, and are read during the call.
-//
-// # Safety
-//
-// Each matrix is as for `wharf_copy_matrix`. No `b[i]` overlaps another member.
-wharf_status wharf_copy_matrix_batched_async(int64_t rows,
-                                             int64_t cols,
-                                             int64_t elem_bytes,
-                                             const void *const *a,
-                                             int64_t lda,
-                                             void *const *b,
-                                             int64_t ldb,
-                                             int64_t count,
-                                             wharf_queue_t queue);
-
-// Enqueues a copy from any memory to any other.
-//
-// `count` column-major matrices go from `a` to `b`, each a signed stride after the one before.
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
 // The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_matrix`.
+wharf_status wharf_copy_matrix_strided_batched(int64_t rows,
+                                               int64_t cols,
+                                               int64_t elem_bytes,
+                                               const void *a,
+                                               int64_t lda,
+                                               int64_t stride_a,
+                                               void *b,
+                                               int64_t ldb,
+                                               int64_t stride_b,
+                                               int64_t count,
+                                               wharf_queue_t queue);
+
+// Copies `count` column-major matrices from `a` to `b`, each a signed stride after the one before.
+// The strides count elements. That of `a` may be 0, or smaller than a matrix.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1226,11 +1256,122 @@ wharf_status wharf_copy_matrix_strided_batched_async(int64_t rows,
                                                      int64_t count,
                                                      wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other.
-//
 // As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
 // or those from 0 on if they are null. They are checked and copied during the call. One that
 // is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_set_indexed(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               int32_t axis,
+                               const void *src,
+                               const int64_t *src_strides,
+                               const struct wharf_indices *src_indices,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               const struct wharf_indices *dst_indices,
+                               wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_set_indexed_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     int32_t axis,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     const struct wharf_indices *src_indices,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     const struct wharf_indices *dst_indices,
+                                     wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_get_indexed(int32_t rank,
+                               const int64_t *shape,
+                               int64_t elem_bytes,
+                               int32_t axis,
+                               const void *src,
+                               const int64_t *src_strides,
+                               const struct wharf_indices *src_indices,
+                               void *dst,
+                               const int64_t *dst_strides,
+                               const struct wharf_indices *dst_indices,
+                               wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_get_indexed_async(int32_t rank,
+                                     const int64_t *shape,
+                                     int64_t elem_bytes,
+                                     int32_t axis,
+                                     const void *src,
+                                     const int64_t *src_strides,
+                                     const struct wharf_indices *src_indices,
+                                     void *dst,
+                                     const int64_t *dst_strides,
+                                     const struct wharf_indices *dst_indices,
+                                     wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`, of the positions that are taken.
+wharf_status wharf_copy_indexed(int32_t rank,
+                                const int64_t *shape,
+                                int64_t elem_bytes,
+                                int32_t axis,
+                                const void *src,
+                                const int64_t *src_strides,
+                                const struct wharf_indices *src_indices,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                const struct wharf_indices *dst_indices,
+                                wharf_queue_t queue);
+
+// As `wharf_copy_strided`, but along `axis` a side takes the positions that its indices give,
+// or those from 0 on if they are null. They are checked and copied during the call. One that
+// is out of range, or repeated in `dst_indices`, gives `WHARF_INVALID_VALUE`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1247,9 +1388,70 @@ wharf_status wharf_copy_indexed_async(int32_t rank,
                                       const struct wharf_indices *dst_indices,
                                       wharf_queue_t queue);
 
-// Enqueues a copy from any memory to any other.
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
 //
-// `count` unrelated transfers run as one, in any order. The array is read during the call.
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_set_list(int64_t count,
+                            const struct wharf_transfer *transfers,
+                            wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_set_list_async(int64_t count,
+                                  const struct wharf_transfer *transfers,
+                                  wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_get_list(int64_t count,
+                            const struct wharf_transfer *transfers,
+                            wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_get_list_async(int64_t count,
+                                  const struct wharf_transfer *transfers,
+                                  wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
+//
+// # Safety
+//
+// Each is as for `wharf_copy_strided`. No destination overlaps another member.
+wharf_status wharf_copy_list(int64_t count,
+                             const struct wharf_transfer *transfers,
+                             wharf_queue_t queue);
+
+// Runs `count` unrelated transfers as one, in any order. The array is read during the call.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1258,8 +1460,8 @@ wharf_status wharf_copy_list_async(int64_t count,
                                    const struct wharf_transfer *transfers,
                                    wharf_queue_t queue);
 
-// Prepares a list for the device of `queue`, to be run many times: within that device, in one
-// launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
+// Prepares a list for the device of `queue`, to be run many times. A copy within that device then
+// takes one launch. A destination that overlaps another member gives `WHARF_INVALID_VALUE`.
 //
 // # Safety
 //
@@ -1269,25 +1471,34 @@ wharf_status wharf_list_create(int64_t count,
                                wharf_queue_t queue,
                                wharf_list_t *list);
 
-// Copies a prepared list's members, on any queue of its device, and returns when they are done.
+// Copies a prepared list's members, on any queue of its device.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
 // Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
 wharf_status wharf_list_run(wharf_list_t list, wharf_queue_t queue);
 
-// Enqueues a prepared list's members.
+// Copies a prepared list's members, on any queue of its device.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
-// As for `wharf_list_run`, until the transfer is done.
+// Each member is as for `wharf_copy_strided`, and in the same memory as when it was prepared.
 wharf_status wharf_list_run_async(wharf_list_t list, wharf_queue_t queue);
 
-// Ends a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
+// Releases a prepared list. Like freeing memory, it waits for Wharf's transfers in flight.
 wharf_status wharf_list_release(wharf_list_t list);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1303,8 +1514,11 @@ wharf_status wharf_set_triangle(char uplo,
                                 int64_t ldb,
                                 wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1320,8 +1534,11 @@ wharf_status wharf_set_triangle_async(char uplo,
                                       int64_t ldb,
                                       wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1337,8 +1554,11 @@ wharf_status wharf_get_triangle(char uplo,
                                 int64_t ldb,
                                 wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1354,8 +1574,11 @@ wharf_status wharf_get_triangle_async(char uplo,
                                       int64_t ldb,
                                       wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1371,8 +1594,11 @@ wharf_status wharf_copy_triangle(char uplo,
                                  int64_t ldb,
                                  wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
+// Copies the 'U'pper or 'L'ower trapezoid of `a` to `b`. A `diag` of 'U' leaves the diagonal out,
 // and 'N' does not.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1388,7 +1614,10 @@ wharf_status wharf_copy_triangle_async(char uplo,
                                        int64_t ldb,
                                        wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1401,7 +1630,10 @@ wharf_status wharf_set_packed(char uplo,
                               void *ap,
                               wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1414,7 +1646,10 @@ wharf_status wharf_set_packed_async(char uplo,
                                     void *ap,
                                     wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1427,7 +1662,10 @@ wharf_status wharf_copy_to_packed(char uplo,
                                   void *ap,
                                   wharf_queue_t queue);
 
-// Moves the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+// Copies the 'U'pper or 'L'ower triangle of the full matrix `a` into LAPACK's packed storage.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1440,7 +1678,10 @@ wharf_status wharf_copy_to_packed_async(char uplo,
                                         void *ap,
                                         wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1453,7 +1694,10 @@ wharf_status wharf_get_packed(char uplo,
                               int64_t lda,
                               wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1466,7 +1710,10 @@ wharf_status wharf_get_packed_async(char uplo,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1479,7 +1726,10 @@ wharf_status wharf_copy_from_packed(char uplo,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+// Copies LAPACK's packed storage into the 'U'pper or 'L'ower triangle of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1492,8 +1742,11 @@ wharf_status wharf_copy_from_packed_async(char uplo,
                                           int64_t lda,
                                           wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1509,8 +1762,11 @@ wharf_status wharf_set_banded(int64_t rows,
                               int64_t ldab,
                               wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1526,8 +1782,11 @@ wharf_status wharf_set_banded_async(int64_t rows,
                                     int64_t ldab,
                                     wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1543,8 +1802,11 @@ wharf_status wharf_copy_to_banded(int64_t rows,
                                   int64_t ldab,
                                   wharf_queue_t queue);
 
-// Moves a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
+// Copies a band of the full matrix `a` into LAPACK's band storage. A symmetric or triangular band
 // has a `kl` or a `ku` of 0.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1560,7 +1822,10 @@ wharf_status wharf_copy_to_banded_async(int64_t rows,
                                         int64_t ldab,
                                         wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1576,7 +1841,10 @@ wharf_status wharf_get_banded(int64_t rows,
                               int64_t lda,
                               wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1592,7 +1860,10 @@ wharf_status wharf_get_banded_async(int64_t rows,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1608,7 +1879,10 @@ wharf_status wharf_copy_from_banded(int64_t rows,
                                     int64_t lda,
                                     wharf_queue_t queue);
 
-// Moves LAPACK's band storage into a band of the full matrix `a`.
+// Copies LAPACK's band storage into a band of the full matrix `a`.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1624,7 +1898,10 @@ wharf_status wharf_copy_from_banded_async(int64_t rows,
                                           int64_t lda,
                                           wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1638,7 +1915,10 @@ wharf_status wharf_set_transposed(int64_t rows,
                                   int64_t ldb,
                                   wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1652,7 +1932,10 @@ wharf_status wharf_set_transposed_async(int64_t rows,
                                         int64_t ldb,
                                         wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1666,7 +1949,10 @@ wharf_status wharf_get_transposed(int64_t rows,
                                   int64_t ldb,
                                   wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1680,7 +1966,10 @@ wharf_status wharf_get_transposed_async(int64_t rows,
                                         int64_t ldb,
                                         wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1694,7 +1983,10 @@ wharf_status wharf_copy_transposed(int64_t rows,
                                    int64_t ldb,
                                    wharf_queue_t queue);
 
-// Moves `a`, which has `rows` and `cols`, into `b` as its transpose.
+// Copies `a`, which has `rows` and `cols`, into `b` as its transpose.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1708,7 +2000,10 @@ wharf_status wharf_copy_transposed_async(int64_t rows,
                                          int64_t ldb,
                                          wharf_queue_t queue);
 
-// Transposes a square matrix where it is, in any memory, with no temporary.
+// Transposes a square matrix in place, with no temporary.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1719,7 +2014,10 @@ wharf_status wharf_transpose_in_place(int64_t n,
                                       int64_t lda,
                                       wharf_queue_t queue);
 
-// Transposes a square matrix where it is, in any memory, with no temporary.
+// Transposes a square matrix in place, with no temporary.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1730,16 +2028,17 @@ wharf_status wharf_transpose_in_place_async(int64_t n,
                                             int64_t lda,
                                             wharf_queue_t queue);
 
-// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
-// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
-// dimension at that index. A grid of one row deals whole columns, and one of one column
-// whole rows.
-// It returns when all the devices are done.
+// Distributes the matrix `a` in blocks over a grid of devices, which work at the same time.
+// Device `p + q * grid_rows` has the queue, the local matrix and the leading dimension at that
+// index. A grid of one row distributes whole columns, and one of one column whole rows.
+//
+// The source is on the host, and the destination on the device.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// The three arrays have an entry for each device during the call. The matrices are as for
-// `wharf_set_vector`, but the local one of a device that gets nothing may be null.
+// The three arrays have an entry for each device during the call. The matrices are as
+// for `wharf_set_vector`, but the local one of a device that gets nothing may be null.
 wharf_status wharf_set_cyclic(int64_t rows,
                               int64_t cols,
                               int64_t elem_bytes,
@@ -1753,8 +2052,34 @@ wharf_status wharf_set_cyclic(int64_t rows,
                               const int64_t *ldl,
                               const wharf_queue_t *queues);
 
-// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
-// It returns when all the devices are done.
+// Distributes the matrix `a` in blocks over a grid of devices, which work at the same time.
+// Device `p + q * grid_rows` has the queue, the local matrix and the leading dimension at that
+// index. A grid of one row distributes whole columns, and one of one column whole rows.
+//
+// The source is on the host, and the destination on the device.
+// The call only enqueues the transfer, even if the memory is pageable.
+//
+// # Safety
+//
+// The three arrays have an entry for each device during the call. The matrices are as
+// for `wharf_set_vector`, but the local one of a device that gets nothing may be null.
+wharf_status wharf_set_cyclic_async(int64_t rows,
+                                    int64_t cols,
+                                    int64_t elem_bytes,
+                                    int64_t block_rows,
+                                    int64_t block_cols,
+                                    int32_t grid_rows,
+                                    int32_t grid_cols,
+                                    const void *a,
+                                    int64_t lda,
+                                    void *const *local,
+                                    const int64_t *ldl,
+                                    const wharf_queue_t *queues);
+
+// Collects the matrix `a` from the local matrices of `wharf_set_cyclic`.
+//
+// The source is on the device, and the destination on the host.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
@@ -1772,31 +2097,10 @@ wharf_status wharf_get_cyclic(int64_t rows,
                               int64_t lda,
                               const wharf_queue_t *queues);
 
-// Deals the host matrix `a` out in blocks over a grid of devices, which work at the same
-// time. Device `p + q * grid_rows` has the queue, the local matrix and the leading
-// dimension at that index. A grid of one row deals whole columns, and one of one column
-// whole rows.
-// It only enqueues each device's part.
+// Collects the matrix `a` from the local matrices of `wharf_set_cyclic`.
 //
-// # Safety
-//
-// The three arrays have an entry for each device during the call. The matrices are as for
-// `wharf_set_vector`, but the local one of a device that gets nothing may be null.
-wharf_status wharf_set_cyclic_async(int64_t rows,
-                                    int64_t cols,
-                                    int64_t elem_bytes,
-                                    int64_t block_rows,
-                                    int64_t block_cols,
-                                    int32_t grid_rows,
-                                    int32_t grid_cols,
-                                    const void *a,
-                                    int64_t lda,
-                                    void *const *local,
-                                    const int64_t *ldl,
-                                    const wharf_queue_t *queues);
-
-// Collects the host matrix `a` from the local matrices of `wharf_set_cyclic`.
-// It only enqueues each device's part.
+// The source is on the device, and the destination on the host.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
@@ -1814,8 +2118,9 @@ wharf_status wharf_get_cyclic_async(int64_t rows,
                                     int64_t lda,
                                     const wharf_queue_t *queues);
 
-// Which device holds a global row or column, where blocks are dealt out to `devices`, and its
-// index there. Like the other index helpers, it counts from 0 and needs no `wharf_init`.
+// Gives the device that holds a global row or column, and its local index there, when blocks are
+// distributed over `devices` in turn. Like the other index helpers, it counts from 0 and needs no
+// `wharf_init`.
 wharf_status wharf_cyclic_local(int64_t block,
                                 int32_t devices,
                                 int64_t global,
@@ -2000,7 +2305,7 @@ wharf_status wharf_print_side_by_side(char precision,
 //
 // # Safety
 //
-// The list is so ended.
+// The list ends with a name of 0.
 wharf_status wharf_queue_create(int32_t device, const int64_t *properties, wharf_queue_t *queue);
 
 // Makes a queue on the application's stream, which may be the null stream, with its BLAS and
@@ -2019,8 +2324,8 @@ wharf_status wharf_queue_create_from(int32_t device,
 // Adds a reference. A null queue has none, and gives `WHARF_INVALID_HANDLE` here and on release.
 wharf_status wharf_queue_retain(wharf_queue_t queue);
 
-// Gives up a reference. The last release finishes the queue's work first. It returns any error of
-// that work, and destroys the queue all the same.
+// Releases a reference. The last release finishes the queue's work first. It returns any error of
+// that work, and destroys the queue even then.
 wharf_status wharf_queue_release(wharf_queue_t queue);
 
 // Waits for all the work on the queue, and returns any error of its async transfers.
@@ -2029,7 +2334,7 @@ wharf_status wharf_queue_sync(wharf_queue_t queue);
 // Gives 1 if all the work on the queue is done, or else 0.
 wharf_status wharf_queue_poll(wharf_queue_t queue, int32_t *done);
 
-// Holds the queue's later work until all its work so far is done, as an in-order queue always does.
+// Makes the queue's later work wait for all its earlier work, as an in-order queue always does.
 wharf_status wharf_queue_barrier(wharf_queue_t queue);
 
 // Answers one of the queries `WHARF_QUEUE_INFO_*`. A null `value` asks only for the size, and
@@ -2044,16 +2349,16 @@ wharf_status wharf_queue_get_info(wharf_queue_t queue,
                                   void *value,
                                   size_t *size_needed);
 
-// Turns `WHARF_QUEUE_OUT_OF_ORDER` or `WHARF_QUEUE_PROFILING` on, or with an `on` of 0 off, and
-// gives the flags as they were. A change of order waits for the queue first.
+// Turns `WHARF_QUEUE_OUT_OF_ORDER`, `WHARF_QUEUE_PROFILING` or `WHARF_QUEUE_COPY_ENGINES_ONLY` on,
+// or off if `on` is 0, and gives the previous flags. A change of order waits for the queue first.
 wharf_status wharf_queue_switch_flags(wharf_queue_t queue,
                                       uint64_t flags,
                                       int32_t on,
                                       uint64_t *old_flags);
 
-// Takes the times and the payload of a profiling queue's oldest transfer that has not been asked
-// for. Times count from the start of the first one. If it has not finished, or there is none, all
-// three are 0.
+// Gives the times and the payload of a profiling queue's oldest transfer that has not been
+// reported yet. Times count from the start of the queue's first profiled transfer. If the transfer
+// has not finished, or there is none, all three results are 0.
 wharf_status wharf_queue_next_timing(wharf_queue_t queue,
                                      double *start_micros,
                                      double *end_micros,
@@ -2065,8 +2370,8 @@ wharf_status wharf_get_default_queue(int32_t device, wharf_queue_t *queue);
 // Makes a queue its device's default until its last release. Null goes back to the null stream.
 wharf_status wharf_set_default_queue(int32_t device, wharf_queue_t queue);
 
-// Tells `observer` of each queue that is made or destroyed from now on, in place of any earlier
-// observer. Null tells nobody.
+// Calls `observer` whenever a queue is created or destroyed. It replaces any earlier observer, and
+// null removes that.
 //
 // # Safety
 //
@@ -2098,7 +2403,7 @@ wharf_status wharf_queue_get_sparse_handle(wharf_queue_t queue, void **handle);
 // Where the queue's BLAS handle takes its scalars from: one of `WHARF_POINTER_MODE_*`.
 wharf_status wharf_queue_get_pointer_mode(wharf_queue_t queue, int32_t *mode);
 
-// Sets that, for the handle that the queue has now or makes later.
+// Sets the pointer mode of the queue's BLAS handle, even if that has yet to be created.
 wharf_status wharf_queue_set_pointer_mode(wharf_queue_t queue, int32_t mode);
 
 // Device memory of at least `bytes` for work on the queue's stream, and its whole size.
@@ -2111,7 +2416,7 @@ wharf_status wharf_queue_get_workspace(wharf_queue_t queue,
                                        size_t *size);
 
 // Lends the application's device memory as the workspace, which frees the queue's own after a wait
-// for the stream. Null takes a lent one back. Wharf itself never touches a workspace.
+// for the stream. A null pointer ends the loan. Wharf itself never touches a workspace.
 wharf_status wharf_queue_set_workspace(wharf_queue_t queue, void *workspace, size_t bytes);
 
 // Three arrays of pointers in device memory, for batched library calls. Each has 65,534 entries,
@@ -2133,30 +2438,30 @@ wharf_status wharf_event_create(int32_t device, uint64_t flags, wharf_event_t *e
 // The application's event is of this device, and outlives the result.
 wharf_status wharf_event_create_from(int32_t device, void *native, wharf_event_t *event);
 
-// Ends an event's handle. The waits that queues have been given for it still hold.
+// Releases an event. Queues that were told to wait for it still do.
 wharf_status wharf_event_release(wharf_event_t event);
 
 // The driver's event, a `cudaEvent_t`.
 wharf_status wharf_event_get_native(wharf_event_t event, void **native);
 
-// Makes the event stand for all the work so far on a queue of its device.
+// Records the event after all the work so far on a queue of the event's device.
 wharf_status wharf_event_record(wharf_event_t event, wharf_queue_t queue);
 
 // Waits for the work before the event's latest record.
 wharf_status wharf_event_sync(wharf_event_t event);
 
-// Gives 1 if that work is done, or else 0.
+// Gives 1 if the work before the event's latest record is done, or else 0.
 wharf_status wharf_event_poll(wharf_event_t event, int32_t *done);
 
-// Holds a queue's later work until the event's latest record, on any device, is done. The host
-// does not wait.
+// Makes a queue's later work wait for the event's latest record, which may be on any device. The
+// host does not block.
 wharf_status wharf_queue_wait_event(wharf_queue_t queue, wharf_event_t event);
 
-// The device's microseconds between two events, after waiting for both. They must be timed,
-// recorded and of one device.
+// The device's microseconds between two events, after waiting for both. Both must be timed events
+// of one device that have been recorded.
 wharf_status wharf_event_elapsed(wharf_event_t start, wharf_event_t end, double *micros);
 
-// Microseconds on a clock that never goes back. It waits for nothing, and needs no init.
+// Microseconds on a monotonic clock. It waits for nothing, and needs no init.
 double wharf_micros(void);
 
 // Waits for a queue, and then reads that clock.
@@ -2165,25 +2470,34 @@ wharf_status wharf_queue_micros(wharf_queue_t queue, double *micros);
 // Waits for a device, and then reads that clock.
 wharf_status wharf_device_micros(int32_t device, double *micros);
 
-// Copies one DLPack tensor to another of the same shape and type, and returns when that holds the
-// data. Each kind is one of `WHARF_DLPACK_*`. The tensors may have any strides and up to 8 axes,
-// and be in the memory of the host or of the queue's back end. Wharf calls no deleter.
+// Copies one DLPack tensor to another of the same shape and type. Each kind is one of
+// `WHARF_DLPACK_*`. The tensors may have any strides, and be in the memory of the host or of the
+// queue's back end. They may have up to 64 axes, if those merge to 8. Wharf calls no deleter.
+//
+// The arrays may be in any memory.
+// The call returns when the destination holds the data.
 //
 // # Safety
 //
-// Each pointer is null, or to a valid struct of its kind during the call. The elements are as for
-// `wharf_copy_vector`, so the queue must follow their producer's work.
+// Each pointer is null, or to a valid struct of its kind during the call. The elements
+// are as for `wharf_copy_vector`, so the queue must follow their producer's work.
 wharf_status wharf_copy_dlpack(const void *src,
                                int32_t src_kind,
                                const void *dst,
                                int32_t dst_kind,
                                wharf_queue_t queue);
 
-// Enqueues that copy. It does not wait, even for pageable memory.
+// Copies one DLPack tensor to another of the same shape and type. Each kind is one of
+// `WHARF_DLPACK_*`. The tensors may have any strides, and be in the memory of the host or of the
+// queue's back end. They may have up to 64 axes, if those merge to 8. Wharf calls no deleter.
+//
+// The arrays may be in any memory.
+// The call only enqueues the transfer, even if the memory is pageable.
 //
 // # Safety
 //
-// As for `wharf_copy_dlpack`.
+// Each pointer is null, or to a valid struct of its kind during the call. The elements
+// are as for `wharf_copy_vector`, so the queue must follow their producer's work.
 wharf_status wharf_copy_dlpack_async(const void *src,
                                      int32_t src_kind,
                                      const void *dst,
@@ -2191,15 +2505,16 @@ wharf_status wharf_copy_dlpack_async(const void *src,
                                      wharf_queue_t queue);
 
 // Loads device code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP. The
-// image is copied, and needs no final NUL. This may wait for all work on the device. A broken image
-// gives `WHARF_INVALID_VALUE`, and the host back end `WHARF_NOT_SUPPORTED`.
+// image is copied, and needs no final NUL. This may wait for all work on the device. A broken
+// image gives `WHARF_INVALID_VALUE`, and the host back end gives `WHARF_NOT_SUPPORTED`.
 //
 // Unless `log` is null, it gets as much of the driver's log as fits `log_size` with a NUL, whatever
 // the status. The log is empty after a success, and always on HIP.
 //
 // # Safety
 //
-// `image` has `bytes` bytes, and if it is binary it is whole. `log` is null, or has `log_size`.
+// `image` has `bytes` bytes, and a binary image is complete. `log` is null, or has `log_size`
+// bytes.
 wharf_status wharf_module_load(int32_t device,
                                const void *image,
                                size_t bytes,
@@ -2207,8 +2522,8 @@ wharf_status wharf_module_load(int32_t device,
                                size_t log_size,
                                wharf_module_t *module);
 
-// Ends a module's handle. Its kernels' handles stay good. When the last of them has gone too, the
-// release waits for Wharf's launches and transfers, and unloads the code.
+// Releases a module's handle. Its kernels' handles stay valid. The release of the last of these
+// handles waits for Wharf's launches and transfers, and unloads the code.
 wharf_status wharf_module_release(wharf_module_t module);
 
 // Gives a new handle for the kernel with this name, or `WHARF_INVALID_VALUE`. This may wait for all
@@ -2221,7 +2536,7 @@ wharf_status wharf_module_get_kernel(wharf_module_t module,
                                      const char *name,
                                      wharf_kernel_t *kernel);
 
-// Ends a kernel's handle. Its launches so far still run.
+// Releases a kernel's handle. Launches that are already enqueued still run.
 wharf_status wharf_kernel_release(wharf_kernel_t kernel);
 
 // Enqueues a kernel behind all the queue's earlier work, and returns without waiting. `blocks` and
@@ -2240,31 +2555,273 @@ wharf_status wharf_kernel_launch(wharf_kernel_t kernel,
                                  void *const *arguments,
                                  wharf_queue_t queue);
 
-// Turns a device's pool on, or with an `enabled` of 0 off. A pool that is on reserves
-// `initial_bytes` now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. It starts
-// as on, with 0 and no limit. This may wait for the device, and changes no option if it fails.
+// Turns a device's pool on, or off if `enabled` is 0. A pool that is on reserves `initial_bytes`
+// now, and has at most `max_bytes` in use, where `SIZE_MAX` is no limit. By default the pool is
+// on, reserves nothing and has no limit. This may wait for the device, and changes no option if it
+// fails.
 wharf_status wharf_pool_configure(int32_t device,
                                   int32_t enabled,
                                   size_t initial_bytes,
                                   size_t max_bytes);
 
-// Waits for the frees so far, and gives the pool's idle memory back to the device until it holds
-// about `keep_bytes`, or has no more to give.
+// Waits for pending frees, and returns idle memory to the device until the pool holds about
+// `keep_bytes` or has no idle memory left.
 wharf_status wharf_pool_trim(int32_t device, size_t keep_bytes);
 
 // Allocates from the pool of the queue's device, for work that follows the queue's work so far.
-// Going past the largest size gives `WHARF_MEMORY_ERROR` and changes nothing. 0 bytes give null.
+// Exceeding the maximum size gives `WHARF_MEMORY_ERROR` and changes nothing. A size of 0 gives
+// null.
 wharf_status wharf_pool_malloc(void **ptr, size_t bytes, wharf_queue_t queue);
 
-// Frees what `wharf_pool_malloc` gave, behind the work so far on this queue, which may be any of its device. The host
-// does not wait, unless the pool is off. Null succeeds, and any other pointer that is not such an
-// allocation gives `WHARF_INVALID_POINTER`.
+// Frees memory from `wharf_pool_malloc` in stream order, on any queue of the memory's device. The
+// host does not wait, unless the pool is off. Null succeeds, and any other pointer that is not
+// such an allocation gives `WHARF_INVALID_POINTER`.
 //
 // # Safety
 //
 // The queue already follows all the work that uses the memory.
-wharf_status wharf_pool_free(void *ptr,
-                             wharf_queue_t queue);
+wharf_status wharf_pool_free(void *ptr, wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector(int64_t n,
+                               int32_t src_type,
+                               const void *x,
+                               int64_t incx,
+                               int32_t dst_type,
+                               void *y,
+                               int64_t incy,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector_async(int64_t n,
+                                     int32_t src_type,
+                                     const void *x,
+                                     int64_t incx,
+                                     int32_t dst_type,
+                                     void *y,
+                                     int64_t incy,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts `n` elements from `x` to `y`. Each type is one of `WHARF_DTYPE_*`, and each increment
+// counts elements of its own side.
+//
+// To a float, a value is rounded once, to nearest even. To an integer, floats truncate and saturate,
+// NaN gives 0, and integers wrap. To bool, it is whether the value is not zero. A complex source needs
+// a complex destination.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_vector_buffered(int64_t n,
+                                        int32_t src_type,
+                                        const void *x,
+                                        int64_t incx,
+                                        int32_t dst_type,
+                                        void *y,
+                                        int64_t incy,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix(int64_t rows,
+                               int64_t cols,
+                               int32_t src_type,
+                               const void *a,
+                               int64_t lda,
+                               int32_t dst_type,
+                               void *b,
+                               int64_t ldb,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix_async(int64_t rows,
+                                     int64_t cols,
+                                     int32_t src_type,
+                                     const void *a,
+                                     int64_t lda,
+                                     int32_t dst_type,
+                                     void *b,
+                                     int64_t ldb,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts a column-major matrix from `a` to `b`, by the rules of `wharf_cast_vector`. Each leading
+// dimension counts elements of its own side. The index of a row is axis 0.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_vector`.
+wharf_status wharf_cast_matrix_buffered(int64_t rows,
+                                        int64_t cols,
+                                        int32_t src_type,
+                                        const void *a,
+                                        int64_t lda,
+                                        int32_t dst_type,
+                                        void *b,
+                                        int64_t ldb,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided(int32_t rank,
+                                const int64_t *shape,
+                                int32_t src_type,
+                                const void *src,
+                                const int64_t *src_strides,
+                                int32_t dst_type,
+                                void *dst,
+                                const int64_t *dst_strides,
+                                const struct wharf_scale *scale,
+                                int32_t *overflowed,
+                                wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided_async(int32_t rank,
+                                      const int64_t *shape,
+                                      int32_t src_type,
+                                      const void *src,
+                                      const int64_t *src_strides,
+                                      int32_t dst_type,
+                                      void *dst,
+                                      const int64_t *dst_strides,
+                                      const struct wharf_scale *scale,
+                                      wharf_queue_t queue);
+
+// Converts an array of rank 0 to 8 from `src` to `dst`, by the rules of `wharf_cast_vector`. Each
+// points to its element (0, ..., 0). The strides are signed, and count bytes.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_strided`.
+wharf_status wharf_cast_strided_buffered(int32_t rank,
+                                         const int64_t *shape,
+                                         int32_t src_type,
+                                         const void *src,
+                                         const int64_t *src_strides,
+                                         int32_t dst_type,
+                                         void *dst,
+                                         const int64_t *dst_strides,
+                                         const struct wharf_scale *scale,
+                                         wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// The arrays may be in any memory, and `scale` may be null. The call returns when the
+// destination holds the data. Unless `overflowed` is null, it is set to 1 if any finite value became
+// infinite, or saturated or wrapped as an integer, and otherwise to 0.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack(const void *src,
+                               int32_t src_kind,
+                               const void *dst,
+                               int32_t dst_kind,
+                               const struct wharf_scale *scale,
+                               int32_t *overflowed,
+                               wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// The arrays may be in any memory, and `scale` may be null. The call only enqueues the cast.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack_async(const void *src,
+                                     int32_t src_kind,
+                                     const void *dst,
+                                     int32_t dst_kind,
+                                     const struct wharf_scale *scale,
+                                     wharf_queue_t queue);
+
+// Converts one DLPack tensor to another of the same shape, by the rules of `wharf_cast_vector`. The
+// tensors are as for `wharf_copy_dlpack`, and each has one lane of a type among `WHARF_DTYPE_*`.
+//
+// It is a buffered upload, as `wharf_set_vector_buffered` is, so the source is needed only
+// during the call. `scale` may be null.
+//
+// # Safety
+//
+// As for `wharf_copy_dlpack`.
+wharf_status wharf_cast_dlpack_buffered(const void *src,
+                                        int32_t src_kind,
+                                        const void *dst,
+                                        int32_t dst_kind,
+                                        const struct wharf_scale *scale,
+                                        wharf_queue_t queue);
 
 #ifdef __cplusplus
 }  // extern "C"

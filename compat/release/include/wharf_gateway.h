@@ -1,6 +1,6 @@
 /* Wharf's gateway decides between CPU and GPU, then reduces or multiplies sparse matrices there.
  *
- * libwharf has these calls only if it was built with FEATURES=gateway. The rules at the head of
+ * libwharf has these calls unless it was built without the feature `gateway`. The rules at the head of
  * wharf.h hold for them too. */
 
 #ifndef WHARF_GATEWAY_H
@@ -10,13 +10,13 @@
 
 #include "wharf.h"
 
-// A mode: one device for each whole chunk of work, if that should be quicker than the CPU.
+// The mode that uses one device for each whole chunk of work, if that should beat the CPU.
 #define WHARF_GATEWAY_MODE_AUTO 0
 
-// A mode: no device.
+// The mode that uses no device.
 #define WHARF_GATEWAY_MODE_NEVER 1
 
-// A mode: all devices, for any work that they can do.
+// The mode that uses all devices, for any work that they can do.
 #define WHARF_GATEWAY_MODE_ALWAYS 2
 
 // A type of values: `bool`, whose byte is 0 or 1.
@@ -76,22 +76,22 @@
 // The product.
 #define WHARF_MONOID_TIMES 1
 
-// The least, which is NaN only if all are.
+// The minimum, which is NaN only if all values are.
 #define WHARF_MONOID_MIN 2
 
-// The greatest, which is NaN only if all are.
+// The maximum, which is NaN only if all values are.
 #define WHARF_MONOID_MAX 3
 
-// Any one, which here is always the first.
+// Any one of the values, which here is always the first.
 #define WHARF_MONOID_ANY 4
 
-// Whether all differ from 0: 1 or 0.
+// 1 if all values are nonzero, and otherwise 0.
 #define WHARF_MONOID_AND 5
 
-// Whether any does.
+// 1 if any value is nonzero, and otherwise 0.
 #define WHARF_MONOID_OR 6
 
-// Whether an odd number do.
+// 1 if an odd number of values are nonzero, and otherwise 0.
 #define WHARF_MONOID_XOR 7
 
 // A multiply, of x from A and y from B: x * y.
@@ -124,26 +124,26 @@
 // x || y.
 #define WHARF_MULTIPLY_OR 9
 
-// A product's flag: only the mask's entries that differ from 0 count. Without it, all do.
+// A flag for a product: only the mask's nonzero entries allow an entry of C. Without it, all do.
 #define WHARF_DOT_VALUED 1
 
-// A product's flag: the multiply takes B's value first.
+// A flag for a product: the multiply takes B's value first.
 #define WHARF_DOT_FLIPPED 2
 
-// What a sparse matrix's handle seems to point to.
+// The opaque type behind a sparse matrix's handle.
 struct wharf_sparse;
 
-// How many devices an amount of work deserves.
+// How many devices an amount of work may use.
 struct wharf_gateway_policy {
     // One of `WHARF_GATEWAY_MODE_*`. It starts as `WHARF_GATEWAY_MODE_AUTO`.
     int32_t mode;
     // The most devices to use in any mode, from 0. It starts as `INT32_MAX`.
     int32_t cap;
-    // The work that earns one device, finite and above 0. It starts as 2,000,000.
+    // The amount of work for each device, finite and above 0. It starts as 2,000,000.
     double chunk;
 };
 
-// What a sparse matrix is made of. Its arrays are in host memory, and aligned.
+// The description of a sparse matrix. Its arrays are aligned, and in host memory.
 struct wharf_sparse_parts {
     // `WHARF_BY_COLUMN` or `WHARF_BY_ROW`.
     int32_t format;
@@ -161,15 +161,16 @@ struct wharf_sparse_parts {
     int64_t cols;
     // The number of entries.
     int64_t entries;
-    // Where each column (or row) starts, from 0 and never going back, and then `entries`.
+    // The start of each column (or row), followed by `entries`. They start at 0 and never
+    // decrease.
     const void *offsets;
-    // Each entry's row (or column), from 0. They rise strictly within a column (or row).
+    // Each entry's row (or column), from 0. They strictly increase within a column (or row).
     const void *indices;
-    // As many values as `storage` says. An array with nothing in it may be null.
+    // As many values as `storage` says. An empty array may be null.
     const void *values;
 };
 
-// A sparse matrix whose structure has been checked.
+// A sparse matrix whose structure has been validated.
 typedef struct wharf_sparse *wharf_sparse_t;
 
 // The caller's operator, which writes `*z = f(*x, *y)`. It is called from several of Wharf's
@@ -180,7 +181,7 @@ typedef void (*wharf_operator)(void *z, const void *x, const void *y, void *user
 extern "C" {
 #endif // __cplusplus
 
-// The policy in force.
+// The current policy.
 wharf_status wharf_gateway_get_policy(struct wharf_gateway_policy *policy);
 
 // Replaces the policy for all threads, until the last finalize.
@@ -189,23 +190,24 @@ wharf_status wharf_gateway_set_policy(const struct wharf_gateway_policy *policy)
 // How many of Wharf's devices the policy gives this much work: none if it is NaN or not above 0.
 wharf_status wharf_gateway_device_count(double work, int32_t *count);
 
-// Opens the devices that the policy allows, and loads the kernels. `WHARF_GATEWAY_MODE_AUTO` charges that
-// to the first job, so without this call, jobs of well under a second all stay on the CPU.
+// Opens the devices that the policy allows, and loads the kernels. `WHARF_GATEWAY_MODE_AUTO`
+// counts that cost against the first job, so without this call, all jobs of well under a second
+// stay on the CPU.
 wharf_status wharf_gateway_warm_up(void);
 
-// Makes a matrix that borrows the caller's arrays. Indices that are unsorted, repeated or out of
-// range, and offsets that go back, give `WHARF_INVALID_VALUE` and the first fault's position.
+// Makes a matrix that borrows the caller's arrays. Unsorted, repeated or out-of-range indices, and
+// decreasing offsets, give `WHARF_INVALID_VALUE` with the first bad position.
 //
 // # Safety
 //
 // The arrays have the lengths that `parts` implies, and stay valid and unchanged until the release.
 wharf_status wharf_sparse_create(const struct wharf_sparse_parts *parts, wharf_sparse_t *matrix);
 
-// A matrix's parts. Those of a product are Wharf's, and last until its release.
+// Describes a matrix. The arrays of a product belong to Wharf, and last until its release.
 wharf_status wharf_sparse_get_parts(wharf_sparse_t matrix, struct wharf_sparse_parts *parts);
 
-// Copies a matrix to each device that the policy allows, where it stays between calls. Its arrays
-// on the host are still needed. If a device has no room, nothing changes.
+// Copies a matrix to each device that the policy allows, where it stays between calls. Its host
+// arrays are still needed. If a device is out of memory, nothing changes.
 wharf_status wharf_sparse_keep(wharf_sparse_t matrix);
 
 // Frees a matrix's copies on the devices.
@@ -220,9 +222,9 @@ wharf_status wharf_gateway_takes_type(int32_t value_type, int32_t *takes);
 // The number of devices that `wharf_gateway_reduce` would use, where 0 is the CPU.
 wharf_status wharf_gateway_reduce_place(wharf_sparse_t matrix, int32_t monoid, int32_t *devices);
 
-// Adds up a matrix of a built-in type with one of `WHARF_MONOID_*`. No entries give the identity.
-// `devices` may be null, and gets the number that did the work, where 0 is the CPU. That takes
-// over if a device runs out of memory.
+// Reduces a matrix of a built-in type with one of `WHARF_MONOID_*`. An empty matrix gives the
+// identity. Unless it is null, `devices` gets the number of devices that did the work, where 0
+// means the CPU. The CPU takes over if a device runs out of memory.
 //
 // # Safety
 //
@@ -232,11 +234,12 @@ wharf_status wharf_gateway_reduce(wharf_sparse_t matrix,
                                   void *result,
                                   int32_t *devices);
 
-// Adds up a matrix of any type on the CPU. `add` is associative and commutative.
+// Reduces a matrix of any type on the CPU. `add` must be associative and commutative.
 //
 // # Safety
 //
-// `add` takes the matrix's values, `identity` is one, and `result` has room for one.
+// `add` takes values of the matrix's type, `identity` is such a value, and `result` has room for
+// one.
 wharf_status wharf_gateway_reduce_with(wharf_sparse_t matrix,
                                        const void *identity,
                                        wharf_operator add,
@@ -255,8 +258,9 @@ wharf_status wharf_gateway_masked_dot_place(wharf_sparse_t mask,
 // Makes the new matrix C = A' * B, in the mask's format, with an entry (i, j) only where the mask
 // allows one and column i of A shares an index with column j of B.
 //
-// All three have one size of index, and A and B one built-in type. An A or B that is compressed
-// by row is converted first. `flags` combines `WHARF_DOT_*`, and `devices` is as for a reduction.
+// All three matrices have the same index size, and A and B have the same built-in type. An A or B
+// that is compressed by row is converted first. `flags` combines `WHARF_DOT_*`, and `devices` is
+// as for `wharf_gateway_reduce`.
 wharf_status wharf_gateway_masked_dot(wharf_sparse_t mask,
                                       wharf_sparse_t a,
                                       wharf_sparse_t b,
@@ -266,7 +270,8 @@ wharf_status wharf_gateway_masked_dot(wharf_sparse_t mask,
                                       wharf_sparse_t *c,
                                       int32_t *devices);
 
-// The same for any type on the CPU. `add` is associative and commutative.
+// As `wharf_gateway_masked_dot`, but for any type and on the CPU. `add` must be associative and
+// commutative.
 //
 // # Safety
 //
